@@ -1,0 +1,321 @@
+//! Finding NVRTC, NVIDIA's run-time compiler, and the headers that go with it.
+//!
+//! `WARPGLASS_NVRTC` names a library outright. Otherwise these places are searched, in order:
+//! `CUDA_HOME`, `CUDA_PATH`, `/usr/local/cuda`, the loader's path, and the folder that
+//! `warpglass setup` fills. The first copy that is no newer than the driver wins. Failing that, a
+//! newer one of the driver's major version is taken, as its machine code still loads.
+//!
+//! Nothing here downloads anything: [`install_plan`] only says what should be installed.
+
+use std::env;
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use libloading::Library;
+
+use crate::{Error, ErrorKind, Result};
+
+/// A CUDA version, of a driver or a toolkit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version {
+    /// The 13 of CUDA 13.0.
+    pub major: u32,
+    /// The 0 of CUDA 13.0.
+    pub minor: u32,
+}
+
+impl Version {
+    /// What the virtual GPU's driver reports.
+    pub(crate) const VIRTUAL: Self = Self { major: 13, minor: 0 };
+
+    /// Decodes `1000 * major + 10 * minor`, the driver's notation.
+    pub(crate) fn from_driver(code: c_int) -> Self {
+        let code = code.unsigned_abs();
+        Self { major: code / 1000, minor: code % 1000 / 10 }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// A copy of NVRTC that loads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Toolkit {
+    /// The path of `libnvrtc.so`, with links resolved.
+    pub library: PathBuf,
+    /// The version that the library reports.
+    pub version: Version,
+    /// The folders with `cuda_fp16.h`, `cooperative_groups.h`, CUB and the like, where they exist.
+    pub include_dirs: Vec<PathBuf>,
+}
+
+/// What `warpglass setup` installs with `pip install --target`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct InstallPlan {
+    /// Pinned requirements, such as `nvidia-cuda-nvrtc==13.0.88`.
+    pub packages: &'static [&'static str],
+    /// The folder to install them into.
+    pub target: PathBuf,
+}
+
+/// The major versions that work, newest first.
+const MAJORS: [u32; 2] = [13, 12];
+
+const PACKAGES_13: &[&str] = &[
+    "nvidia-cuda-nvrtc==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-cccl==13.0.85",
+];
+
+// In CUDA 12 the `crt/` headers are part of the nvcc wheel.
+const PACKAGES_12: &[&str] = &[
+    "nvidia-cuda-nvrtc-cu12==12.9.86",
+    "nvidia-cuda-runtime-cu12==12.9.79",
+    "nvidia-cuda-nvcc-cu12==12.9.86",
+    "nvidia-cuda-cccl-cu12==12.9.27",
+];
+
+/// Warpglass's cache folder: `$WARPGLASS_CACHE_DIR`, else `$XDG_CACHE_HOME/warpglass`, else
+/// `~/.cache/warpglass`. It may not exist yet. `None` if there is no home folder either.
+pub fn cache_dir() -> Option<PathBuf> {
+    path_from_env("WARPGLASS_CACHE_DIR")
+        .or_else(|| Some(path_from_env("XDG_CACHE_HOME")?.join("warpglass")))
+        .or_else(|| Some(env::home_dir()?.join(".cache/warpglass")))
+}
+
+/// The newest CUDA version that the installed NVIDIA driver supports, or `None` with no driver.
+pub fn driver_version() -> Option<Version> {
+    // SAFETY: the driver's library is made to be loaded at run time.
+    let library = unsafe { Library::new("libcuda.so.1") }.ok()?;
+    let library = keep_loaded(library);
+    let mut code = 0;
+    // SAFETY: this is the documented signature, and the call is allowed before `cuInit`.
+    let status = unsafe {
+        library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion\0").ok()?(
+            &mut code,
+        )
+    };
+    (status == 0 && code > 0).then(|| Version::from_driver(code))
+}
+
+/// The packages that suit this machine's driver, and where [`find`] looks for them.
+///
+/// # Errors
+/// If there is no [cache folder](cache_dir).
+pub fn install_plan() -> Result<InstallPlan> {
+    let cache = cache_dir().ok_or_else(|| {
+        Error::new(ErrorKind::NoCompiler, "there is no home folder to install NVRTC under")
+            .with_help("set WARPGLASS_CACHE_DIR to a folder that you can write to")
+    })?;
+    Ok(match driver_version() {
+        Some(Version { major: 12, .. }) => {
+            InstallPlan { packages: PACKAGES_12, target: cache.join("cuda-12") }
+        }
+        _ => InstallPlan { packages: PACKAGES_13, target: cache.join("cuda-13") },
+    })
+}
+
+/// Finds the NVRTC that suits this machine's driver, or the virtual GPU if there is no driver.
+///
+/// # Errors
+/// [`ErrorKind::NoCompiler`], with each copy that was passed over and the reason.
+pub fn find() -> Result<Toolkit> {
+    // A driver that is too old to use must not keep the virtual GPU from having a compiler.
+    find_for(driver_version().filter(|driver| driver.major >= 12).unwrap_or(Version::VIRTUAL))
+}
+
+pub(crate) fn find_for(driver: Version) -> Result<Toolkit> {
+    if let Some(path) = path_from_env("WARPGLASS_NVRTC") {
+        return choose([path], driver, inspect).map_err(|reasons| {
+            let message = format!("WARPGLASS_NVRTC names no usable NVRTC{reasons}");
+            Error::new(ErrorKind::NoCompiler, message).with_help(
+                "point it at a libnvrtc.so that suits the driver, or unset it and run \
+                 `warpglass setup`",
+            )
+        });
+    }
+    choose(candidates(), driver, inspect).map_err(|reasons| {
+        let message = format!(
+            "compiling CUDA C++ needs NVRTC, and none was found for CUDA {driver}{reasons}"
+        );
+        Error::new(ErrorKind::NoCompiler, message).with_help(
+            "run `warpglass setup` to install it in your cache, or set CUDA_HOME to a CUDA toolkit",
+        )
+    })
+}
+
+/// The best of `candidates`, or one line for each that was passed over.
+fn choose(
+    candidates: impl IntoIterator<Item = PathBuf>,
+    driver: Version,
+    inspect: impl Fn(&Path) -> Result<Toolkit, String>,
+) -> Result<Toolkit, String> {
+    let mut second_best = None;
+    let mut reasons = String::new();
+    for path in candidates {
+        let reason = match inspect(&path) {
+            Ok(found) if found.version.major < 12 => {
+                format!("is version {}; 12.0 or later is needed", found.version)
+            }
+            Ok(found) if found.version <= driver => return Ok(found),
+            Ok(found) if found.version.major == driver.major => {
+                second_best.get_or_insert(found);
+                continue;
+            }
+            Ok(found) => {
+                format!("is version {}, too new for a CUDA {driver} driver", found.version)
+            }
+            Err(why) => format!("does not load: {why}"),
+        };
+        reasons += &format!("\n  = note: {} {reason}", path.display());
+    }
+    second_best.ok_or(reasons)
+}
+
+/// Every library worth loading, lazily, as asking the loader costs a load.
+fn candidates() -> impl Iterator<Item = PathBuf> {
+    let name = |major| format!("libnvrtc.so.{major}");
+    let installed = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(path_from_env)
+        .chain([PathBuf::from("/usr/local/cuda")])
+        .flat_map(|root| [root.join("lib64"), root.join("lib")])
+        .flat_map(move |dir| MAJORS.map(|major| dir.join(name(major))));
+    let on_loader_path = MAJORS.into_iter().filter_map(move |major| locate(name(major).as_ref()));
+    let managed = cache_dir().into_iter().flat_map(move |cache| {
+        [
+            cache.join("cuda-13/nvidia/cu13/lib").join(name(13)),
+            cache.join("cuda-12/nvidia/cuda_nvrtc/lib").join(name(12)),
+        ]
+    });
+    let mut seen = std::collections::HashSet::new();
+    installed
+        .chain(on_loader_path)
+        .chain(managed)
+        .filter(move |path| path.canonicalize().is_ok_and(|real| seen.insert(real)))
+}
+
+type VersionFn = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+
+fn load(name: &OsStr) -> Result<VersionFn, String> {
+    // SAFETY: NVRTC is made to be loaded at run time; a library that the user named is trusted.
+    let library = keep_loaded(unsafe { Library::new(name) }.map_err(|e| e.to_string())?);
+    // SAFETY: `VersionFn` is the documented signature, and the library is never unloaded.
+    let symbol = unsafe { library.get::<VersionFn>(b"nvrtcVersion\0") };
+    symbol.map(|symbol| *symbol).map_err(|_| "it has no `nvrtcVersion`, so it is not NVRTC".into())
+}
+
+/// The file that the loader picks for a bare library name.
+fn locate(name: &OsStr) -> Option<PathBuf> {
+    let address = load(name).ok()? as *const c_void;
+    // SAFETY: `Dl_info` is plain pointers, for which zero is valid. After `dladdr` succeeds, a
+    // non-null `dli_fname` is a C string that lives as long as the library, which is for ever.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
+            .then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    }
+}
+
+fn inspect(path: &Path) -> Result<Toolkit, String> {
+    let library = path.canonicalize().map_err(|e| e.to_string())?;
+    let version_of = load(library.as_os_str())?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both pointers are to live integers.
+    if unsafe { version_of(&mut major, &mut minor) } != 0 {
+        return Err("it does not report its version".into());
+    }
+    let version = Version { major: major.unsigned_abs(), minor: minor.unsigned_abs() };
+    Ok(Toolkit { include_dirs: include_dirs(&library), library, version })
+}
+
+/// The header folders that belong to a library, in each layout that NVIDIA and packagers use.
+fn include_dirs(library: &Path) -> Vec<PathBuf> {
+    let mut dirs = Vec::new();
+    // A toolkit and the 13.x wheels have `lib/` beside `include/`. Debian has `lib/<triple>/`.
+    let beside = library.ancestors().skip(2).take(2).map(|root| root.join("include"));
+    if let Some(include) = beside.into_iter().find(|dir| dir.join("cuda_fp16.h").is_file()) {
+        dirs.extend([include.join("cccl"), include]);
+    } else if let Some(root) = library.ancestors().nth(3) {
+        // The 12.x wheels have a folder each.
+        let wheels = ["cuda_cccl", "cuda_runtime", "cuda_nvcc"];
+        dirs.extend(wheels.map(|wheel| root.join(wheel).join("include")));
+    }
+    dirs.retain(|dir| dir.is_dir());
+    dirs
+}
+
+/// Vendor libraries start threads and register exit handlers, so unloading one is never safe.
+pub(crate) fn keep_loaded(library: Library) -> &'static Library {
+    Box::leak(Box::new(library))
+}
+
+fn path_from_env(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// Chooses among made-up libraries, each named by its version.
+    fn pick(names: &[&str], major: u32, minor: u32) -> Result<String, String> {
+        let inspect = |path: &Path| {
+            let (major, minor) = path.to_str().unwrap().split_once('.').ok_or("damaged")?;
+            let version = Version { major: major.parse().unwrap(), minor: minor.parse().unwrap() };
+            Ok(Toolkit { library: path.into(), version, include_dirs: vec![] })
+        };
+        choose(names.iter().map(PathBuf::from), Version { major, minor }, inspect)
+            .map(|found| found.version.to_string())
+    }
+
+    #[test]
+    fn the_first_copy_no_newer_than_the_driver_wins() {
+        assert_eq!(pick(&["13.5", "broken", "12.4", "13.0"], 13, 0).unwrap(), "12.4");
+    }
+
+    #[test]
+    fn a_newer_minor_version_is_second_best() {
+        assert_eq!(pick(&["13.0", "12.9", "12.8"], 12, 2).unwrap(), "12.9");
+    }
+
+    #[test]
+    fn each_rejected_copy_is_explained() {
+        let reasons = pick(&["13.0", "11.8", "broken"], 12, 2).unwrap_err();
+        assert!(reasons.contains("is version 13.0, too new for a CUDA 12.2 driver"), "{reasons}");
+        assert!(reasons.contains("is version 11.8; 12.0 or later is needed"), "{reasons}");
+        assert!(reasons.contains("broken does not load: damaged"), "{reasons}");
+    }
+
+    #[test]
+    fn headers_are_found_in_each_layout() {
+        let layouts: [(&str, &[&str]); 3] = [
+            ("cu13/lib", &["cu13/include/cccl", "cu13/include"]),
+            ("usr/lib/x86_64-linux-gnu", &["usr/include"]),
+            ("nvidia/cuda_nvrtc/lib", &["nvidia/cuda_cccl/include", "nvidia/cuda_runtime/include"]),
+        ];
+        for (lib, includes) in layouts {
+            let root = tempfile::tempdir().unwrap();
+            let expected: Vec<_> = includes.iter().map(|dir| root.path().join(dir)).collect();
+            expected.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
+            fs::write(expected.last().unwrap().join("cuda_fp16.h"), "").unwrap();
+            assert_eq!(include_dirs(&root.path().join(lib).join("libnvrtc.so")), expected);
+        }
+    }
+
+    #[test]
+    fn the_compiler_on_this_machine_comes_with_headers() {
+        let found = find().unwrap();
+        assert!(found.include_dirs.iter().any(|dir| dir.join("cuda_fp16.h").is_file()));
+    }
+}

@@ -1,0 +1,3 @@
+//! GPU compute for Rust that tells you what went wrong.
+
+pub use warpglass_runtime::*;
