@@ -1,1 +1,42 @@
 //! A virtual GPU that runs PTX and names each fault at its source line.
+//!
+//! A [`Gpu`] behaves as one H100. It does each piece of work inside the call that submits it, and
+//! tells its [`Observer`] of every [`Finding`] at once. As on hardware, a kernel's fault comes back
+//! from the next synchronisation and from everything after that.
+//!
+//! ```
+//! use warpglass_vm::{Config, Gpu, Kind, Launch, Silent, Stream};
+//!
+//! let gpu = Gpu::new(Config::default(), Silent);
+//! let module = gpu.load_module(
+//!     ".version 8.0 .target sm_90 .address_size 64
+//!      .entry store(.param .u64 out) {
+//!          .reg .u64 p;
+//!          ld.param.u64 p, [out];
+//!          st.global.u64 [p], 7;
+//!      }",
+//! )?;
+//! let four_bytes = gpu.allocate(4)?;
+//! let one_thread = Launch::new([1, 1, 1], [1, 1, 1]);
+//! gpu.launch(&module.kernel("store")?, &one_thread, &four_bytes.to_le_bytes(), Stream::DEFAULT)?;
+//! assert_eq!(gpu.synchronize().unwrap_err().findings[0].kind, Kind::OutOfBounds);
+//! # Ok::<(), warpglass_vm::Error>(())
+//! ```
+//!
+//! This crate serves Warpglass's own crates; programs should depend on `warpglass`.
+
+mod config;
+mod error;
+mod exec;
+mod finding;
+mod gpu;
+mod memory;
+mod module;
+pub mod profile;
+
+pub use config::{Checks, Config};
+pub use error::{Error, Result, Status};
+pub use finding::{Finding, Kind, Location, Observer, Severity, Silent};
+pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream};
+pub use memory::{Allocation, MemoryKind};
+pub use module::{Attributes, Kernel, Module};

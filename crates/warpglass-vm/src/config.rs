@@ -1,0 +1,70 @@
+//! What a user can choose about a run.
+
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use crate::{Error, Result, Status};
+
+/// Which checks are made. Bounds, use after free and alignment are checked under either.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Checks {
+    /// Every check that there is.
+    #[default]
+    All,
+    /// Only those that keep execution safe.
+    Bounds,
+}
+
+impl FromStr for Checks {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        match text {
+            "all" => Ok(Self::All),
+            "bounds" => Ok(Self::Bounds),
+            _ => Err(()),
+        }
+    }
+}
+
+/// The settings of a [`Gpu`](crate::Gpu).
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub struct Config {
+    /// Which checks are made.
+    pub checks: Checks,
+    /// Chooses the order in which warps and blocks take turns. With 0 it is ascending.
+    pub seed: u64,
+    /// How many host threads may run blocks; by default one for each core. Findings do not
+    /// depend on it.
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Config {
+    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED` and `WARPGLASS_THREADS`.
+    ///
+    /// # Errors
+    ///
+    /// If one is set to something that it cannot be.
+    pub fn from_env() -> Result<Self> {
+        Ok(Self {
+            checks: variable("WARPGLASS_CHECKS", "`all` or `bounds`")?.unwrap_or_default(),
+            seed: variable("WARPGLASS_SEED", "a whole number below 2^64")?.unwrap_or_default(),
+            threads: variable("WARPGLASS_THREADS", "a whole number from 1 up")?,
+        })
+    }
+}
+
+fn variable<T: FromStr>(name: &str, allowed: &str) -> Result<Option<T>> {
+    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    match value.to_str().map(str::parse) {
+        Some(Ok(parsed)) => Ok(Some(parsed)),
+        _ => Err(Error::new(
+            Status::InvalidValue,
+            format!("{name} is {value:?}; set it to {allowed}, or unset it"),
+        )),
+    }
+}

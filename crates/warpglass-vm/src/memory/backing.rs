@@ -1,0 +1,72 @@
+//! The host memory that holds an allocation's bytes.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ptr::NonNull;
+
+/// From this size on, pages are taken from the system only when they are touched, so a program
+/// can allocate as much as the real device has.
+const MAP_FROM: usize = 64 << 10;
+
+/// Zeroed bytes, aligned for any access that a kernel can make.
+#[derive(Debug)]
+pub(super) enum Backing {
+    Small(NonNull<u8>, Layout),
+    Mapped(NonNull<u8>, usize),
+    /// Memory that the program registered, and still owns.
+    Borrowed(NonNull<u8>),
+}
+
+// SAFETY: a `Backing` is an address and a size, tied to no thread.
+unsafe impl Send for Backing {}
+// SAFETY: `&Backing` gives out only a raw pointer, whose users answer for what they do with it.
+unsafe impl Sync for Backing {}
+
+impl Backing {
+    pub fn new(bytes: usize) -> Option<Self> {
+        if bytes >= MAP_FROM {
+            return Self::pages(bytes);
+        }
+        let layout = Layout::from_size_align(bytes.max(1), 64).ok()?;
+        // SAFETY: the layout's size is not zero.
+        NonNull::new(unsafe { alloc_zeroed(layout) }).map(|start| Self::Small(start, layout))
+    }
+
+    /// Whole pages, and one to spare so that two allocations never touch.
+    pub fn pages(bytes: usize) -> Option<Self> {
+        let length = bytes.checked_add(4096)?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping, at an address that the system chooses, disturbs nothing.
+        let start = unsafe {
+            libc::mmap(
+                std::ptr::null_mut(),
+                length,
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            )
+        };
+        NonNull::new(start.cast())
+            .filter(|_| start != libc::MAP_FAILED)
+            .map(|start| Self::Mapped(start, length))
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        let (Self::Small(start, _) | Self::Mapped(start, _) | Self::Borrowed(start)) = self;
+        start.as_ptr()
+    }
+}
+
+impl Drop for Backing {
+    fn drop(&mut self) {
+        match *self {
+            // SAFETY: `new` allocated it with this layout, and nothing else frees it.
+            Self::Small(start, layout) => unsafe { dealloc(start.as_ptr(), layout) },
+            // SAFETY: `pages` mapped exactly this range, and nothing else unmaps it.
+            Self::Mapped(start, length) => {
+                _ = unsafe { libc::munmap(start.as_ptr().cast(), length) }
+            }
+            Self::Borrowed(_) => {}
+        }
+    }
+}

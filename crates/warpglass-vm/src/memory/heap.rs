@@ -1,0 +1,265 @@
+//! Everything that has a global address: what is live, and what was freed lately.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::backing::Backing;
+use super::{DEVICE_RANGE, Miss, Object};
+use crate::{Error, Result, Status, profile};
+
+/// How many freed allocations are remembered. A use of an older one is still caught, as a wild
+/// address.
+const REMEMBERED: usize = 1 << 16;
+
+/// Device addresses are multiples of this.
+const GRAIN: u64 = 2 << 20;
+
+/// Where the next device allocation goes. All virtual GPUs of a process share it, so that an
+/// address from one is never valid on another.
+static CURSOR: AtomicU64 = AtomicU64::new(0);
+
+/// What kind of memory an allocation is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// Device memory.
+    Device,
+    /// Page-locked host memory that kernels can reach.
+    Pinned,
+    /// The program's own memory, registered so that kernels can reach it.
+    Registered,
+    /// Memory with one address for host and device.
+    Managed,
+    /// A module's `__device__` variable.
+    Variable,
+    /// A module's `__constant__` variable.
+    Constant,
+}
+
+/// A live allocation or module variable.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allocation {
+    /// Its first byte.
+    pub address: u64,
+    /// Its size, exactly as asked for.
+    pub bytes: u64,
+    /// What kind of memory it is.
+    pub kind: MemoryKind,
+    /// Counts from 1 in the order of allocation.
+    pub number: u64,
+    /// The name of a module variable.
+    pub name: Option<Arc<str>>,
+}
+
+impl Allocation {
+    /// Whether the address is also a host pointer to the same bytes.
+    pub fn on_host(&self) -> bool {
+        !DEVICE_RANGE.contains(&self.address)
+    }
+
+    /// Whether all of `bytes` bytes at `address` are inside it.
+    pub fn contains(&self, address: u64, bytes: u64) -> bool {
+        self.bytes.checked_sub(bytes).is_some_and(|last| address.wrapping_sub(self.address) <= last)
+    }
+
+    /// How far from it an address is still put down to it.
+    fn reach(&self) -> u64 {
+        if self.on_host() { 4096 } else { gap(self.bytes) }
+    }
+
+    pub(crate) fn object(&self) -> Object {
+        let name = match (&self.name, self.kind) {
+            (Some(name), MemoryKind::Constant) => format!("constant `{name}`"),
+            (Some(name), _) => format!("global `{name}`"),
+            (None, MemoryKind::Pinned) => "a pinned allocation".to_owned(),
+            (None, MemoryKind::Registered) => "registered host memory".to_owned(),
+            (None, MemoryKind::Managed) => "a managed allocation".to_owned(),
+            (None, _) => "an allocation".to_owned(),
+        };
+        Object { name, address: self.address, bytes: self.bytes }
+    }
+}
+
+/// The empty space on each side of an allocation. Around a large one it is wide enough for a
+/// 32-bit index that has wrapped.
+fn gap(bytes: u64) -> u64 {
+    bytes.saturating_mul(16).clamp(16 << 20, 32 << 30).next_multiple_of(GRAIN)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Heap {
+    live: BTreeMap<u64, (Allocation, Backing)>,
+    freed: VecDeque<Allocation>,
+    made: u64,
+    device_bytes: u64,
+}
+
+impl Heap {
+    pub fn available(&self) -> u64 {
+        profile::MEMORY.saturating_sub(self.device_bytes)
+    }
+
+    /// Allocates zeroed device, pinned or managed memory.
+    pub fn allocate(
+        &mut self,
+        kind: MemoryKind,
+        bytes: u64,
+        name: Option<Arc<str>>,
+    ) -> Result<u64> {
+        if matches!(kind, MemoryKind::Pinned | MemoryKind::Managed) {
+            let backing = Some(bytes)
+                .filter(|&bytes| bytes <= profile::MEMORY)
+                .and_then(|bytes| Backing::pages(bytes as usize));
+            let backing = backing.ok_or_else(|| host_is_full(bytes))?;
+            return Ok(self.insert(backing.start() as u64, bytes, kind, name, backing));
+        }
+        if bytes > self.available() {
+            let message = format!(
+                "cannot allocate {bytes} bytes: the device has {} free, of {}; free some, or work in smaller pieces",
+                self.available(),
+                profile::MEMORY
+            );
+            return Err(Error::new(Status::OutOfMemory, message));
+        }
+        let address = self.reserve(bytes)?;
+        self.allocate_at(address, kind, bytes, name)
+    }
+
+    /// Allocates device memory inside a range that came from [`Heap::reserve`].
+    pub fn allocate_at(
+        &mut self,
+        address: u64,
+        kind: MemoryKind,
+        bytes: u64,
+        name: Option<Arc<str>>,
+    ) -> Result<u64> {
+        let backing = Backing::new(bytes as usize).ok_or_else(|| host_is_full(bytes))?;
+        self.device_bytes += bytes;
+        Ok(self.insert(address, bytes, kind, name, backing))
+    }
+
+    /// Finds `bytes` unused device addresses with a gap on each side. Addresses come round again
+    /// only after the whole range has been used: two million small allocations.
+    pub fn reserve(&self, bytes: u64) -> Result<u64> {
+        let range = DEVICE_RANGE.end - DEVICE_RANGE.start;
+        let mut gap = gap(bytes);
+        let mut searched = 0;
+        loop {
+            let span = bytes.max(1).next_multiple_of(GRAIN) + 2 * gap;
+            let start = DEVICE_RANGE.start + CURSOR.fetch_add(span, Ordering::Relaxed) % range;
+            let below = self.live.range(..start + span).next_back();
+            if start + span <= DEVICE_RANGE.end
+                && below.is_none_or(|(address, (taken, _))| address + taken.bytes <= start)
+            {
+                return Ok(start + gap);
+            }
+            searched += span;
+            if searched > range {
+                if gap == 0 {
+                    let message =
+                        "the virtual GPU has no addresses left; make fewer, larger allocations";
+                    return Err(Error::new(Status::OutOfMemory, message));
+                }
+                (gap, searched) = (gap / 2 / GRAIN * GRAIN, 0);
+            }
+        }
+    }
+
+    /// Lets kernels reach memory that the program owns. Returns false if part of it is known already.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must stay valid for reads and writes until they are freed here.
+    pub unsafe fn register(&mut self, start: NonNull<u8>, bytes: u64) -> bool {
+        let address = start.as_ptr() as u64;
+        let below = self.live.range(..address.saturating_add(bytes)).next_back();
+        let unknown = below.is_none_or(|(at, (taken, _))| at + taken.bytes <= address);
+        if unknown {
+            self.insert(address, bytes, MemoryKind::Registered, None, Backing::Borrowed(start));
+        }
+        unknown
+    }
+
+    fn insert(
+        &mut self,
+        address: u64,
+        bytes: u64,
+        kind: MemoryKind,
+        name: Option<Arc<str>>,
+        backing: Backing,
+    ) -> u64 {
+        self.made += 1;
+        self.live.insert(
+            address,
+            (Allocation { address, bytes, kind, number: self.made, name }, backing),
+        );
+        address
+    }
+
+    /// Frees the allocation that starts at `address`, if there is one.
+    pub fn free(&mut self, address: u64) {
+        let Some((allocation, _)) = self.live.remove(&address) else { return };
+        if !allocation.on_host() {
+            self.device_bytes -= allocation.bytes;
+        }
+        if self.freed.len() == REMEMBERED {
+            self.freed.pop_front();
+        }
+        self.freed.push_back(allocation);
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Allocation> {
+        self.live.values().map(|(allocation, _)| allocation)
+    }
+
+    /// The live allocation that holds the byte at `address`, and the host address of its start.
+    pub fn find(&self, address: u64) -> Option<(&Allocation, *mut u8)> {
+        let (_, (allocation, backing)) = self.live.range(..=address).next_back()?;
+        allocation.contains(address, 1).then(|| (allocation, backing.start()))
+    }
+
+    /// The host address of `bytes` bytes at `address`, if one live allocation holds them all.
+    pub fn translate(&self, address: u64, bytes: u64) -> Option<*mut u8> {
+        let (allocation, start) = self.find(address)?;
+        allocation
+            .contains(address, bytes)
+            .then(|| start.wrapping_add((address - allocation.address) as usize))
+    }
+
+    /// The freed allocation that held the byte at `address`.
+    pub fn find_freed(&self, address: u64) -> Option<&Allocation> {
+        self.freed.iter().rfind(|allocation| allocation.contains(address, 1))
+    }
+
+    /// Says what an access that [`Heap::translate`] refused was probably meant for.
+    pub fn explain(&self, address: u64) -> Miss {
+        if let Some((allocation, _)) = self.find(address) {
+            return Miss::Outside(allocation.object());
+        }
+        if let Some(allocation) = self.find_freed(address) {
+            return Miss::Freed(allocation.object());
+        }
+        let neighbours =
+            [self.live.range(..=address).next_back(), self.live.range(address..).next()];
+        let distance = |near: &Allocation| {
+            near.address
+                .saturating_sub(address)
+                .max(address.saturating_sub(near.address + near.bytes))
+        };
+        let near = neighbours.into_iter().flatten().map(|(_, (allocation, _))| allocation);
+        match near.filter(|near| distance(near) < near.reach()).min_by_key(|near| distance(near)) {
+            Some(allocation) => Miss::Outside(allocation.object()),
+            None => Miss::Wild,
+        }
+    }
+}
+
+fn host_is_full(bytes: u64) -> Error {
+    let message = format!(
+        "the host cannot give the virtual GPU {bytes} bytes; use a smaller input, or raise the process's memory limit"
+    );
+    Error::new(Status::OutOfMemory, message)
+}

@@ -1,0 +1,127 @@
+//! Puts a bad address into words, for kernels and copies alike.
+
+use super::DEVICE_RANGE;
+use crate::{Finding, Kind};
+
+/// What an access does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Read,
+    Write,
+    Update,
+}
+
+impl Verb {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Update => "atomic update",
+        }
+    }
+
+    pub fn participle(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "written",
+            Self::Update => "updated",
+        }
+    }
+}
+
+/// An allocation or variable, as a message names it.
+#[derive(Debug, Clone)]
+pub(crate) struct Object {
+    pub name: String,
+    pub address: u64,
+    pub bytes: u64,
+}
+
+/// Why an address cannot be used.
+#[derive(Debug, Clone)]
+pub(crate) enum Miss {
+    /// Near this object, or partly in it.
+    Outside(Object),
+    Freed(Object),
+    /// Near nothing.
+    Wild,
+}
+
+fn bytes(count: u64) -> String {
+    format!("{count} byte{}", if count == 1 { "" } else { "s" })
+}
+
+impl Miss {
+    /// Describes an access of `size` bytes at `address`.
+    pub fn finding(&self, verb: Verb, address: u64, size: u64) -> Finding {
+        let access = format!("{size}-byte {}", verb.noun());
+        match self {
+            Self::Outside(object) => outside(object, &access, address, size),
+            Self::Freed(object) => {
+                let message = format!(
+                    "{access} in {} of {} that has been freed",
+                    object.name,
+                    bytes(object.bytes)
+                );
+                Finding::new(Kind::UseAfterFree, message)
+                    .with_note(format!("the access is at offset {}", address - object.address))
+                    .with_help("free it after its last use, or use the pointer that replaced it")
+            }
+            Self::Wild if address < 1 << 20 => Finding::new(
+                Kind::OutOfBounds,
+                format!("{access} through a null pointer (address {address:#x})"),
+            )
+            .with_help("check that the pointer was allocated, and is passed in the right position"),
+            Self::Wild => {
+                let help = if DEVICE_RANGE.contains(&address) {
+                    "the index is far out of range, or the pointer is stale or from another device"
+                } else {
+                    "this is not a device address: look for a host pointer, or for an argument whose \
+                     storage was reused before the launch read it"
+                };
+                Finding::new(
+                    Kind::OutOfBounds,
+                    format!("{access} at {address:#x}, which is in no allocation"),
+                )
+                .with_help(help)
+            }
+        }
+    }
+}
+
+fn outside(object: &Object, access: &str, address: u64, size: u64) -> Finding {
+    let Object { name, bytes: length, .. } = object;
+    let offset = address.wrapping_sub(object.address) as i64;
+    let place = match u64::try_from(offset) {
+        Err(_) => "before the start of",
+        Ok(offset) if offset < *length => "runs over the end of",
+        Ok(_) => "past the end of",
+    };
+    let finding =
+        Finding::new(Kind::OutOfBounds, format!("{access} {place} {name} of {}", bytes(*length)));
+    let stride = size.max(1) as i64;
+    let whole_elements = size <= 16 && offset % stride == 0 && length % stride as u64 == 0;
+    let index = offset / stride;
+    let finding = finding.with_note(match whole_elements {
+        true => format!(
+            "the access is at offset {offset}: element {index} of {}, if each has {}",
+            length / stride as u64,
+            bytes(size)
+        ),
+        false => format!("the access is at offset {offset}"),
+    });
+    let wrapped = offset < 0 && object.bytes >= 1 << 31 && offset.unsigned_abs() >= 1 << 20;
+    finding.with_help(if wrapped {
+        "a 32-bit index has probably overflowed; compute it as `size_t` or `long long`"
+    } else if offset < 0 {
+        "the index is negative; guard the lower edge"
+    } else if size > 16 {
+        "check the count, which is in bytes, against the size that was allocated"
+    } else if offset as u64 == *length {
+        "this is the first element past the end: look for a missing guard, or `<=` where `<` is meant"
+    } else if (offset as u64) < *length {
+        "the access is wider than what is left; check the element type against the size that was allocated"
+    } else {
+        "check the index, and that the size was given in bytes and not in elements"
+    })
+}

@@ -1,0 +1,81 @@
+//! A 32-bit address space in which every variable stands alone.
+
+/// Where one variable is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Extent {
+    /// The address that kernels see.
+    pub address: u32,
+    pub bytes: u32,
+    /// Where its bytes are in the packed storage behind the window.
+    pub offset: u32,
+    /// An index of the module's variables.
+    pub variable: usize,
+}
+
+/// Addresses are cut into granules. A variable starts in the middle of one and has the granules
+/// that it touches to itself, with at least half of one to spare at the end. So the high bits of
+/// an address say which variable it was meant for, even when it misses.
+#[derive(Debug, Clone)]
+pub(crate) struct Window {
+    shift: u32,
+    granules: Vec<Option<Extent>>,
+    storage: u32,
+}
+
+impl Window {
+    /// For shared and constant variables: at least 1 MiB apart, and up to 2,047 of them.
+    pub fn wide() -> Self {
+        Self::new(20)
+    }
+
+    /// For locals and parameters: at least 64 KiB apart.
+    pub fn narrow() -> Self {
+        Self::new(16)
+    }
+
+    fn new(shift: u32) -> Self {
+        // The first granule stays empty, for null pointers.
+        Self { shift, granules: vec![None], storage: 0 }
+    }
+
+    /// Adds a variable, unless the addresses have run out.
+    pub fn place(&mut self, variable: usize, bytes: u64) -> Option<Extent> {
+        let granule = 1u64 << self.shift;
+        let first = self.granules.len() as u64;
+        let end = first + 1 + bytes.div_ceil(granule);
+        let storage = u32::try_from(u64::from(self.storage) + bytes.next_multiple_of(16)).ok()?;
+        if end << self.shift > 1 << 32 {
+            return None;
+        }
+        let address = (first * granule + granule / 2) as u32;
+        let extent = Extent { address, bytes: bytes as u32, offset: self.storage, variable };
+        self.granules.resize(end as usize, Some(extent));
+        self.storage = storage;
+        Some(extent)
+    }
+
+    /// The variable that `address` is in or near.
+    #[inline(always)]
+    pub fn near(&self, address: u32) -> Option<&Extent> {
+        self.granules.get((address >> self.shift) as usize)?.as_ref()
+    }
+
+    /// The first address that no variable has.
+    pub fn end(&self) -> u64 {
+        (self.granules.len() as u64) << self.shift
+    }
+
+    /// The size of the packed storage: a multiple of 16.
+    pub fn storage(&self) -> usize {
+        self.storage as usize
+    }
+
+    /// Removes the variables that were placed since [`Window::end`] was `end`.
+    pub fn truncate(&mut self, end: u64) {
+        let kept = (end >> self.shift) as usize;
+        if let Some(Some(first)) = self.granules.get(kept) {
+            self.storage = first.offset;
+            self.granules.truncate(kept);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A loaded module: validated code, and variables in device memory.
+
+mod kernel;
+mod reach;
+mod source;
+mod variables;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use kernel::{Attributes, Kernel};
+pub(crate) use source::demangle;
+use warpglass_ptx as ptx;
+
+use crate::memory::Heap;
+use crate::{Error, Finding, Kind, Result, Status, profile};
+
+/// A module on a [`Gpu`](crate::Gpu). Clones refer to the same one.
+#[derive(Clone)]
+pub struct Module(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub ptx: ptx::Module,
+    pub variables: variables::Placed,
+    pub sources: source::Sources,
+    kernels: Vec<kernel::Entry>,
+    by_name: HashMap<String, usize>,
+    unloaded: AtomicBool,
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("kernels", &self.kernels()).finish_non_exhaustive()
+    }
+}
+
+/// Refuses a module as the driver would.
+fn invalid(text: &str, line: u32, message: impl fmt::Display) -> Error {
+    let mut finding =
+        Finding::new(Kind::ApiMisuse, format!("invalid PTX at line {line}: {message}"));
+    finding.locations.push(source::ptx_line(text, line, ""));
+    Error::found(Status::InvalidPtx, finding)
+}
+
+fn parse(text: &str) -> Result<ptx::Module> {
+    if let Some(version) =
+        ptx::parse_version(text).ok().filter(|&version| version > profile::PTX_VERSION)
+    {
+        let message = format!(
+            "the module is PTX {version}, and the virtual GPU's driver loads up to {}",
+            profile::PTX_VERSION
+        );
+        let finding = Finding::new(Kind::ApiMisuse, message).with_help(
+            "compile it with CUDA 13.0 or older; `warpglass setup` installs such an NVRTC",
+        );
+        return Err(Error::found(Status::UnsupportedPtxVersion, finding));
+    }
+    let module = ptx::parse(text).map_err(|error| invalid(text, error.line, error.message))?;
+    let (major, minor) = profile::COMPUTE_CAPABILITY;
+    let (sm, target) = (major * 10 + minor, module.target);
+    if target.sm > sm || (target.suffix.is_some() && target.sm != sm) {
+        let message = format!(
+            "the module is for {target}, and the virtual GPU is sm_{sm}; compile it with `-arch=compute_{sm}`"
+        );
+        return Err(Error::misuse(Status::InvalidPtx, message));
+    }
+    if module.address_bits != 64 {
+        return Err(Error::misuse(
+            Status::InvalidPtx,
+            "the module has 32-bit addresses; add `.address_size 64` after `.target`",
+        ));
+    }
+    Ok(module)
+}
+
+impl Module {
+    pub(crate) fn load(text: &str, heap: &mut Heap) -> Result<Self> {
+        let ptx = parse(text)?;
+        let kernels =
+            kernel::entries(&ptx).map_err(|(line, message)| invalid(text, line, message))?;
+        let variables = variables::place(&ptx, text, heap)?;
+        let names = kernels.iter().map(|entry| ptx.functions[entry.function].name.clone());
+        let by_name = names.zip(0..).collect();
+        let sources = source::Sources::new(text);
+        Ok(Self(Arc::new(Loaded {
+            ptx,
+            variables,
+            sources,
+            kernels,
+            by_name,
+            unloaded: AtomicBool::new(false),
+        })))
+    }
+
+    pub(crate) fn unload(&self, heap: &mut Heap) {
+        if !self.0.unloaded.swap(true, Ordering::Relaxed) {
+            self.0.variables.free(heap);
+        }
+    }
+
+    /// Gives the text of a source file that is not on disk, or may have changed there, so that
+    /// findings can quote it. `path` is the name that the compiler was given.
+    pub fn set_source(&self, path: &str, text: &str) {
+        self.0.sources.set(path, text);
+    }
+
+    /// Its kernels, in the order of the PTX.
+    pub fn kernels(&self) -> Vec<Kernel> {
+        (0..self.0.kernels.len()).map(|index| Kernel::new(self.clone(), index)).collect()
+    }
+
+    /// The kernel with this name, mangled as in the PTX.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        match self.0.by_name.get(name) {
+            Some(&index) => Ok(Kernel::new(self.clone(), index)),
+            None => Err(Error::new(
+                Status::NotFound,
+                format!("the module has no kernel named `{name}`"),
+            )),
+        }
+    }
+
+    /// The address and size of the global or constant variable with this name, mangled as in the PTX.
+    pub fn global(&self, name: &str) -> Result<(u64, u64)> {
+        let mut named = self
+            .0
+            .ptx
+            .variables
+            .iter()
+            .enumerate()
+            .filter(|(_, variable)| variable.owner.is_none() && variable.name == name);
+        let found = named
+            .find_map(|(index, variable)| Some((self.0.variables.address(index)?, variable.size)));
+        found.ok_or_else(|| {
+            Error::new(Status::NotFound, format!("the module has no variable named `{name}`"))
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! A kernel, and what it needs of the device.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use warpglass_ptx::{self as ptx, Space};
+
+use super::reach::{Graph, Reach};
+use super::{Module, demangle};
+use crate::{Error, Result, Status, profile};
+
+/// PTX does not say how many registers a kernel will get. Unless told, assume a number that never
+/// limits a launch, so that nothing is refused that hardware might run.
+const ASSUMED_REGISTERS: u32 = 32;
+
+/// A kernel of a loaded [`Module`]. Clones refer to the same one.
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) module: Module,
+    index: usize,
+}
+
+/// What `cuFuncGetAttribute` tells.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attributes {
+    /// The largest block that can be launched.
+    pub max_threads_per_block: u32,
+    /// The largest block that the device and the kernel's launch bounds allow, registers apart.
+    pub launch_bound: u32,
+    /// The only block that can be launched, from `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+    /// Bytes of statically sized shared memory.
+    pub static_shared_bytes: u32,
+    /// Bytes of dynamic shared memory that a launch may ask for.
+    pub max_dynamic_shared_bytes: u32,
+    /// Bytes of the module's constant memory.
+    pub constant_bytes: u32,
+    /// Bytes of local variables in the kernel and the functions that it calls.
+    pub local_bytes: u32,
+    /// Registers for each thread.
+    pub registers: u32,
+    /// The architecture that the PTX was written for: 90 for `sm_90`.
+    pub target: u32,
+}
+
+pub(crate) struct Entry {
+    pub function: usize,
+    pub reach: Reach,
+    parameters: Vec<Range<usize>>,
+    static_shared_bytes: u32,
+    local_bytes: u32,
+    max_dynamic_shared_bytes: AtomicU32,
+    registers: AtomicU32,
+}
+
+/// Describes every kernel, or gives the line of one that passes a limit, and why.
+pub(super) fn entries(module: &ptx::Module) -> std::result::Result<Vec<Entry>, (u32, String)> {
+    let graph = Graph::new(module);
+    let kernels = module
+        .functions
+        .iter()
+        .enumerate()
+        .filter(|(_, function)| function.is_kernel && function.body.is_some());
+    let entry = |(index, function): (usize, &ptx::Function)| {
+        let within = |what: &str, bytes: u64, limit: u32, cure: &str| match u32::try_from(bytes) {
+            Ok(bytes) if bytes <= limit => Ok(bytes),
+            _ => Err((
+                function.line,
+                format!(
+                    "`{}` has {bytes} bytes of {what}, and the limit is {limit}; {cure}",
+                    demangle(&function.name)
+                ),
+            )),
+        };
+        let reach = graph.reach(index);
+        let packed = |space| {
+            packed_size(reach.variables.iter().map(|&variable| &module.variables[variable]), space)
+        };
+        let layout = function.parameter_layout();
+        within(
+            "parameters",
+            layout.last().map_or(0, |last| last.end),
+            profile::MAX_PARAMETER_BYTES,
+            "pass a pointer",
+        )?;
+        let static_shared_bytes = within(
+            "static shared memory",
+            packed(Space::Shared),
+            profile::SHARED_PER_BLOCK,
+            "use dynamic shared memory",
+        )?;
+        let local_bytes = u32::try_from(packed(Space::Local)).unwrap_or(u32::MAX);
+        let cap = function.directives.get("maxnreg").and_then(|values| values.first().copied());
+        Ok(Entry {
+            function: index,
+            reach,
+            parameters: layout
+                .into_iter()
+                .map(|range| range.start as usize..range.end as usize)
+                .collect(),
+            static_shared_bytes,
+            local_bytes,
+            max_dynamic_shared_bytes: AtomicU32::new(
+                profile::SHARED_PER_BLOCK - static_shared_bytes,
+            ),
+            registers: AtomicU32::new(cap.unwrap_or(u32::MAX).min(ASSUMED_REGISTERS)),
+        })
+    };
+    kernels.map(entry).collect()
+}
+
+/// The size of the variables of one space when laid end to end, as hardware lays them.
+pub(super) fn packed_size<'a>(
+    variables: impl Iterator<Item = &'a ptx::Variable>,
+    space: Space,
+) -> u64 {
+    let sized = variables.filter(|variable| variable.space == space && variable.size > 0);
+    sized.fold(0, |end: u64, variable| {
+        (end.next_multiple_of(variable.align) + variable.size).min(1 << 62)
+    })
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.name()).finish()
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(module: Module, index: usize) -> Self {
+        Self { module, index }
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.module.0.kernels[self.index]
+    }
+
+    pub(crate) fn function(&self) -> &ptx::Function {
+        &self.module.0.ptx.functions[self.entry().function]
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        !self.module.0.unloaded.load(Ordering::Relaxed)
+    }
+
+    /// Its name, mangled as in the PTX.
+    pub fn name(&self) -> &str {
+        &self.function().name
+    }
+
+    /// Its name as the source has it.
+    pub fn display_name(&self) -> String {
+        demangle(self.name())
+    }
+
+    /// The bytes that each parameter takes in the packed arguments of a launch.
+    pub fn parameters(&self) -> &[Range<usize>] {
+        &self.entry().parameters
+    }
+
+    /// What it needs, and what it may be launched with.
+    pub fn attributes(&self) -> Attributes {
+        let (entry, directives) = (self.entry(), &self.function().directives);
+        let extents = |name| {
+            directives
+                .get(name)
+                .map(|given: &Vec<u32>| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
+        };
+        let bound = extents("maxntid")
+            .or(extents("reqntid"))
+            .map_or(u32::MAX, |block| block.into_iter().fold(1, u32::saturating_mul));
+        let launch_bound = bound.min(profile::MAX_THREADS_PER_BLOCK);
+        let registers = entry.registers.load(Ordering::Relaxed);
+        Attributes {
+            max_threads_per_block: launch_bound.min(profile::warps_for_registers(registers) * 32),
+            launch_bound,
+            required_block: extents("reqntid"),
+            static_shared_bytes: entry.static_shared_bytes,
+            max_dynamic_shared_bytes: entry.max_dynamic_shared_bytes.load(Ordering::Relaxed),
+            constant_bytes: self.module.0.variables.constant_bytes,
+            local_bytes: entry.local_bytes,
+            registers,
+            target: self.module.0.ptx.target.sm,
+        }
+    }
+
+    /// Says how many registers the assembler gives each thread, which PTX does not tell.
+    pub fn set_registers(&self, registers: u32) {
+        self.entry().registers.store(registers, Ordering::Relaxed);
+    }
+
+    /// Sets how much dynamic shared memory a launch may ask for.
+    pub fn set_max_dynamic_shared_bytes(&self, bytes: u32) -> Result<()> {
+        let most = profile::SHARED_PER_BLOCK_OPT_IN - self.entry().static_shared_bytes;
+        if bytes > most {
+            let message = format!(
+                "`{}` can have at most {most} bytes of dynamic shared memory, not {bytes}",
+                self.display_name()
+            );
+            return Err(Error::misuse(Status::InvalidValue, message));
+        }
+        self.entry().max_dynamic_shared_bytes.store(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// How many of its blocks can be resident on one multiprocessor.
+    pub fn blocks_per_multiprocessor(&self, threads: u32, dynamic_shared_bytes: u64) -> u32 {
+        let entry = self.entry();
+        let shared = dynamic_shared_bytes.saturating_add(entry.static_shared_bytes.into());
+        profile::blocks_per_multiprocessor(threads, entry.registers.load(Ordering::Relaxed), shared)
+    }
+}

@@ -1,0 +1,141 @@
+//! From an instruction back to the user's lines and names.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use warpglass_ptx as ptx;
+
+use crate::Location;
+
+/// A source file is quoted only as far as this many bytes, and a line as far as this many characters.
+const MAX_FILE: u64 = 16 << 20;
+const MAX_LINE: usize = 1000;
+
+pub(crate) struct Sources {
+    ptx: String,
+    /// Paths and texts that the host gave.
+    given: Mutex<Vec<(String, String)>>,
+}
+
+/// A C++ name without its parameters. A function's static variable loses the function too.
+pub(crate) fn demangle(name: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let symbol = Some(name)
+        .filter(|name| name.starts_with("_Z") && name.len() < 4096)
+        .and_then(|name| Symbol::new(name).ok());
+    match symbol.and_then(|symbol| symbol.demangle(&options).ok()) {
+        Some(plain) if name.starts_with("_ZZ") => {
+            plain.rsplit("::").next().unwrap_or(&plain).to_owned()
+        }
+        Some(plain) => plain,
+        None => name.to_owned(),
+    }
+}
+
+fn line_of(text: &str, line: u32) -> Option<String> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    Some(text.lines().nth(line.checked_sub(1)? as usize)?.chars().take(MAX_LINE).collect())
+}
+
+pub(super) fn ptx_line(text: &str, line: u32, label: &str) -> Location {
+    Location {
+        file: "<ptx>".to_owned(),
+        line,
+        column: 0,
+        label: label.to_owned(),
+        text: line_of(text, line),
+    }
+}
+
+/// Whether a path is one of the CUDA toolkit's headers, where the user's mistake is unlikely to be.
+fn in_toolkit(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let folders = [
+        "/include/cccl/",
+        "/include/cub/",
+        "/include/thrust/",
+        "/include/cuda/",
+        "/include/crt/",
+        "/include/cooperative_groups",
+    ];
+    let prefixes = ["sm_", "device_", "cuda_", "math_functions", "vector_functions"];
+    name.starts_with("__nv_")
+        || folders.iter().any(|folder| path.contains(folder))
+        || (path.ends_with(&format!("/include/{name}"))
+            && name.ends_with(".hpp")
+            && prefixes.iter().any(|prefix| name.starts_with(prefix)))
+}
+
+impl Sources {
+    pub fn new(ptx: &str) -> Self {
+        Self { ptx: ptx.to_owned(), given: Mutex::default() }
+    }
+
+    pub fn set(&self, path: &str, text: &str) {
+        self.given
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((path.to_owned(), text.to_owned()));
+    }
+
+    fn quote(&self, path: &str, line: u32) -> (String, Option<String>) {
+        // NVRTC makes a relative name absolute; show it as it was given.
+        let given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((name, text)) = given
+            .iter()
+            .filter(|(name, _)| Path::new(path).ends_with(name))
+            .max_by_key(|(name, _)| name.len())
+        {
+            return (name.clone(), line_of(text, line));
+        }
+        let mut bytes = Vec::new();
+        let file = Some(Path::new(path))
+            .filter(|path| path.is_file())
+            .and_then(|path| std::fs::File::open(path).ok());
+        let read = file.and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes).ok());
+        (path.to_owned(), read.and_then(|_| line_of(&String::from_utf8_lossy(&bytes), line)))
+    }
+
+    /// The lines of the instructions in `stack`, each given with those before it in its function:
+    /// the one that went wrong, then the calls that led to it. Toolkit headers are left out as
+    /// long as a line of the user's remains.
+    pub fn locate(
+        &self,
+        module: &ptx::Module,
+        stack: &[&[ptx::Instruction]],
+        label: &str,
+    ) -> Vec<Location> {
+        let mut lines = Vec::new();
+        for instructions in stack {
+            // Code that the compiler made up has line 0, and belongs to what came before.
+            let mut chains = instructions.iter().rev().map(|instruction| instruction.location);
+            let chain =
+                chains.find(|&at| at.is_none_or(|at| module.locations[at].line != 0)).flatten();
+            let known = module.inline_chain(chain).take(64).filter(|at| at.line != 0);
+            lines.extend(
+                known.filter_map(|at| {
+                    Some((module.files.get(&at.file)?.as_str(), at.line, at.column))
+                }),
+            );
+        }
+        if lines.iter().any(|(path, ..)| !in_toolkit(path)) {
+            lines.retain(|(path, ..)| !in_toolkit(path));
+        }
+        lines.dedup_by_key(|(path, line, _)| (*path, *line));
+        if lines.is_empty() {
+            let last = stack.first().and_then(|instructions| instructions.last());
+            return last
+                .map(|instruction| ptx_line(&self.ptx, instruction.line, label))
+                .into_iter()
+                .collect();
+        }
+        let labels = std::iter::once(label).chain(std::iter::repeat("called from here"));
+        let locate = |((path, line, column), label): ((&str, u32, u32), &str)| {
+            let (file, text) = self.quote(path, line);
+            Location { file, line, column, label: label.to_owned(), text }
+        };
+        lines.into_iter().zip(labels).take(16).map(locate).collect()
+    }
+}

@@ -1,0 +1,126 @@
+//! Gives a module's global and constant variables their memory and first values.
+
+use warpglass_ptx::{self as ptx, Space, Symbol};
+
+use super::kernel::packed_size;
+use super::reach::definition;
+use super::{demangle, invalid};
+use crate::memory::{CODE_BASE, Heap, Window};
+use crate::{MemoryKind, Result, profile};
+
+pub(crate) struct Placed {
+    /// The global address of each variable that has one.
+    addresses: Vec<Option<u64>>,
+    /// Added to a constant address to make it global.
+    pub constant_base: u64,
+    pub constant_bytes: u32,
+}
+
+impl Placed {
+    pub fn address(&self, variable: usize) -> Option<u64> {
+        self.addresses[variable]
+    }
+
+    /// The address that `mov` gives for a function, or for a global or constant variable.
+    pub fn own_address(&self, module: &ptx::Module, symbol: Symbol) -> Option<u64> {
+        match symbol {
+            Symbol::Function(function) => {
+                Some(CODE_BASE + 16 * definition(module, function) as u64)
+            }
+            Symbol::Variable(variable) if module.variables[variable].space == Space::Const => {
+                Some(self.address(variable)? - self.constant_base)
+            }
+            Symbol::Variable(variable) => self.address(variable),
+        }
+    }
+
+    pub fn free(&self, heap: &mut Heap) {
+        self.addresses.iter().flatten().for_each(|&address| heap.free(address));
+    }
+
+    fn allocate(&mut self, module: &ptx::Module, text: &str, heap: &mut Heap) -> Result<()> {
+        let mut constants = Window::wide();
+        let mut extents = Vec::new();
+        for (index, variable) in module.variables.iter().enumerate() {
+            if variable.space == Space::Const {
+                let extent = constants.place(index, variable.size);
+                extents.push(extent.ok_or_else(|| invalid(text, variable.line, "the virtual GPU takes at most 2,047 constant variables; gather them in arrays"))?);
+            } else if variable.space == Space::Global && !variable.ty.is_opaque() {
+                let kind =
+                    if variable.managed { MemoryKind::Managed } else { MemoryKind::Variable };
+                self.addresses[index] = Some(heap.allocate(
+                    kind,
+                    variable.size,
+                    Some(demangle(&variable.name).into()),
+                )?);
+            }
+        }
+        self.constant_base = heap.reserve(constants.end())?;
+        for extent in extents {
+            let name = demangle(&module.variables[extent.variable].name).into();
+            let address = self.constant_base + u64::from(extent.address);
+            self.addresses[extent.variable] = Some(heap.allocate_at(
+                address,
+                MemoryKind::Constant,
+                extent.bytes.into(),
+                Some(name),
+            )?);
+        }
+        Ok(())
+    }
+
+    fn initialize(&self, module: &ptx::Module, text: &str, heap: &mut Heap) -> Result<()> {
+        for (variable, address) in module.variables.iter().zip(&self.addresses) {
+            let mut bytes = variable.initializer.clone();
+            for relocation in &variable.relocations {
+                let target = match relocation.symbol {
+                    Symbol::Variable(target) if relocation.generic => self.address(target),
+                    symbol => self.own_address(module, symbol),
+                };
+                let Some(target) = target else {
+                    return Err(invalid(
+                        text,
+                        variable.line,
+                        "an initialiser can hold the address of a global or constant variable only",
+                    ));
+                };
+                let value = &target.wrapping_add_signed(relocation.addend).to_le_bytes()
+                    [relocation.bytes.clone()];
+                bytes[relocation.offset as usize..][..value.len()].copy_from_slice(value);
+            }
+            if let Some(start) =
+                address.and_then(|address| heap.translate(address, bytes.len() as u64))
+            {
+                // SAFETY: `translate` found that many bytes in a live allocation, which is new and
+                // so apart from `bytes`.
+                unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn place(module: &ptx::Module, text: &str, heap: &mut Heap) -> Result<Placed> {
+    let constant_bytes = packed_size(module.variables.iter(), Space::Const);
+    if constant_bytes > profile::CONSTANT_MEMORY.into() {
+        let largest = module
+            .variables
+            .iter()
+            .filter(|variable| variable.space == Space::Const)
+            .max_by_key(|variable| variable.size);
+        let message = format!(
+            "the module has {constant_bytes} bytes of constant memory, and the limit is {}; move some to global memory",
+            profile::CONSTANT_MEMORY
+        );
+        return Err(invalid(text, largest.map_or(1, |variable| variable.line), message));
+    }
+    let mut placed = Placed {
+        addresses: vec![None; module.variables.len()],
+        constant_base: 0,
+        constant_bytes: constant_bytes as u32,
+    };
+    let done =
+        placed.allocate(module, text, heap).and_then(|()| placed.initialize(module, text, heap));
+    done.inspect_err(|_| placed.free(heap))?;
+    Ok(placed)
+}
