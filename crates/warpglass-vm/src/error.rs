@@ -14,6 +14,8 @@ pub enum Status {
     InvalidValue = 1,
     /// There is not enough memory.
     OutOfMemory = 2,
+    /// The text is not a module at all.
+    InvalidImage = 200,
     /// The text is not valid PTX for this device.
     InvalidPtx = 218,
     /// The PTX is newer than the driver.

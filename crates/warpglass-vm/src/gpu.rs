@@ -8,7 +8,7 @@ use std::fmt;
 use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use copy::{Mode, Place};
+pub use copy::{Mode, Place, is_mapped};
 pub use launch::Launch;
 pub use stream::{Event, Stream};
 
@@ -65,6 +65,11 @@ impl Gpu {
         error.findings.iter().for_each(|finding| self.observer.finding(finding));
     }
 
+    /// The kernel's fault that every call now returns, once a synchronisation has met it.
+    pub fn status(&self) -> Result<()> {
+        self.call(|_| Ok(()))
+    }
+
     /// Frees everything and forgets any fault.
     pub fn reset(&self) {
         *self.lock() = State::default();
@@ -93,6 +98,7 @@ impl Gpu {
 
     fn allocate_as(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
         self.call(|state| match bytes {
+            // No finding: programs pass on empty inputs, ignore the status and use the null.
             0 => Err(Error::new(Status::InvalidValue, "cannot allocate 0 bytes")),
             _ => state.heap.allocate(kind, bytes, None),
         })
@@ -133,8 +139,11 @@ impl Gpu {
     /// Undoes [`Gpu::register`].
     pub fn unregister(&self, address: u64) -> Result<()> {
         self.call(|state| {
-            let freed = state.free(address, &[MemoryKind::Registered]);
-            freed.map_err(|error| Error { status: Status::HostMemoryNotRegistered, ..error })
+            if state.heap.find(address).is_none() {
+                let message = "this host memory is not registered; unregister it once only";
+                return Err(Error::misuse(Status::HostMemoryNotRegistered, message));
+            }
+            state.free(address, &[MemoryKind::Registered])
         })
     }
 
@@ -194,7 +203,8 @@ impl State {
                 None => Finding::new(
                     Kind::ApiMisuse,
                     format!("free of {address:#x}, which was never allocated"),
-                ),
+                )
+                .with_help("pass the address that the allocation returned"),
             },
         };
         Err(Error::found(Status::InvalidValue, finding))

@@ -33,10 +33,11 @@ mod gpu;
 mod memory;
 mod module;
 pub mod profile;
+pub mod session;
 
 pub use config::{Checks, Config};
 pub use error::{Error, Result, Status};
 pub use finding::{Finding, Kind, Location, Observer, Severity, Silent};
-pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream};
+pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, is_mapped};
 pub use memory::{Allocation, MemoryKind};
 pub use module::{Attributes, Kernel, Module};

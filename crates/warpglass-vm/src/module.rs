@@ -45,9 +45,15 @@ fn invalid(text: &str, line: u32, message: impl fmt::Display) -> Error {
 }
 
 fn parse(text: &str) -> Result<ptx::Module> {
-    if let Some(version) =
-        ptx::parse_version(text).ok().filter(|&version| version > profile::PTX_VERSION)
-    {
+    let Ok(version) = ptx::parse_version(text) else {
+        let finding =
+            Finding::new(Kind::ApiMisuse, "the module is not PTX: it must start with `.version`")
+                .with_help(
+                    "pass the text that NVRTC or `nvcc -ptx` made, not CUDA C++ or a file's name",
+                );
+        return Err(Error::found(Status::InvalidImage, finding));
+    };
+    if version > profile::PTX_VERSION {
         let message = format!(
             "the module is PTX {version}, and the virtual GPU's driver loads up to {}",
             profile::PTX_VERSION

@@ -40,10 +40,14 @@ pub fn warps_for_registers(registers: u32) -> u32 {
     (REGISTERS / 4 / per_warp * 4).min(64)
 }
 
+/// The shared memory that a block takes up, with the 1 KiB that the driver keeps in each.
+pub fn shared_footprint(shared_bytes: u64) -> u64 {
+    (shared_bytes.min(1 << 32) + 1024).next_multiple_of(128)
+}
+
 /// How many blocks can be resident on one multiprocessor.
 pub fn blocks_per_multiprocessor(threads: u32, registers: u32, shared_bytes: u64) -> u32 {
     let by_warps = warps_for_registers(registers) / threads.div_ceil(32).max(1);
-    // The driver keeps 1 KiB for each block.
-    let per_block = (shared_bytes.min(1 << 32) + 1024).next_multiple_of(128);
-    by_warps.min((u64::from(SHARED_PER_MULTIPROCESSOR) / per_block) as u32).min(32)
+    let by_shared = u64::from(SHARED_PER_MULTIPROCESSOR) / shared_footprint(shared_bytes);
+    by_warps.min(by_shared as u32).min(32)
 }

@@ -1,18 +1,185 @@
-//! Draws a finding.
+//! Draws a finding like a compiler's error.
+//!
+//! Paths, names and source lines come from the program, so each passes through [`printable`].
 
 use std::fmt;
+use std::ops::Range;
 
-use super::Finding;
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Finding, Location, Severity};
+
+/// Long lines are cut down to about this many columns around the fault.
+const WIDTH: usize = 140;
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error[{}]: {}", self.kind, self.message)?;
-        for location in &self.locations {
-            write!(f, "\n --> {}:{}: {}", location.file, location.line, location.label)?;
+        f.write_str(&self.draw(Renderer::plain()))
+    }
+}
+
+impl Finding {
+    /// What `Display` draws, with a terminal's colours.
+    pub fn in_colour(&self) -> String {
+        self.draw(Renderer::styled())
+    }
+
+    fn draw(&self, renderer: Renderer) -> String {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
+        let title = level.primary_title(printable(&self.message)).id(self.kind.to_string());
+        let places = self.locations.iter().enumerate().flat_map(|(rank, at)| place(at, rank == 0));
+        let details = self.details().into_iter().map(|note| Level::NOTE.no_name().message(note));
+        let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
+        let group = Group::with_title(title).elements(places).elements(details).elements(help);
+        renderer.term_width(WIDTH).render(&[group])
+    }
+
+    /// The notes, of which the first also says in which kernel and how often.
+    fn details(&self) -> Vec<String> {
+        let mut notes: Vec<_> = self.notes.iter().map(|note| printable(note)).collect();
+        if let Some(name) = self.kernel.as_deref().map(printable)
+            && !notes.iter().chain([&self.message]).any(|text| text.contains(&format!("`{name}`")))
+        {
+            match notes.iter().position(|note| note.starts_with("block ")) {
+                Some(block) => notes[block].insert_str(0, &format!("kernel `{name}`, ")),
+                None => notes.insert(0, format!("kernel `{name}`")),
+            }
         }
-        for note in &self.notes {
-            write!(f, "\n  = {note}")?;
+        if self.count > 1 {
+            let more = format!("{} more like it", self.count - 1);
+            match notes.iter_mut().find(|note| note.starts_with("kernel `")) {
+                Some(note) => *note += &format!("; {more}"),
+                None => notes.push(more),
+            }
         }
-        self.help.iter().try_for_each(|help| write!(f, "\n  = help: {help}"))
+        notes
+    }
+}
+
+fn place(at: &Location, primary: bool) -> Vec<Element<'static>> {
+    let (path, label) = (printable(&at.file), printable(&at.label));
+    let Some(text) = at.text.as_deref().filter(|text| !text.trim().is_empty()) else {
+        let origin = Origin::path(path).line(at.line as usize);
+        let origin = if at.column > 0 { origin.char_column(at.column as usize) } else { origin };
+        let label = (!label.is_empty()).then(|| Level::NOTE.no_name().message(label).into());
+        return std::iter::once(origin.into()).chain(label).collect();
+    };
+    let Range { start, end } = statement(text, at.column);
+    let span = printable(&text[..start]).len()..printable(&text[..end]).len();
+    let kind = if primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+    let snippet = Snippet::source(printable(text)).path(path).line_start(at.line as usize);
+    vec![snippet.annotation(kind.span(span).label(Some(label).filter(|l| !l.is_empty()))).into()]
+}
+
+/// What to underline. PTX gives only a column, so this runs from there to the statement's end.
+fn statement(text: &str, column: u32) -> Range<usize> {
+    let given = (column as usize).saturating_sub(1);
+    let rest =
+        text.get(given..).filter(|rest| !rest.trim().is_empty()).unwrap_or(text).trim_start();
+    let start = text.len() - rest.len();
+    let mut depth = 0;
+    let ends = |&(index, character): &(usize, char)| {
+        match character {
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth -= 1,
+            _ => {}
+        }
+        index > 0
+            && (depth < 0 || (depth == 0 && character == ';') || rest[index..].starts_with("//"))
+    };
+    let length = rest.char_indices().find(ends).map_or(rest.len(), |(index, _)| index);
+    start..start + rest[..length].trim_end().len()
+}
+
+/// Spells out the characters that would command a terminal or reorder its text.
+fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && character != '\t') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::Kind;
+
+    fn at(text: &str, column: u32, label: &str) -> Location {
+        Location {
+            file: "k.cu".into(),
+            line: 7,
+            column,
+            label: label.into(),
+            text: Some(text.into()),
+        }
+    }
+
+    #[test]
+    fn the_underline_ends_with_the_statement() {
+        for (text, column, underlined) in [
+            ("  x[i] = 1;  // why", 3, "x[i] = 1"),
+            ("  x[i] = 1  // why", 0, "x[i] = 1"),
+            ("for (;;) f(a[i]);", 1, "for (;;) f(a[i])"),
+            ("f(g(é[i]), 2);", 5, "é[i]"),
+            ("é = 1;", 2, "é = 1"),
+            ("x = 1;", 99, "x = 1"),
+        ] {
+            assert_eq!(&text[statement(text, column)], underlined);
+        }
+    }
+
+    #[test]
+    fn a_finding_gives_place_kernel_count_and_cure() {
+        let mut finding = Finding::new(Kind::OutOfBounds, "4-byte write past the end")
+            .with_note("block (1, 0, 0)")
+            .with_help("add a guard");
+        finding.kernel = Some("scale".into());
+        finding.count = 24;
+        finding.locations.push(at("  x[i] = 1;", 3, "written by thread (8, 0, 0)"));
+        let expected = "\
+error[out-of-bounds]: 4-byte write past the end
+ --> k.cu:7:3
+  |
+7 |   x[i] = 1;
+  |   ^^^^^^^^ written by thread (8, 0, 0)
+  |
+  = kernel `scale`, block (1, 0, 0); 23 more like it
+  = help: add a guard";
+        assert_eq!(finding.to_string(), expected);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn no_text_reaches_the_terminal_as_a_command(
+            text in "[ -~\t\r\n\u{1b}\u{9b}\u{202e}é漢]{0,300}",
+            name in "[a-z\u{1b}\u{7}\n]{0,8}",
+            column in 0u32..320,
+        ) {
+            let mut finding = Finding::new(Kind::Assertion, &name).with_note(&name).with_help(&name);
+            finding.kernel = Some(name.clone());
+            finding.locations.push(Location { file: name.clone(), ..at(&text, column, &name) });
+            let drawn = finding.to_string();
+            let harmless = |c: char| c == '\n' || !(c.is_control() || c == '\u{202e}');
+            prop_assert!(drawn.chars().all(harmless), "{drawn:?}");
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Copies and fills, checked against the exact size of each allocation.
 
 use super::{Gpu, State, Stream};
-use crate::memory::{DEVICE_RANGE, Verb};
-use crate::{Error, Result, Status};
+use crate::memory::{DEVICE_RANGE, Miss, Verb};
+use crate::{Error, Finding, Kind, Result, Status};
 
 /// One end of a copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,34 +24,83 @@ pub enum Mode {
     Async,
 }
 
+/// Whether the process has memory at all of these host addresses. A pointer that fails this would
+/// crash the real driver.
+pub fn is_mapped(address: u64, bytes: u64) -> bool {
+    // SAFETY: `sysconf` only reads.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    let start = address / page * page;
+    let Some(end) = address.checked_add(bytes).filter(|&end| start > 0 && end < 1 << 63) else {
+        return false;
+    };
+    // SAFETY: with `MS_ASYNC`, Linux only checks the range.
+    let failed = unsafe { libc::msync(start as _, (end - start) as usize, libc::MS_ASYNC) } != 0;
+    !(failed && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM))
+}
+
 impl State {
+    /// The host address of one end. As on hardware, an address that the device knows is accepted
+    /// at either end, whatever the call said that it would be.
     fn resolve(&self, place: Place, bytes: u64, verb: Verb) -> Result<*mut u8> {
         let (Place::Device(address) | Place::Host(address) | Place::Any(address)) = place;
-        let on_device = DEVICE_RANGE.contains(&address);
-        match place {
-            Place::Host(_) if on_device => {
-                let message =
-                    "a device address was given as the host's side of a copy; are the two swapped?";
-                return Err(Error::misuse(Status::InvalidValue, message));
-            }
-            Place::Host(1..) | Place::Any(1..)
-                if !on_device && self.heap.find(address).is_none() =>
-            {
-                return Ok(address as *mut u8);
-            }
-            _ => {}
+        if let Some(start) = self.heap.translate(address, bytes) {
+            return Ok(start);
         }
-        self.heap.translate(address, bytes).ok_or_else(|| {
-            let finding = self.heap.explain(address).finding(verb, address, bytes);
-            Error::found(
-                Status::InvalidValue,
-                finding.with_note("in a copy or fill that the host asked for"),
+        let end = if verb == Verb::Read { "source" } else { "destination" };
+        let unknown = !DEVICE_RANGE.contains(&address) && self.heap.find(address).is_none();
+        let pageable = unknown && is_mapped(address, bytes);
+        let finding = match (place, self.heap.explain(address)) {
+            (Place::Host(_) | Place::Any(_), _) if pageable => return Ok(address as *mut u8),
+            _ if address == 0 => {
+                Finding::new(Kind::ApiMisuse, format!("the {end} is a null pointer"))
+                    .with_help("check that it was allocated")
+            }
+            (_, Miss::Wild) if pageable => Finding::new(
+                Kind::ApiMisuse,
+                format!("the {end} must be on the device, and is ordinary host memory"),
             )
-        })
+            .with_help("check the order of the arguments: the destination comes first"),
+            (Place::Host(_), Miss::Wild) if unknown => Finding::new(
+                Kind::OutOfBounds,
+                format!("the {end} is {bytes} bytes of host memory, not all of which exist"),
+            )
+            .with_help("check the host pointer, and the count against the size of its buffer"),
+            (_, miss) => miss
+                .finding(verb, address, bytes)
+                .with_note(format!("it is the {end} of a copy or fill that the host asked for")),
+        };
+        Err(Error::found(Status::InvalidValue, finding))
+    }
+
+    fn resolve_fill(&self, address: u64, width: u64, count: u64) -> Result<*mut u8> {
+        if !address.is_multiple_of(width) {
+            let message = format!(
+                "a fill with {width}-byte values starts at an address that is not a multiple of {width}"
+            );
+            let finding = Finding::new(Kind::Misaligned, message)
+                .with_help("start at a whole element, or fill with single bytes");
+            return Err(Error::found(Status::InvalidValue, finding));
+        }
+        self.resolve(Place::Device(address), count.saturating_mul(width), Verb::Write)
     }
 }
 
 impl Gpu {
+    /// Checks the source of a copy that will be made later, or piece by piece.
+    pub fn check_source(&self, from: Place, bytes: u64) -> Result<()> {
+        self.call(|state| state.resolve(from, bytes, Verb::Read).map(drop))
+    }
+
+    /// Checks the destination of a copy or fill that will be made later, or piece by piece.
+    pub fn check_destination(&self, to: Place, bytes: u64) -> Result<()> {
+        self.call(|state| state.resolve(to, bytes, Verb::Write).map(drop))
+    }
+
+    /// Checks a fill with `count` values of `width` bytes that will be made later.
+    pub fn check_fill(&self, address: u64, width: u64, count: u64) -> Result<()> {
+        self.call(|state| state.resolve_fill(address, width, count).map(drop))
+    }
+
     /// Copies `bytes` bytes.
     ///
     /// # Safety
@@ -103,21 +152,18 @@ impl Gpu {
     pub fn fill(&self, address: u64, pattern: &[u8], count: u64, stream: Stream) -> Result<()> {
         self.call(|state| {
             state.streams.check(stream)?;
-            let width = pattern.len() as u64;
-            let bytes = count.saturating_mul(width);
-            if bytes == 0 {
+            if count == 0 || pattern.is_empty() {
                 return Ok(());
             }
-            if !address.is_multiple_of(width) {
-                let message = format!("a fill with {width}-byte values starts at an address that is not a multiple of {width}");
-                return Err(Error::found(Status::InvalidValue, crate::Finding::new(crate::Kind::Misaligned, message)));
-            }
-            let start = state.resolve(Place::Device(address), bytes, Verb::Write)?;
+            let start = state.resolve_fill(address, pattern.len() as u64, count)?;
+            let bytes = count as usize * pattern.len();
             // SAFETY: the bytes lie in one live allocation, which the lock keeps alive and idle.
-            let target = unsafe { std::slice::from_raw_parts_mut(start, bytes as usize) };
+            let target = unsafe { std::slice::from_raw_parts_mut(start, bytes) };
             match pattern {
                 [first, rest @ ..] if rest.iter().all(|byte| byte == first) => target.fill(*first),
-                _ => target.chunks_exact_mut(pattern.len()).for_each(|chunk| chunk.copy_from_slice(pattern)),
+                _ => target
+                    .chunks_exact_mut(pattern.len())
+                    .for_each(|chunk| chunk.copy_from_slice(pattern)),
             }
             Ok(())
         })

@@ -31,60 +31,91 @@ impl Launch {
         self.grid.iter().fold(1, |product, &extent| product.saturating_mul(extent.into()))
     }
 
-    fn check(&self, kernel: &Kernel) -> std::result::Result<(), (Status, String)> {
-        let invalid = |message| Err((Status::InvalidValue, message));
+    /// The launch that the driver would make of this one, or its reason to refuse.
+    fn admit(mut self, kernel: &Kernel) -> Result<Self> {
+        use Status::InvalidValue;
+        let refuse = |status, cause: String, cure: &str| Err(refusal(kernel, status, &cause, cure));
+        if !kernel.is_loaded() {
+            let cause = "its module has been unloaded".to_owned();
+            return refuse(Status::InvalidHandle, cause, "unload a module after its last launch");
+        }
         for (what, extents, limits) in
             [("grid", self.grid, profile::MAX_GRID), ("block", self.block, profile::MAX_BLOCK)]
         {
             for ((axis, extent), limit) in "xyz".chars().zip(extents).zip(limits) {
-                if !(1..=limit).contains(&extent) {
-                    return invalid(format!(
-                        "the {what}'s {axis} extent is {extent}; it must be from 1 to {limit}"
-                    ));
-                }
+                let cure = match (extent, what) {
+                    (0, _) => "round the division up, and skip the launch if there is no work",
+                    _ if extent <= limit => continue,
+                    (_, "grid") => "put the long axis in x, or let each block loop over more work",
+                    _ => "use more blocks of fewer threads",
+                };
+                let cause =
+                    format!("the {what}'s {axis} extent is {extent}; it must be from 1 to {limit}");
+                return refuse(InvalidValue, cause, cure);
             }
         }
-        let (attributes, threads) = (kernel.attributes(), self.threads());
-        if threads > attributes.launch_bound {
-            return invalid(format!(
-                "a block has {threads} threads, and this kernel allows {}",
-                attributes.launch_bound
-            ));
+        let attributes = kernel.attributes();
+        match attributes.required_block {
+            // The driver takes a block of one thread to mean whatever the kernel requires.
+            Some(required) if self.block == [1; 3] => self.block = required,
+            Some(required) if self.block != required => {
+                let cause =
+                    format!("the block is {:?}, and this kernel requires {required:?}", self.block);
+                return refuse(InvalidValue, cause, "launch it with the block that it requires");
+            }
+            _ => {}
         }
-        if let Some(required) = attributes.required_block.filter(|&required| required != self.block)
-        {
-            return invalid(format!(
-                "the block is {:?}, and this kernel requires {required:?}",
-                self.block
-            ));
+        let (threads, most) = (self.threads(), attributes.max_threads_per_block);
+        let smaller = format!("use blocks of at most {most} threads");
+        if !(1..=attributes.launch_bound).contains(&threads) {
+            let bound = attributes.launch_bound;
+            let cause = format!("a block has {threads} threads, and this kernel allows {bound}");
+            return refuse(InvalidValue, cause, &smaller);
         }
-        if threads > attributes.max_threads_per_block {
-            let message = format!(
-                "{threads} threads of {} registers each do not fit in a block; use at most {}",
-                attributes.registers, attributes.max_threads_per_block
+        if threads > most {
+            let cause = format!(
+                "{threads} threads of {} registers each do not fit in a block; at most {most} do",
+                attributes.registers
             );
-            return Err((Status::LaunchOutOfResources, message));
+            return refuse(Status::LaunchOutOfResources, cause, &smaller);
         }
         if self.shared_bytes > attributes.max_dynamic_shared_bytes {
-            return invalid(format!(
-                "the launch asks for {} bytes of dynamic shared memory, and the kernel's limit is {}; raise the limit first",
+            let cause = format!(
+                "it asks for {} bytes of dynamic shared memory, and the kernel's limit is {}",
                 self.shared_bytes, attributes.max_dynamic_shared_bytes
-            ));
+            );
+            let cure = format!(
+                "ask for less, or first raise the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES, to {} at most",
+                profile::SHARED_PER_BLOCK_OPT_IN - attributes.static_shared_bytes
+            );
+            return refuse(InvalidValue, cause, &cure);
         }
         let resident = kernel.blocks_per_multiprocessor(threads, self.shared_bytes.into())
             * profile::MULTIPROCESSORS;
         if self.cooperative && self.blocks() > resident.into() {
-            let message = format!(
+            let cause = format!(
                 "a cooperative launch has {} blocks, and only {resident} can be resident together",
                 self.blocks()
             );
-            return Err((Status::CooperativeLaunchTooLarge, message));
+            let cure = "size the grid by the kernel's occupancy, and let each block loop";
+            return refuse(Status::CooperativeLaunchTooLarge, cause, cure);
         }
-        Ok(())
+        Ok(self)
     }
 }
 
+fn refusal(kernel: &Kernel, status: Status, cause: &str, cure: &str) -> Error {
+    let name = kernel.display_name();
+    let finding = Finding::new(Kind::ApiMisuse, format!("cannot launch `{name}`: {cause}"));
+    Error::found(status, Finding { kernel: Some(name), ..finding.with_help(cure) })
+}
+
 impl Gpu {
+    /// Checks the shape of a launch that will be made later.
+    pub fn check_launch(&self, kernel: &Kernel, launch: &Launch) -> Result<()> {
+        self.call(|_| launch.admit(kernel).map(drop))
+    }
+
     /// Runs a kernel. `arguments` is packed as [`Kernel::parameters`] says.
     ///
     /// # Errors
@@ -99,28 +130,14 @@ impl Gpu {
     ) -> Result<()> {
         self.call(|state| {
             state.streams.check(stream)?;
-            let refuse = |(status, message): (Status, String)| {
-                let mut finding = Finding::new(
-                    Kind::ApiMisuse,
-                    format!("cannot launch `{}`: {message}", kernel.display_name()),
-                );
-                finding.kernel = Some(kernel.display_name());
-                Error::found(status, finding)
-            };
-            if !kernel.is_loaded() {
-                return Err(refuse((
-                    Status::InvalidHandle,
-                    "its module has been unloaded".to_owned(),
-                )));
-            }
-            launch.check(kernel).map_err(refuse)?;
+            let launch = &launch.admit(kernel)?;
             let expected = kernel.parameters().last().map_or(0, |last| last.end);
             if arguments.len() < expected {
-                let message = format!(
+                let cause = format!(
                     "it takes {expected} bytes of arguments, and {} were passed",
                     arguments.len()
                 );
-                return Err(refuse((Status::InvalidValue, message)));
+                return Err(refusal(kernel, Status::InvalidValue, &cause, "pass every argument"));
             }
             if state.fault.is_none() {
                 let outcome = exec::run(kernel, launch, arguments, &mut state.heap, &self.config)?;

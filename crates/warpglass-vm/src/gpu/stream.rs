@@ -106,12 +106,18 @@ impl Gpu {
         })
     }
 
+    /// Prints what kernels have printed, without waiting.
+    pub fn flush(&self) {
+        let printed = std::mem::take(&mut self.lock().printed);
+        if !printed.is_empty() {
+            self.observer.print(&printed);
+        }
+    }
+
     /// Waits for all work, prints what kernels printed, and returns a kernel's fault.
     pub fn synchronize(&self) -> Result<()> {
+        self.flush();
         let mut state = self.lock();
-        if !state.printed.is_empty() {
-            self.observer.print(&std::mem::take(&mut state.printed));
-        }
         state.surfaced = state.fault.is_some();
         state.fault.clone().map_or(Ok(()), Err)
     }

@@ -88,8 +88,8 @@ pub(super) fn entries(module: &ptx::Module) -> std::result::Result<Vec<Entry>, (
         let static_shared_bytes = within(
             "static shared memory",
             packed(Space::Shared),
-            profile::SHARED_PER_BLOCK,
-            "use dynamic shared memory",
+            profile::SHARED_PER_BLOCK_OPT_IN,
+            "use smaller tiles",
         )?;
         let local_bytes = u32::try_from(packed(Space::Local)).unwrap_or(u32::MAX);
         let cap = function.directives.get("maxnreg").and_then(|values| values.first().copied());
@@ -103,7 +103,7 @@ pub(super) fn entries(module: &ptx::Module) -> std::result::Result<Vec<Entry>, (
             static_shared_bytes,
             local_bytes,
             max_dynamic_shared_bytes: AtomicU32::new(
-                profile::SHARED_PER_BLOCK - static_shared_bytes,
+                profile::SHARED_PER_BLOCK.saturating_sub(static_shared_bytes),
             ),
             registers: AtomicU32::new(cap.unwrap_or(u32::MAX).min(ASSUMED_REGISTERS)),
         })
@@ -169,7 +169,6 @@ impl Kernel {
                 .map(|given: &Vec<u32>| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
         };
         let bound = extents("maxntid")
-            .or(extents("reqntid"))
             .map_or(u32::MAX, |block| block.into_iter().fold(1, u32::saturating_mul));
         let launch_bound = bound.min(profile::MAX_THREADS_PER_BLOCK);
         let registers = entry.registers.load(Ordering::Relaxed);
