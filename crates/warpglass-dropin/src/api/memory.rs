@@ -1,0 +1,189 @@
+//! Device and managed memory.
+
+use std::sync::Weak;
+
+use warpglass_vm::{Allocation, MemoryKind, profile};
+
+use super::{Context, GraphMemory, Pool, Stream};
+use crate::boundary::{Result, entry_points, known_flags, misuse, require};
+use crate::code::{INVALID_VALUE, NOT_FOUND};
+use crate::driver::{Driver, check_device};
+use crate::handle::Handle;
+use crate::pointer::Out;
+
+/// What the driver knows about an allocation and the virtual GPU does not.
+pub struct Record {
+    /// Null for memory from a pool, which outlives every context.
+    pub context: Handle<Context>,
+    pub pool: Handle<Pool>,
+    /// Those of `cuMemHostAlloc`.
+    pub host_flags: u32,
+    pub synchronous: bool,
+    /// Set for memory that a graph allocates.
+    pub graph: Weak<GraphMemory>,
+}
+
+impl Record {
+    pub fn new(context: Handle<Context>) -> Self {
+        Self { context, pool: Handle::NULL, host_flags: 0, synchronous: false, graph: Weak::new() }
+    }
+}
+
+/// `CUmemLocation`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Location {
+    kind: u32,
+    id: i32,
+}
+
+impl Location {
+    const DEVICE: u32 = 1;
+    const HOST: u32 = 2;
+
+    /// Older entry points take a device, with -1 for the host.
+    fn of_device(id: i32) -> Self {
+        Self { kind: if id == -1 { Self::HOST } else { Self::DEVICE }, id }
+    }
+
+    /// Whether it is the device, and not the host.
+    pub fn is_device(self) -> Result<bool> {
+        require((1..=4).contains(&self.kind), "the location is neither a device nor the host")?;
+        if self.kind == Self::DEVICE { check_device(self.id).map(|()| true) } else { Ok(false) }
+    }
+}
+
+impl Driver {
+    /// For a call that allocates in the current context.
+    pub fn allocating() -> Result<(Self, Handle<Context>)> {
+        let (mut driver, context) = Self::in_context()?;
+        driver.forbid_during_capture().map(|()| (driver, context))
+    }
+
+    /// For a call that frees. It needs no context, but fails in one that has been destroyed.
+    pub fn freeing() -> Result<Self> {
+        let mut driver = Self::working()?;
+        if driver.top().is_some() {
+            driver.current()?;
+        }
+        driver.forbid_during_capture().map(|()| driver)
+    }
+
+    pub fn free_memory_of(&mut self, context: Handle<Context>) {
+        let owned = self.records.iter().filter(|(_, record)| record.context == context);
+        for address in owned.map(|(&address, _)| address).collect::<Vec<_>>() {
+            self.records.remove(&address);
+            // These fail only after a kernel's fault, when the memory can no longer be used.
+            let _ = match self.gpu.allocation(address).map(|allocation| allocation.kind) {
+                Some(MemoryKind::Pinned) => self.gpu.free_pinned(address),
+                Some(MemoryKind::Registered) => self.gpu.unregister(address),
+                Some(_) => self.gpu.free(address),
+                None => Ok(()),
+            };
+        }
+    }
+
+    fn managed(&self, address: u64, bytes: u64) -> Result<Allocation> {
+        let allocation = self.gpu.allocation(address).filter(|it| it.kind == MemoryKind::Managed);
+        allocation.filter(|allocation| allocation.contains(address, bytes)).ok_or_else(|| {
+            misuse(INVALID_VALUE, "this range is not inside one managed allocation")
+                .help("allocate it with cuMemAllocManaged, and check the count, which is in bytes")
+        })
+    }
+
+    /// Checks a hint on where managed memory should live. Here it has only one place.
+    fn check_hint(&self, address: u64, bytes: u64, location: Option<Location>) -> Result {
+        require(bytes > 0, "the range is empty")?;
+        self.managed(address, bytes)?;
+        location.map_or(Ok(()), |location| location.is_device().map(drop))
+    }
+}
+
+entry_points!(
+    fn cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>) {
+        free.offer(Driver::in_context()?.0.gpu.available_memory());
+        total.offer(profile::MEMORY);
+        Ok(())
+    }
+
+    fn cuMemAlloc_v2(out: Out<u64>, bytes: u64) {
+        let (mut driver, context) = Driver::allocating()?;
+        out.set(0)?;
+        let address = driver.gpu.allocate(bytes)?;
+        driver.records.insert(address, Record::new(context));
+        out.set(address)
+    }
+
+    fn cuMemAllocPitch_v2(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element: u32) {
+        Driver::in_context()?;
+        require(matches!(element, 4 | 8 | 16), "the size of an element must be 4, 8 or 16")?;
+        require(width <= i32::MAX as u64, "a row must be shorter than 2 GiB")?;
+        let row = width.next_multiple_of(512);
+        pitch.set(row)?;
+        cuMemAlloc_v2(out, row.saturating_mul(height))
+    }
+
+    fn cuMemAllocManaged(out: Out<u64>, bytes: u64, flags: u32) {
+        let (mut driver, context) = Driver::allocating()?;
+        out.set(0)?;
+        require(matches!(flags, 1 | 2), "the flag must be CU_MEM_ATTACH_GLOBAL or _HOST")?;
+        let address = driver.gpu.allocate_managed(bytes)?;
+        driver.records.insert(address, Record::new(context));
+        out.set(address)
+    }
+
+    fn cuMemFree_v2(address: u64) {
+        let mut driver = Driver::freeing()?;
+        if address == 0 {
+            return Ok(());
+        }
+        driver.synchronize()?;
+        if let Some(memory) = driver.graph_memory(address) {
+            memory.release();
+            return Ok(());
+        }
+        driver.forget(address);
+        Ok(driver.gpu.free(address)?)
+    }
+
+    fn cuMemGetAddressRange_v2(base: Out<u64>, bytes: Out<u64>, address: u64) {
+        let allocation = Driver::in_context()?.0.gpu.allocation(address).ok_or(NOT_FOUND)?;
+        base.offer(allocation.address);
+        bytes.offer(allocation.bytes);
+        Ok(())
+    }
+
+    #[also(cuMemPrefetchAsync_v2_ptsz)]
+    fn cuMemPrefetchAsync_v2(
+        address: u64,
+        bytes: u64,
+        to: Location,
+        flags: u32,
+        stream: Handle<Stream>,
+    ) {
+        Driver::on(stream)?.0.check_hint(address, bytes, Some(to)).and(known_flags(flags, 0))
+    }
+
+    #[also(cuMemPrefetchAsync_ptsz)]
+    fn cuMemPrefetchAsync(address: u64, bytes: u64, device: i32, stream: Handle<Stream>) {
+        cuMemPrefetchAsync_v2(address, bytes, Location::of_device(device), 0, stream)
+    }
+
+    fn cuMemAdvise_v2(address: u64, bytes: u64, advice: u32, location: Location) {
+        let driver = Driver::working()?;
+        require((1..=6).contains(&advice), "the advice must be from 1 to 6")?;
+        // Only the preferred location and the accessors have a location.
+        driver.check_hint(address, bytes, matches!(advice, 3 | 5 | 6).then_some(location))
+    }
+
+    fn cuMemAdvise(address: u64, bytes: u64, advice: u32, device: i32) {
+        cuMemAdvise_v2(address, bytes, advice, Location::of_device(device))
+    }
+
+    #[also(cuStreamAttachMemAsync_ptsz)]
+    fn cuStreamAttachMemAsync(stream: Handle<Stream>, address: u64, bytes: u64, flags: u32) {
+        let allocation = Driver::on(stream)?.0.managed(address, bytes)?;
+        require(matches!(flags, 1 | 2 | 4), "give exactly one CU_MEM_ATTACH flag")?;
+        require(bytes == 0 || bytes == allocation.bytes, "the length must be 0 or the whole size")
+    }
+);

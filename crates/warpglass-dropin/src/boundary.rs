@@ -1,0 +1,184 @@
+//! What every call passes through: no panic gets out, and each mistake becomes a finding.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::io::Write;
+use std::panic::{self, AssertUnwindSafe};
+
+use warpglass_vm::{Finding, Kind, Observer, Severity, session};
+
+use crate::code::{self, Code};
+
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+/// A status for the program, and perhaps a finding for its author.
+#[derive(Debug)]
+pub struct Failure {
+    pub code: Code,
+    finding: Option<Box<Finding>>,
+}
+
+impl Failure {
+    fn found(code: Code, finding: Finding) -> Self {
+        Self { code, finding: Some(Box::new(finding)) }
+    }
+
+    fn amend(mut self, change: impl FnOnce(&mut Finding)) -> Self {
+        self.finding.as_deref_mut().map(change);
+        self
+    }
+
+    #[must_use]
+    pub fn help(self, help: impl Into<String>) -> Self {
+        self.amend(|finding| finding.help = Some(help.into()))
+    }
+
+    #[must_use]
+    pub fn in_kernel(self, name: String) -> Self {
+        self.amend(|finding| finding.kernel = Some(name))
+    }
+
+    /// The same status with no finding, for a call that correct programs use as a question.
+    #[must_use]
+    pub fn quiet(self) -> Self {
+        self.code.into()
+    }
+
+    /// The same finding as a warning.
+    #[must_use]
+    pub fn warning(self) -> Self {
+        self.amend(|finding| finding.severity = Severity::Warning)
+    }
+
+    /// Reports the finding now, for a call that goes on all the same.
+    pub fn report(&self) {
+        self.finding.iter().for_each(|finding| Reporter.finding(finding));
+    }
+}
+
+/// An answer that a correct program can get.
+impl From<Code> for Failure {
+    fn from(code: Code) -> Self {
+        Self { code, finding: None }
+    }
+}
+
+/// The virtual GPU has reported its own findings already.
+impl From<warpglass_vm::Error> for Failure {
+    fn from(error: warpglass_vm::Error) -> Self {
+        Code(error.status as u32).into()
+    }
+}
+
+/// A mistake that no correct program makes.
+pub fn misuse(code: Code, message: impl Into<String>) -> Failure {
+    Failure::found(code, Finding::new(Kind::ApiMisuse, message))
+}
+
+/// Refuses an argument unless `valid`. `rule` says what it must be.
+pub fn require(valid: bool, rule: &str) -> Result {
+    if valid { Ok(()) } else { Err(misuse(code::INVALID_VALUE, rule)) }
+}
+
+/// Refuses flags outside `known`.
+pub fn known_flags(flags: impl Into<u64>, known: u64) -> Result {
+    match flags.into() & !known {
+        0 => Ok(()),
+        bits => Err(misuse(code::INVALID_VALUE, format!("this call has no flag {bits:#x}"))),
+    }
+}
+
+/// Something that hardware can do and the virtual GPU cannot.
+pub fn unsupported(what: impl std::fmt::Display) -> Failure {
+    let message = format!("the virtual GPU does not support {what}");
+    Failure::found(code::NOT_SUPPORTED, Finding::new(Kind::Unsupported, message))
+        .help("this is not a fault in your program; run this part of it on a real GPU")
+}
+
+thread_local! {
+    // This has no destructor, so it still works in a program's exit handlers.
+    static SYMBOL: Cell<&'static str> = const { Cell::new("") };
+}
+
+/// Whether the current call came through a name whose null stream is the thread's own.
+pub fn has_per_thread_default() -> bool {
+    SYMBOL.get().ends_with("_ptsz") || SYMBOL.get().ends_with("_ptds")
+}
+
+/// The name that the manual uses: `cuMemcpyHtoD` for `cuMemcpyHtoD_v2_ptds`.
+pub fn manual_name(symbol: &str) -> &str {
+    symbol.split_once('_').map_or(symbol, |(name, _)| name)
+}
+
+/// Runs the body of the entry point `symbol`.
+pub fn enter(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
+    let outer = SYMBOL.replace(symbol);
+    let code = match panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(bug())) {
+        Ok(()) => code::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            failure.code
+        }
+    };
+    SYMBOL.set(outer);
+    code
+}
+
+fn bug() -> Failure {
+    let finding = Finding::new(Kind::Unsupported, "Warpglass failed with an internal error")
+        .with_help("this is a bug in Warpglass; please report it, with the message above");
+    Failure::found(code::UNKNOWN, finding)
+}
+
+/// Sends findings to `warpglass run`, and what kernels print to the program's stdout.
+pub struct Reporter;
+
+impl Observer for Reporter {
+    fn finding(&self, finding: &Finding) {
+        let mut finding = finding.clone();
+        let call = manual_name(SYMBOL.get());
+        if finding.kernel.is_none() && !call.is_empty() && !finding.message.contains(call) {
+            finding.message.insert_str(0, &format!("{call}: "));
+        }
+        if !session::send(&finding) {
+            let _ = writeln!(std::io::stderr(), "{finding}\n");
+        }
+    }
+
+    fn print(&self, text: &[u8]) {
+        unsafe extern "C" {
+            static stdout: *mut libc::FILE;
+        }
+        // SAFETY: `text` is that many bytes. Going through C's own stream keeps the order with the
+        // program's `printf`; flushing keeps it with programs that write to the descriptor.
+        let _: c_int = unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout)
+        };
+    }
+}
+
+/// Exports functions whose bodies return a [`Result`], each also under the names in `#[also]`.
+macro_rules! entry_points {
+    ($($(#[also($($alias:ident),*)])? fn $name:ident $parameters:tt $body:block)*) => {$(
+        entry_points!(@define $name $parameters $body);
+        entry_points!(@export $name $name $parameters);
+        entry_points!(@aliases $name $parameters [$($($alias)*)?]);
+    )*};
+    (@aliases $name:ident $parameters:tt [$($alias:ident)*]) => {
+        $(entry_points!(@export $alias $name $parameters);)*
+    };
+    (@define $name:ident $parameters:tt $body:block) => {
+        fn $name $parameters -> $crate::boundary::Result $body
+    };
+    (@export $symbol:ident $name:ident ($($parameter:ident: $type:ty),* $(,)?)) => {
+        const _: () = {
+            #[unsafe(export_name = stringify!($symbol))]
+            extern "C" fn export($($parameter: $type),*) -> $crate::code::Code {
+                $crate::boundary::enter(stringify!($symbol), || $name($($parameter),*))
+            }
+        };
+    };
+}
+
+pub(crate) use entry_points;

@@ -1,0 +1,31 @@
+//! A stand-in for `libcuda.so.1` that runs kernels on the virtual GPU.
+//!
+//! It exports every documented entry point of the CUDA 13.0 driver API. Those that it implements
+//! answer as an H100's driver was recorded to; the others fail, and say their name in a finding.
+//! `entry_points.txt` lists which are which.
+//!
+//! - `boundary` is what every call passes through: it catches panics and reports mistakes.
+//! - `driver` holds what the driver keeps and the virtual GPU does not: contexts and handles.
+//! - `backlog` runs the work of streams; `capture` diverts that work into graphs.
+//! - `api` has the entry points, a file for each chapter of the driver's manual.
+//!
+//! This library is made to be loaded by `warpglass run`, and has no Rust interface.
+
+#![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are CUDA's")]
+
+mod api;
+mod backlog;
+mod boundary;
+mod capture;
+mod code;
+mod driver;
+mod exports;
+mod handle;
+mod pointer;
+
+/// AddressSanitizer refuses to start behind a preloaded library, for fear that it replaces
+/// `malloc`. This one does not. A program's own definition of this function takes precedence.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const std::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
