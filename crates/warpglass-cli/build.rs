@@ -1,0 +1,53 @@
+//! Builds the stand-in driver, so that the binary can carry it.
+//!
+//! `cargo install` installs binaries only, and stable Cargo cannot depend on a `cdylib`'s file.
+//! Hence a second Cargo, with a target folder of its own as the first has locked the usual one.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let crates = Path::new(&variable("CARGO_MANIFEST_DIR")).join("..");
+    for input in ["warpglass-dropin", "warpglass-vm", "warpglass-ptx", "../Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", crates.join(input).display());
+    }
+
+    // Clippy makes no binary, so it need not wait for the library.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    let library = match env::var_os("CLIPPY_ARGS") {
+        Some(_) => Vec::new(),
+        None => build(&crates.join("warpglass-dropin/Cargo.toml"), &out),
+    };
+
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&library);
+    println!("cargo::rustc-env=STAND_IN_HASH={:016x}", hasher.finish());
+    fs::write(out.join("libcuda.so.1"), library).expect("cannot write to OUT_DIR");
+}
+
+fn build(manifest: &Path, out: &Path) -> Vec<u8> {
+    let target = variable("TARGET");
+    // OUT_DIR is `<target>/<profile>/build/<package>/out`, and all profiles share one build.
+    let target_dir = out.ancestors().nth(4).unwrap_or(out).join("stand-in");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--locked", "--release", "--target", &target])
+        .arg("--manifest-path")
+        .arg(manifest)
+        .arg("--target-dir")
+        .arg(&target_dir)
+        .env("CARGO_BUILD_BUILD_DIR", &target_dir)
+        // The library catches its own panics, to keep them from ending the program.
+        .env("CARGO_PROFILE_RELEASE_PANIC", "unwind")
+        .status()
+        .expect("cannot start Cargo");
+    assert!(status.success(), "building warpglass-dropin failed; Cargo's messages are above");
+    fs::read(target_dir.join(target).join("release/libwarpglass_dropin.so"))
+        .expect("Cargo made no libwarpglass_dropin.so; the command needs a Linux GNU target")
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
+}

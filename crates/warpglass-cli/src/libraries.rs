@@ -1,0 +1,76 @@
+//! Puts the stand-in driver and NVRTC where a program's loader can be pointed at them.
+
+use std::ffi::CString;
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use warpglass::toolkit;
+
+use crate::Failure;
+
+pub const SONAME: &str = "libcuda.so.1";
+
+static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
+
+/// `LD_PRELOAD` and `LD_LIBRARY_PATH` have no way to quote their separators or `$`.
+pub fn suits_loader(folder: &Path) -> bool {
+    folder.is_absolute()
+        && !folder.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte))
+}
+
+/// The folder that holds the stand-in: in the cache if that will do, else under `scratch`.
+pub fn unpack_stand_in(scratch: &Path) -> Result<PathBuf, Failure> {
+    toolkit::cache_dir()
+        .map(|cache| cache.join("stand-in").join(env!("STAND_IN_HASH")))
+        .filter(|folder| suits_loader(folder))
+        .and_then(|folder| unpack(folder).ok())
+        .map_or_else(|| unpack(scratch.join("stand-in")), Ok)
+        .map_err(|error| {
+            Failure::new(
+                format!("cannot unpack the stand-in driver to the cache or {scratch:?}: {error}"),
+                "set WARPGLASS_CACHE_DIR to a folder that you can write to and run programs from",
+            )
+        })
+}
+
+fn unpack(folder: PathBuf) -> io::Result<PathBuf> {
+    let library = folder.join(SONAME);
+    if !fs::read(&library).is_ok_and(|found| found == STAND_IN) {
+        fs::create_dir_all(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        file.write_all(STAND_IN)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+        file.persist(&library)?;
+    }
+    match symlink(SONAME, folder.join("libcuda.so")) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    // On a `noexec` mount, the loader would skip the preload and let a real driver in.
+    let path = CString::new(library.into_os_string().into_encoded_bytes())?;
+    // SAFETY: `path` is a C string.
+    match unsafe { libc::access(path.as_ptr(), libc::X_OK) } {
+        0 => Ok(folder),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// A folder of links to NVRTC, if this machine has it; a program that loads PTX needs none.
+///
+/// NVRTC's own folder is not used, as its other libraries would displace the program's.
+pub fn link_nvrtc(scratch: &Path) -> Option<PathBuf> {
+    let found = toolkit::find().ok()?;
+    let folder = scratch.join("nvrtc");
+    fs::create_dir(&folder).ok()?;
+    for name in ["libnvrtc.so".into(), format!("libnvrtc.so.{}", found.version.major)] {
+        symlink(&found.library, folder.join(name)).ok()?;
+    }
+    for entry in fs::read_dir(found.library.parent()?).ok()?.flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(b"libnvrtc-builtins.") {
+            symlink(entry.path(), folder.join(entry.file_name())).ok()?;
+        }
+    }
+    Some(folder)
+}
