@@ -1,0 +1,48 @@
+//! Replays the questions that were put to an H100's driver.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::support::{Outcome, fixture, run};
+
+fn ask(options: &[&str]) -> Outcome {
+    let suite = fixture("conformance/run.py");
+    run(["python3", suite.to_str().unwrap(), "--jobs", "2"].iter().chain(options))
+}
+
+/// Each question, with the name of its scenario before it, and its answer.
+fn answers(transcript: &str) -> Vec<(String, &str)> {
+    let mut scenario = "";
+    let mut found = Vec::new();
+    for line in transcript.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        match line.split_once(" -> ") {
+            Some((question, answer)) => found.push((format!("{scenario} {question}"), answer)),
+            None => scenario = line,
+        }
+    }
+    found
+}
+
+#[test]
+fn the_stand_in_answers_as_an_h100_does() {
+    let read = |name| fs::read_to_string(fixture("conformance").join(name)).unwrap();
+    let (recorded, listed, outcome) = (read("h100.txt"), read("differences.txt"), ask(&[]));
+    let (expected, actual) = (answers(&recorded), answers(&outcome.stdout));
+    let mut differences = BTreeMap::new();
+    for ((question, h100), (asked, ours)) in expected.iter().zip(&actual) {
+        assert_eq!(question, asked, "the questions have changed; so far: {differences:#?}");
+        if h100 != ours {
+            differences.insert(question.clone(), *ours);
+        }
+    }
+    assert_eq!(expected.len(), actual.len());
+    assert_eq!(differences, answers(&listed).into_iter().collect(), "see differences.txt");
+    assert_eq!(outcome.status, 86);
+}
+
+#[test]
+fn questions_that_correct_programs_ask_are_no_findings() {
+    let outcome = ask(&["--correct"]);
+    assert!(answers(&outcome.stdout).len() > 500);
+    assert_eq!((outcome.status, &*outcome.stderr), (0, ""));
+}

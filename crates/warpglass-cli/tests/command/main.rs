@@ -1,0 +1,10 @@
+//! Tests of the `warpglass` binary and of the stand-in driver inside it, used as people use them.
+//!
+//! They need `python3`, `cc`, and NVRTC with its headers (`warpglass setup`).
+
+mod conformance;
+mod faults;
+mod run;
+mod setup;
+mod stand_in;
+mod support;

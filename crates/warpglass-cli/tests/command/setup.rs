@@ -1,0 +1,58 @@
+//! `warpglass setup`, with a scripted pip so that nothing is downloaded.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::support::{Outcome, warpglass};
+
+/// Runs `setup` with an empty cache, and a `python3` whose `pip install` runs `install`.
+fn setup(root: &Path, install: Option<&str>) -> Outcome {
+    let bin = root.join("bin");
+    fs::create_dir_all(&bin).unwrap();
+    if let Some(install) = install {
+        let script = format!(
+            "#!/bin/sh\nPATH=/usr/bin:/bin\n[ \"$3\" = install ] || exit 0\necho \"pip got $*\"\n\
+             while [ \"$1\" != --target ]; do shift; done\nlib=$2/nvidia/cu13/lib\n\
+             mkdir -p \"$lib\"\n{install}\n"
+        );
+        // By way of `cp`: a file that this process has open for writing cannot be run.
+        fs::write(bin.join("script"), script).unwrap();
+        let mut copy = std::process::Command::new("cp");
+        assert!(copy.current_dir(&bin).args(["script", "python3"]).status().unwrap().success());
+        fs::set_permissions(bin.join("python3"), Permissions::from_mode(0o755)).unwrap();
+    }
+    let mut command = warpglass();
+    command
+        .arg("setup")
+        .env_clear()
+        .env("PATH", bin)
+        .env("WARPGLASS_CACHE_DIR", root.join("cache"));
+    Outcome::of(command.env("NVRTC", warpglass::toolkit::find().unwrap().library))
+}
+
+#[test]
+fn it_installs_once_and_leaves_nothing_half_done() {
+    let root = tempfile::tempdir().unwrap();
+    let without_pip = setup(root.path(), None);
+    if without_pip.status == 0 {
+        // This machine has a toolkit of its own, which must be used in place of a download.
+        assert!(without_pip.stderr.contains("is ready"), "{without_pip:?}");
+        assert!(!root.path().join("cache").exists());
+        return;
+    }
+    assert!(without_pip.stderr.contains("there is no pip on PATH"), "{without_pip:?}");
+
+    let failed = setup(root.path(), Some("exit 1"));
+    assert_eq!(failed.status, 125);
+    assert!(failed.stderr.contains("pip could not install nvidia-cuda-nvrtc=="), "{failed:?}");
+    let mut left = fs::read_dir(root.path().join("cache")).unwrap();
+    assert!(left.all(|entry| entry.unwrap().path().is_file()));
+
+    let installed = setup(root.path(), Some(r#"ln -s "$NVRTC" "$lib/libnvrtc.so.13""#));
+    assert_eq!((installed.status, &*installed.stdout), (0, ""), "{installed:?}");
+    assert!(installed.stderr.contains("pip got") && installed.stderr.contains("is ready"));
+
+    let again = setup(root.path(), Some("exit 1"));
+    assert!(again.status == 0 && !again.stderr.contains("pip got"), "{again:?}");
+}

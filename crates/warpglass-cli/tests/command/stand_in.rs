@@ -1,0 +1,188 @@
+//! The stand-in driver: how programs find it, and what it makes of mistakes and bad input.
+
+use std::fs;
+
+use crate::support::{cuda_headers, fixture, python, run, run_with};
+
+const HELLO: &str = "\
+before the launch
+after the launch
+kernel says 7
+after the wait
+counted: 100 100 100 100
+behind the gate: 600 600
+through the gate: 42
+cleaned up
+";
+
+/// The program's RPATH and `LD_LIBRARY_PATH` both lead to another driver, which has no GPU.
+#[test]
+fn a_c_program_runs_though_another_driver_comes_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = |program: &[&str]| {
+        let rival = folder.path().join("rival");
+        run_with(|command| command.current_dir(&folder).env("LD_LIBRARY_PATH", rival), program)
+    };
+    fs::create_dir(folder.path().join("rival")).unwrap();
+    fs::write(folder.path().join("rival.c"), "int cuInit(unsigned flags) { return 100; }").unwrap();
+    here(&["cc", "-shared", "rival.c", "-o", "rival/libcuda.so.1"]).assert_clean("");
+    let (kernels, ptx) = (fixture("programs/hello.cu"), folder.path().join("hello.ptx"));
+    python(&format!("Path({ptx:?}).write_bytes(compile_to_ptx({kernels:?}))")).assert_clean("");
+
+    let (source, headers) = (fixture("programs/hello.c"), cuda_headers());
+    let build = ["cc", source.to_str().unwrap(), "-I", headers.to_str().unwrap(), "-pthread"];
+    let link = ["-lcuda", "-Wl,--disable-new-dtags,-rpath,$ORIGIN/rival"];
+    for variant in ["-O2", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"] {
+        here(&[&build[..], &link, &[variant]].concat()).assert_clean("");
+        here(&["./a.out", "hello.ptx"]).assert_clean(HELLO);
+    }
+}
+
+#[test]
+fn both_names_of_the_library_are_one_driver() {
+    python("print(c.CDLL('libcuda.so').cuCtxSynchronize())").assert_clean("0\n");
+}
+
+#[test]
+fn every_function_of_the_headers_can_be_found_by_name_and_version() {
+    let outcome = python(&format!(
+        r#"
+import re
+headers = Path({:?})
+wanted = re.findall(r"PFN_(cu\w+?)_v(\d+)(_pt..)?\)", (headers / "cudaTypedefs.h").read_text())
+wanted = [each for each in wanted if int(each[1]) <= 13000]
+assert len(wanted) > 500
+exported = {{
+    c.cast(getattr(cuda, name + version + suffix, None), c.c_void_p).value
+    for name, _, suffix in wanted
+    for version in ("", "_v2", "_v3", "_v4")
+}}
+found = set()
+for name, version, suffix in wanted:
+    address = c.c_void_p()
+    call("cuGetProcAddress_v2", name.encode(), c.byref(address), int(version), u64(2 if suffix else 0), None)
+    assert address.value and address.value in exported - found, (name, version, suffix)
+    found.add(address.value)
+"#,
+        cuda_headers()
+    ));
+    outcome.assert_clean("");
+}
+
+#[test]
+fn whatever_is_not_implemented_fails_and_says_its_name() {
+    let list = include_str!("../../../warpglass-dropin/entry_points.txt");
+    let marked = list.lines().filter(|line| line.ends_with(" unsupported"));
+    let symbols: Vec<_> = marked.map(|line| line.split(' ').next().unwrap()).collect();
+    let outcome = python(&format!("print({{getattr(cuda, name)() for name in {symbols:?}}})"));
+    assert_eq!((outcome.status, &*outcome.stdout), (87, "{801}\n"));
+    let named = symbols.iter().map(|name| format!("the virtual GPU does not support `{name}`"));
+    assert_eq!(outcome.each("message"), named.collect::<Vec<_>>());
+}
+
+/// Runs `setup`, then evaluates `call`, which must give one finding of this kind with these words.
+#[track_caller]
+fn assert_refused(setup: &str, call: &str, code: u32, kind: &str, words: &str) {
+    let prelude = r#"
+HEAD = b".version 8.0 .target sm_90 .address_size 64\n"
+def load(image): return cuda.cuModuleLoadData(c.byref(u64()), image)
+module = Module(HEAD + b".entry k(.param .u64 a, .param .u32 b) { ret; }")
+k = made_by("cuModuleGetFunction", c.c_void_p, module.handle, b"k")
+def launch(*slots, threads=1):
+    return cuda.cuLaunchKernel(k, 1, 1, 1, threads, 1, 1, 0, None, (u64 * 2)(*slots), None)
+"#;
+    let outcome = python(&format!("{prelude}{setup}\nprint({call})"));
+    assert_eq!(outcome.stdout, format!("{code}\n"), "{outcome:#?}");
+    assert_eq!(outcome.each("kind"), [kind], "{outcome:#?}");
+    assert!(outcome.stderr.contains(words), "{}", outcome.stderr);
+}
+
+#[test]
+fn stale_and_mistaken_handles_are_findings_and_not_crashes() {
+    for (setup, call, words) in [
+        (
+            "s = stream(); call('cuStreamDestroy_v2', s)",
+            "cuda.cuStreamSynchronize(s)",
+            "this stream has been destroyed",
+        ),
+        ("e = record(None)", "cuda.cuStreamSynchronize(e)", "is no stream handle"),
+        ("s = stream()", "cuda.cuStreamSynchronize(c.c_uint32(s.value))", "as `c_void_p`"),
+        ("call('cuModuleUnload', module.handle)", "launch()", "unloaded with its module"),
+    ] {
+        assert_refused(setup, call, 400, "api-misuse", words);
+    }
+}
+
+#[test]
+fn mistaken_launches_say_what_to_change() {
+    assert_refused("a = u64()", "launch(c.addressof(a))", 1, "api-misuse", "takes 2 arguments");
+    assert_refused("a = alloc(4)", "launch(a.value, 1)", 1, "api-misuse", "not its value");
+    assert_refused("", "launch(threads=2048)", 1, "api-misuse", "from 1 to 1024");
+}
+
+#[test]
+fn mistaken_copies_name_the_end_at_fault() {
+    let setup = "a, h, n = alloc(40), c.create_string_buffer(64), size_t";
+    for (call, kind, words) in [
+        ("cuda.cuMemcpyHtoD_v2(a, h, n(44))", "out-of-bounds", "an allocation of 40 bytes"),
+        ("cuda.cuMemcpyHtoD_v2(h, a, n(40))", "api-misuse", "the destination comes first"),
+        ("cuda.cuMemcpyDtoH_v2(u64(1 << 24), a, n(40))", "out-of-bounds", "host memory"),
+        ("cuda.cuMemFree_v2(a) + cuda.cuMemcpyDtoH_v2(h, a, n(4))", "use-after-free", "source"),
+        ("cuda.cuMemsetD32_v2(offset(a, 2), 0, n(1))", "misaligned", "multiple of 4"),
+    ] {
+        assert_refused(setup, call, 1, kind, words);
+    }
+}
+
+#[test]
+fn images_that_cannot_run_are_refused_with_a_cure() {
+    for (image, code, kind, words) in [
+        (r"b'\x7fELF\x02\x01\x01'", 801, "unsupported", "nvcc -ptx"),
+        (r"b'\x50\xed\x55\xba\x01'", 801, "unsupported", "fat binaries"),
+        ("b'__global__ void k() {}'", 200, "api-misuse", "not CUDA C++"),
+        ("HEAD + b'.entry k() { mov.u32'", 218, "api-misuse", "line 2"),
+        ("HEAD + b'.entry k() ' + b'{' * 10**6", 218, "api-misuse", "128"),
+        ("HEAD + b'.global .u32 x = ' + b'(' * 10**6", 218, "api-misuse", "128"),
+        (r"HEAD + b'\x1b[2J\xff'", 218, "api-misuse", r"\u{1b}[2J"),
+    ] {
+        assert_refused("", &format!("load({image})"), code, kind, words);
+    }
+}
+
+#[test]
+fn ptx_with_a_byte_order_mark_loads_with_a_warning() {
+    let outcome = python(r"Module(b'\xef\xbb\xbf.version 8.0\r\n.target sm_90 .address_size 64')");
+    assert_eq!((outcome.status, outcome.each("severity")), (0, vec!["warning"]));
+}
+
+#[test]
+fn an_absurd_allocation_is_an_answer_and_a_huge_one_works() {
+    let outcome = python(
+        "print(cuda.cuMemAlloc_v2(c.byref(u64()), size_t(1 << 60)))\n\
+         end = offset(alloc(5 << 30), (5 << 30) - 4)\n\
+         write(end, b'\\7\\0\\0\\0')\nprint(download('i', end, 1))",
+    );
+    outcome.assert_clean("2\n[7]\n");
+}
+
+#[test]
+fn a_forked_child_is_told_to_spawn() {
+    let outcome = python("if os.fork(): os.wait()\nelse: print(cuda.cuCtxSynchronize())");
+    assert_eq!((outcome.status, &*outcome.stdout), (86, "3\n"));
+    assert!(outcome.stderr.contains("`spawn`"), "{}", outcome.stderr);
+}
+
+#[test]
+fn without_the_command_findings_go_to_stderr() {
+    let program = "import ctypes; ctypes.CDLL('libcuda.so.1').cuCtxSynchronize()";
+    let outcome = run(["env", "-u", "WARPGLASS_RUN", "python3", "-c", program]);
+    assert!(outcome.stderr.contains("call cuInit(0) first"), "{outcome:?}");
+}
+
+/// Random calls with handles that are live, dead or of the wrong type.
+#[test]
+fn no_sequence_of_calls_crashes_or_hangs() {
+    let outcome = run(["python3", fixture("programs/random_calls.py").to_str().unwrap()]);
+    assert_eq!(outcome.stdout, "survived\n", "{}", outcome.stderr);
+    assert!(!outcome.each("message").iter().any(|message| message.contains("internal error")));
+}

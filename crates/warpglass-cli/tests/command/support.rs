@@ -1,0 +1,87 @@
+//! Runs the command, and collects all that it leaves behind.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const WARPGLASS: &str = env!("CARGO_BIN_EXE_warpglass");
+
+/// A file under `tests/`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+}
+
+/// The binary, with nothing in its environment that would change what it prints.
+pub fn warpglass() -> Command {
+    let mut command = Command::new(WARPGLASS);
+    for name in ["CLICOLOR_FORCE", "WARPGLASS_CHECKS", "WARPGLASS_SEED", "WARPGLASS_THREADS"] {
+        command.env_remove(name);
+    }
+    command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", fixture("faults"));
+    command
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub findings: Vec<Value>,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let status = output.status.code().expect("the command itself is never killed");
+        Self { status, stdout: text(output.stdout), stderr: text(output.stderr), findings: vec![] }
+    }
+
+    /// One field of each finding.
+    pub fn each(&self, field: &str) -> Vec<&str> {
+        self.findings.iter().map(|finding| finding[field].as_str().unwrap()).collect()
+    }
+
+    /// Asserts that the program printed this and ended well, and that Warpglass said nothing.
+    #[track_caller]
+    pub fn assert_clean(&self, stdout: &str) {
+        assert_eq!((self.status, &*self.stdout, &*self.stderr), (0, stdout, ""), "{self:#?}");
+        assert!(self.findings.is_empty(), "{self:#?}");
+    }
+}
+
+/// `warpglass run --report`, after `prepare` has added options or variables.
+pub fn run_with<S: AsRef<OsStr>>(
+    prepare: impl FnOnce(&mut Command) -> &mut Command,
+    program: impl IntoIterator<Item = S>,
+) -> Outcome {
+    let report = tempfile::NamedTempFile::new().unwrap();
+    let mut command = warpglass();
+    prepare(command.arg("run").arg("--report").arg(report.path())).arg("--").args(program);
+    let outcome = Outcome::of(&mut command);
+    let lines = fs::read_to_string(report.path()).unwrap();
+    let findings = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    Outcome { findings, ..outcome }
+}
+
+pub fn run<S: AsRef<OsStr>>(program: impl IntoIterator<Item = S>) -> Outcome {
+    run_with(|command| command, program)
+}
+
+/// A Python program that has a context and the helpers of `faults/driver.py`.
+pub fn script(body: &str) -> [String; 3] {
+    ["python3".into(), "-c".into(), format!("from driver import *\nstart()\n{body}")]
+}
+
+pub fn python(body: &str) -> Outcome {
+    run(script(body))
+}
+
+/// The folder that holds `cuda.h`.
+pub fn cuda_headers() -> PathBuf {
+    let folders = warpglass::toolkit::find().unwrap().include_dirs;
+    folders.into_iter().find(|folder| folder.join("cuda.h").is_file()).unwrap()
+}
