@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use crate::{Error, Result, Status};
+use crate::{Error, Result, Simd, Status};
 
 /// Which checks are made. Bounds, use after free and alignment are checked under either.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -39,10 +39,12 @@ pub struct Config {
     /// How many host threads may run blocks; by default one for each core. Findings do not
     /// depend on it.
     pub threads: Option<NonZeroUsize>,
+    /// The widest vector instructions to use; by default the widest that the CPU has.
+    pub simd: Option<Simd>,
 }
 
 impl Config {
-    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED` and `WARPGLASS_THREADS`.
+    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED`, `WARPGLASS_THREADS` and `WARPGLASS_SIMD`.
     ///
     /// # Errors
     ///
@@ -52,6 +54,7 @@ impl Config {
             checks: variable("WARPGLASS_CHECKS", "`all` or `bounds`")?.unwrap_or_default(),
             seed: variable("WARPGLASS_SEED", "a whole number below 2^64")?.unwrap_or_default(),
             threads: variable("WARPGLASS_THREADS", "a whole number from 1 up")?,
+            simd: variable("WARPGLASS_SIMD", "`avx512`, `avx2` or `portable`")?,
         })
     }
 }

@@ -1,7 +1,31 @@
-//! Runs a kernel.
+//! Runs a kernel, a warp at a time.
+//!
+//! A warp is a set of groups of lanes, each at its own instruction; `interpret` runs the one that
+//! is deepest in calls and earliest in the code, and groups that meet become one. A `block` gives
+//! its warps turns and keeps its barriers. The `grid` decides which blocks are resident, and on
+//! which host threads. Nothing waits by blocking the host: a loop that polls gives up its turn.
+//!
+//! A lane that faults stops, so no made-up value ever flows on. Other threads continue only as long
+//! as they cannot have depended on it, which lets one run count a fault and find independent ones.
 
+mod access;
+mod atomic;
+mod block;
+mod call;
+mod collective;
+mod grid;
+mod interpret;
+mod log;
+mod printf;
+mod space;
+mod warp;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::lower::{Constant, Program};
 use crate::memory::Heap;
-use crate::{Config, Error, Finding, Kernel, Kind, Launch, Result, Status};
+use crate::simd::Row;
+use crate::{Config, Error, Kernel, Launch, MemoryKind, Result};
 
 /// What a launch that was not refused leaves behind.
 pub(crate) struct Outcome {
@@ -9,9 +33,59 @@ pub(crate) struct Outcome {
     pub fault: Option<Error>,
 }
 
-pub(crate) fn run(_: &Kernel, _: &Launch, _: &[u8], _: &mut Heap, _: &Config) -> Result<Outcome> {
-    Err(Error::found(
-        Status::NotSupported,
-        Finding::new(Kind::Unsupported, "kernels cannot be executed yet"),
-    ))
+/// All that stays the same during one launch.
+struct Run<'a> {
+    kernel: &'a Kernel,
+    program: &'a Program,
+    launch: &'a Launch,
+    heap: &'a Heap,
+    /// One row for each of the program's constants.
+    constants: Vec<Row>,
+    /// The arguments, laid out as the program's window of parameters wants them.
+    parameters: space::Storage,
+    number: u32,
+    seed: u64,
+}
+
+/// Bytes in the workspace through which a cooperative launch's blocks synchronise.
+const WORKSPACE_BYTES: u64 = 8;
+
+pub(crate) fn run(
+    kernel: &Kernel,
+    launch: &Launch,
+    arguments: &[u8],
+    heap: &mut Heap,
+    config: &Config,
+) -> Result<Outcome> {
+    static LAUNCHES: AtomicU32 = AtomicU32::new(1);
+    let program = kernel.program()?;
+    let workspace = if launch.cooperative {
+        heap.allocate(MemoryKind::Device, WORKSPACE_BYTES, None)?
+    } else {
+        0
+    };
+    let number = LAUNCHES.fetch_add(1, Ordering::Relaxed);
+    let word = |constant: &Constant| match *constant {
+        Constant::Word(word) => word,
+        Constant::Argument(offset) => u32::from_le_bytes(
+            [0, 1, 2, 3].map(|byte| arguments.get(offset as usize + byte).copied().unwrap_or(0)),
+        ),
+        Constant::BlockExtent(axis) => launch.block[axis],
+        Constant::GridExtent(axis) => launch.grid[axis],
+        Constant::DynamicSharedBytes => launch.shared_bytes,
+        Constant::TotalSharedBytes => {
+            (kernel.attributes().static_shared_bytes + launch.shared_bytes).next_multiple_of(128)
+        }
+        Constant::LaunchNumber => number,
+        Constant::Workspace(word) => (workspace >> (32 * word)) as u32,
+        Constant::Shared(..) => 0,
+    };
+    let constants = program.constants.iter().map(|constant| Row::splat(word(constant))).collect();
+    let parameters =
+        space::Storage::padded(kernel.parameters().iter().map(|range| &arguments[range.clone()]));
+    let run =
+        Run { kernel, program, launch, heap, constants, parameters, number, seed: config.seed };
+    let outcome = grid::run(&run, config.threads).finish(&run);
+    heap.free(workspace);
+    Ok(outcome)
 }

@@ -164,7 +164,7 @@ impl Gpu {
 
     /// Parses and validates PTX, and allocates its variables.
     pub fn load_module(&self, ptx: &str) -> Result<Module> {
-        self.call(|state| Module::load(ptx, &mut state.heap))
+        self.call(|state| Module::load(ptx, &mut state.heap, self.config.simd))
     }
 
     /// Frees a module's variables. Its kernels can no longer be launched.

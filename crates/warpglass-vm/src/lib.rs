@@ -30,10 +30,13 @@ mod error;
 mod exec;
 mod finding;
 mod gpu;
+mod isa;
+mod lower;
 mod memory;
 mod module;
 pub mod profile;
 pub mod session;
+mod simd;
 
 pub use config::{Checks, Config};
 pub use error::{Error, Result, Status};
@@ -41,3 +44,4 @@ pub use finding::{Finding, Kind, Location, Observer, Severity, Silent};
 pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, is_mapped};
 pub use memory::{Allocation, MemoryKind};
 pub use module::{Attributes, Kernel, Module};
+pub use simd::Simd;

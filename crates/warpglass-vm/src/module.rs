@@ -11,11 +11,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use kernel::{Attributes, Kernel};
+pub(crate) use reach::{Reach, definition};
 pub(crate) use source::demangle;
+pub(crate) use variables::Placed;
 use warpglass_ptx as ptx;
 
+use crate::lower::{self, Refusal, Routine};
 use crate::memory::Heap;
-use crate::{Error, Finding, Kind, Result, Status, profile};
+use crate::{Error, Finding, Kind, Result, Simd, Status, profile};
 
 /// A module on a [`Gpu`](crate::Gpu). Clones refer to the same one.
 #[derive(Clone)]
@@ -25,6 +28,9 @@ pub(crate) struct Loaded {
     pub ptx: ptx::Module,
     pub variables: variables::Placed,
     pub sources: source::Sources,
+    /// For each function that has a body.
+    routines: Vec<Option<std::result::Result<Routine, Refusal>>>,
+    simd: Simd,
     kernels: Vec<kernel::Entry>,
     by_name: HashMap<String, usize>,
     unloaded: AtomicBool,
@@ -81,12 +87,33 @@ fn parse(text: &str) -> Result<ptx::Module> {
     Ok(module)
 }
 
+/// Decodes every function. One that is invalid fails the module, as it does on hardware.
+fn decode(
+    module: &ptx::Module,
+    placed: &Placed,
+    text: &str,
+) -> Result<Vec<Option<std::result::Result<Routine, Refusal>>>> {
+    let routine = |function: &ptx::Function| {
+        let Some(body) = &function.body else { return Ok(None) };
+        match lower::decode(module, placed, function, body) {
+            Err(Refusal { invalid: true, message, origin }) => Err(invalid(
+                text,
+                body.instructions.get(origin).map_or(function.line, |instruction| instruction.line),
+                message,
+            )),
+            decoded => Ok(Some(decoded)),
+        }
+    };
+    module.functions.iter().map(routine).collect()
+}
+
 impl Module {
-    pub(crate) fn load(text: &str, heap: &mut Heap) -> Result<Self> {
+    pub(crate) fn load(text: &str, heap: &mut Heap, simd: Option<Simd>) -> Result<Self> {
         let ptx = parse(text)?;
         let kernels =
             kernel::entries(&ptx).map_err(|(line, message)| invalid(text, line, message))?;
         let variables = variables::place(&ptx, text, heap)?;
+        let routines = decode(&ptx, &variables, text).inspect_err(|_| variables.free(heap))?;
         let names = kernels.iter().map(|entry| ptx.functions[entry.function].name.clone());
         let by_name = names.zip(0..).collect();
         let sources = source::Sources::new(text);
@@ -94,6 +121,8 @@ impl Module {
             ptx,
             variables,
             sources,
+            routines,
+            simd: simd.unwrap_or_else(Simd::detect),
             kernels,
             by_name,
             unloaded: AtomicBool::new(false),

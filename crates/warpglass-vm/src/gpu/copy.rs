@@ -48,7 +48,7 @@ impl State {
         }
         let end = if verb == Verb::Read { "source" } else { "destination" };
         let unknown = !DEVICE_RANGE.contains(&address) && self.heap.find(address).is_none();
-        let pageable = unknown && is_mapped(address, bytes);
+        let pageable = unknown && !self.heap.is_quarantined(address) && is_mapped(address, bytes);
         let finding = match (place, self.heap.explain(address)) {
             (Place::Host(_) | Place::Any(_), _) if pageable => return Ok(address as *mut u8),
             _ if address == 0 => {

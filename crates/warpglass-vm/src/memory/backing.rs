@@ -7,7 +7,8 @@ use std::ptr::NonNull;
 /// can allocate as much as the real device has.
 const MAP_FROM: usize = 64 << 10;
 
-/// Zeroed bytes, aligned for any access that a kernel can make.
+/// Zeroed bytes, aligned for any access that a kernel can make. They reach to a multiple of 16, for
+/// loads that the compiler has widened.
 #[derive(Debug)]
 pub(super) enum Backing {
     Small(NonNull<u8>, Layout),
@@ -26,7 +27,7 @@ impl Backing {
         if bytes >= MAP_FROM {
             return Self::pages(bytes);
         }
-        let layout = Layout::from_size_align(bytes.max(1), 64).ok()?;
+        let layout = Layout::from_size_align(bytes.max(1).next_multiple_of(16), 64).ok()?;
         // SAFETY: the layout's size is not zero.
         NonNull::new(unsafe { alloc_zeroed(layout) }).map(|start| Self::Small(start, layout))
     }
@@ -51,6 +52,14 @@ impl Backing {
             .map(|start| Self::Mapped(start, length))
     }
 
+    /// Gives its pages back to the system but keeps their addresses.
+    pub fn discard(&self) {
+        if let Self::Mapped(start, length) = *self {
+            // SAFETY: the range is this value's own private mapping, which reads as zero afterwards.
+            unsafe { libc::madvise(start.as_ptr().cast(), length, libc::MADV_DONTNEED) };
+        }
+    }
+
     pub fn start(&self) -> *mut u8 {
         let (Self::Small(start, _) | Self::Mapped(start, _) | Self::Borrowed(start)) = self;
         start.as_ptr()
@@ -62,9 +71,9 @@ impl Drop for Backing {
         match *self {
             // SAFETY: `new` allocated it with this layout, and nothing else frees it.
             Self::Small(start, layout) => unsafe { dealloc(start.as_ptr(), layout) },
-            // SAFETY: `pages` mapped exactly this range, and nothing else unmaps it.
             Self::Mapped(start, length) => {
-                _ = unsafe { libc::munmap(start.as_ptr().cast(), length) }
+                // SAFETY: `pages` mapped exactly this range, and nothing else unmaps it.
+                unsafe { libc::munmap(start.as_ptr().cast(), length) };
             }
             Self::Borrowed(_) => {}
         }

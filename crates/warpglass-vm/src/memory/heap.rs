@@ -13,6 +13,9 @@ use crate::{Error, Result, Status, profile};
 /// address.
 const REMEMBERED: usize = 1 << 16;
 
+/// How many freed pinned or managed allocations keep their host addresses from being reused.
+const QUARANTINED: usize = 256;
+
 /// Device addresses are multiples of this.
 const GRAIN: u64 = 2 << 20;
 
@@ -93,6 +96,7 @@ fn gap(bytes: u64) -> u64 {
 pub(crate) struct Heap {
     live: BTreeMap<u64, (Allocation, Backing)>,
     freed: VecDeque<Allocation>,
+    quarantine: VecDeque<(Allocation, Backing)>,
     made: u64,
     device_bytes: u64,
 }
@@ -201,9 +205,13 @@ impl Heap {
 
     /// Frees the allocation that starts at `address`, if there is one.
     pub fn free(&mut self, address: u64) {
-        let Some((allocation, _)) = self.live.remove(&address) else { return };
+        let Some((allocation, backing)) = self.live.remove(&address) else { return };
         if !allocation.on_host() {
             self.device_bytes -= allocation.bytes;
+        } else if allocation.kind != MemoryKind::Registered {
+            backing.discard();
+            self.quarantine.truncate(QUARANTINED - 1);
+            self.quarantine.push_front((allocation.clone(), backing));
         }
         if self.freed.len() == REMEMBERED {
             self.freed.pop_front();
@@ -232,6 +240,11 @@ impl Heap {
     /// The freed allocation that held the byte at `address`.
     pub fn find_freed(&self, address: u64) -> Option<&Allocation> {
         self.freed.iter().rfind(|allocation| allocation.contains(address, 1))
+    }
+
+    /// Whether a host address is in freed memory that nothing else can have been given since.
+    pub fn is_quarantined(&self, address: u64) -> bool {
+        self.quarantine.iter().any(|(allocation, _)| allocation.contains(address, 1))
     }
 
     /// Says what an access that [`Heap::translate`] refused was probably meant for.

@@ -20,9 +20,13 @@ pub(crate) struct Window {
     shift: u32,
     granules: Vec<Option<Extent>>,
     storage: u32,
+    /// The highest that its end has been after a push.
+    most: u64,
 }
 
 impl Window {
+    /// How many addresses a window has.
+    pub const SPAN: u64 = 1 << 32;
     /// For shared and constant variables: at least 1 MiB apart, and up to 2,047 of them.
     pub fn wide() -> Self {
         Self::new(20)
@@ -35,7 +39,7 @@ impl Window {
 
     fn new(shift: u32) -> Self {
         // The first granule stays empty, for null pointers.
-        Self { shift, granules: vec![None], storage: 0 }
+        Self { shift, granules: vec![None], storage: 0, most: 0 }
     }
 
     /// Adds a variable, unless the addresses have run out.
@@ -44,7 +48,7 @@ impl Window {
         let first = self.granules.len() as u64;
         let end = first + 1 + bytes.div_ceil(granule);
         let storage = u32::try_from(u64::from(self.storage) + bytes.next_multiple_of(16)).ok()?;
-        if end << self.shift > 1 << 32 {
+        if end << self.shift > Self::SPAN {
             return None;
         }
         let address = (first * granule + granule / 2) as u32;
@@ -70,12 +74,39 @@ impl Window {
         self.storage as usize
     }
 
-    /// Removes the variables that were placed since [`Window::end`] was `end`.
-    pub fn truncate(&mut self, end: u64) {
-        let kept = (end >> self.shift) as usize;
+    pub fn is_empty(&self) -> bool {
+        self.granules.len() == 1
+    }
+
+    /// Adds all the variables of `frame`, and returns what that added to their addresses. Fails if
+    /// the addresses run out, or the storage would pass `limit`.
+    pub fn push(&mut self, frame: &Self, limit: u32) -> Option<u32> {
+        let shift = self.end() - (1 << self.shift);
+        if shift + frame.end() > Self::SPAN || self.storage + frame.storage > limit {
+            return None;
+        }
+        let moved = |extent: Extent| Extent {
+            address: extent.address + shift as u32,
+            offset: extent.offset + self.storage,
+            ..extent
+        };
+        self.granules.extend(frame.granules[1..].iter().map(|granule| granule.map(moved)));
+        self.storage += frame.storage;
+        self.most = self.most.max(self.end());
+        Some(shift as u32)
+    }
+
+    /// Undoes the [`Window::push`] that returned `shift`, and any after it.
+    pub fn pop(&mut self, shift: u32) {
+        let kept = (shift >> self.shift) as usize + 1;
         if let Some(Some(first)) = self.granules.get(kept) {
             self.storage = first.offset;
             self.granules.truncate(kept);
         }
+    }
+
+    /// Whether `address` belonged to a frame that has been popped.
+    pub fn was_used(&self, address: u32) -> bool {
+        (self.end()..self.most).contains(&address.into())
     }
 }

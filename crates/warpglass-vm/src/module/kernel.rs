@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use warpglass_ptx::{self as ptx, Space};
 
 use super::reach::{Graph, Reach};
 use super::{Module, demangle};
-use crate::{Error, Result, Status, profile};
+use crate::lower::{self, Program, Refusal};
+use crate::{Error, Finding, Kind, Result, Status, profile};
 
 /// PTX does not say how many registers a kernel will get. Unless told, assume a number that never
 /// limits a launch, so that nothing is refused that hardware might run.
@@ -53,6 +55,8 @@ pub(crate) struct Entry {
     local_bytes: u32,
     max_dynamic_shared_bytes: AtomicU32,
     registers: AtomicU32,
+    /// Made on first use.
+    program: OnceLock<Result<Program>>,
 }
 
 /// Describes every kernel, or gives the line of one that passes a limit, and why.
@@ -95,6 +99,7 @@ pub(super) fn entries(module: &ptx::Module) -> std::result::Result<Vec<Entry>, (
         let cap = function.directives.get("maxnreg").and_then(|values| values.first().copied());
         Ok(Entry {
             function: index,
+            program: OnceLock::new(),
             reach,
             parameters: layout
                 .into_iter()
@@ -143,6 +148,62 @@ impl Kernel {
 
     pub(crate) fn is_loaded(&self) -> bool {
         !self.module.0.unloaded.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn program(&self) -> Result<&Program> {
+        let (module, entry) = (&*self.module.0, self.entry());
+        let link = || {
+            let cluster = ["explicitcluster", "reqnctapercluster"]
+                .into_iter()
+                .find(|name| self.function().directives.contains_key(*name));
+            let linked = match cluster {
+                Some(name) => Err((
+                    entry.function,
+                    Refusal {
+                        invalid: false,
+                        message: format!("clusters of blocks (`.{name}`)"),
+                        origin: 0,
+                    },
+                )),
+                None => lower::link(
+                    &module.ptx,
+                    &module.routines,
+                    entry.function,
+                    &entry.reach,
+                    module.simd,
+                ),
+            };
+            linked.map_err(|(function, refusal)| {
+                let locations =
+                    module.sources.locate(&module.ptx, &[(function, refusal.origin)], "used here");
+                Error::found(
+                    Status::NotSupported,
+                    Finding { locations, ..self.unsupported(function, &refusal) },
+                )
+            })
+        };
+        entry.program.get_or_init(link).as_ref().map_err(Error::clone)
+    }
+
+    /// Says that one of the functions that it calls cannot be run.
+    pub(crate) fn unsupported(&self, function: usize, refusal: &Refusal) -> Finding {
+        let function = &self.module.0.ptx.functions[function];
+        let instruction =
+            function.body.as_ref().and_then(|body| body.instructions.get(refusal.origin));
+        let line = instruction.map_or(function.line, |instruction| instruction.line);
+        let finding = Finding::new(Kind::Unsupported, format!("the virtual GPU does not support {}", refusal.message))
+            .with_note(format!("at line {line} of the PTX, in `{}`", demangle(&function.name)))
+            .with_help("this is a gap in Warpglass and not a fault in the program; the module's other kernels can still run");
+        Finding { kernel: Some(self.display_name()), ..finding }
+    }
+
+    /// Does the work of a first launch ahead of time.
+    ///
+    /// # Errors
+    ///
+    /// If the kernel uses something that is unsupported.
+    pub fn prepare(&self) -> Result<()> {
+        self.program().map(drop)
     }
 
     /// Its name, mangled as in the PTX.

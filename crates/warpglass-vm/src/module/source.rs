@@ -98,17 +98,27 @@ impl Sources {
         (path.to_owned(), read.and_then(|_| line_of(&String::from_utf8_lossy(&bytes), line)))
     }
 
-    /// The lines of the instructions in `stack`, each given with those before it in its function:
-    /// the one that went wrong, then the calls that led to it. Toolkit headers are left out as
-    /// long as a line of the user's remains.
+    pub fn location(&self, path: &str, line: u32, column: u32, label: &str) -> Location {
+        let (file, text) = self.quote(path, line);
+        Location { file, line, column, label: label.to_owned(), text }
+    }
+
+    /// The lines of the instruction that went wrong, then of the calls that led to it, each given
+    /// as a function and an index in it. Toolkit headers are left out as long as a line of the
+    /// user's remains.
     pub fn locate(
         &self,
         module: &ptx::Module,
-        stack: &[&[ptx::Instruction]],
+        stack: &[(usize, usize)],
         label: &str,
     ) -> Vec<Location> {
+        let up_to = |&(function, index): &(usize, usize)| {
+            let all =
+                module.functions[function].body.as_ref().map_or(&[][..], |body| &body.instructions);
+            &all[..all.len().min(index + 1)]
+        };
         let mut lines = Vec::new();
-        for instructions in stack {
+        for instructions in stack.iter().map(up_to) {
             // Code that the compiler made up has line 0, and belongs to what came before.
             let mut chains = instructions.iter().rev().map(|instruction| instruction.location);
             let chain =
@@ -125,17 +135,18 @@ impl Sources {
         }
         lines.dedup_by_key(|(path, line, _)| (*path, *line));
         if lines.is_empty() {
-            let last = stack.first().and_then(|instructions| instructions.last());
+            let last = stack.first().and_then(|first| up_to(first).last());
             return last
                 .map(|instruction| ptx_line(&self.ptx, instruction.line, label))
                 .into_iter()
                 .collect();
         }
         let labels = std::iter::once(label).chain(std::iter::repeat("called from here"));
-        let locate = |((path, line, column), label): ((&str, u32, u32), &str)| {
-            let (file, text) = self.quote(path, line);
-            Location { file, line, column, label: label.to_owned(), text }
-        };
-        lines.into_iter().zip(labels).take(16).map(locate).collect()
+        lines
+            .into_iter()
+            .zip(labels)
+            .take(16)
+            .map(|((path, line, column), label)| self.location(path, line, column, label))
+            .collect()
     }
 }

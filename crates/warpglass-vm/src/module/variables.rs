@@ -13,6 +13,8 @@ pub(crate) struct Placed {
     addresses: Vec<Option<u64>>,
     /// Added to a constant address to make it global.
     pub constant_base: u64,
+    /// How many constant addresses are in use, gaps included.
+    pub constant_span: u64,
     pub constant_bytes: u32,
 }
 
@@ -55,7 +57,8 @@ impl Placed {
                 )?);
             }
         }
-        self.constant_base = heap.reserve(constants.end())?;
+        (self.constant_base, self.constant_span) =
+            (heap.reserve(constants.end())?, constants.end());
         for extent in extents {
             let name = demangle(&module.variables[extent.variable].name).into();
             let address = self.constant_base + u64::from(extent.address);
@@ -117,6 +120,7 @@ pub(super) fn place(module: &ptx::Module, text: &str, heap: &mut Heap) -> Result
     let mut placed = Placed {
         addresses: vec![None; module.variables.len()],
         constant_base: 0,
+        constant_span: 0,
         constant_bytes: constant_bytes as u32,
     };
     let done =

@@ -1,0 +1,131 @@
+//! Calls and returns. A callee's frame is the rows after its caller's, and each lane keeps its own
+//! return address there, so lanes that came from different calls can share a function.
+
+use super::interpret::Machine;
+use super::space::Storage;
+use super::warp::{Group, Stack};
+use crate::lower::{Callable, LOCALS, RETURN_ADDRESS};
+use crate::memory::CODE_BASE;
+use crate::simd::{Row, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind, Status, profile};
+
+/// The most rows that the frames of one warp can take: 512 KiB for each lane, as its stack can
+/// have on hardware.
+const MAX_ROWS: u32 = profile::LOCAL_PER_THREAD / 4;
+
+/// In the `LOCALS` row of a function that has none.
+const NO_LOCALS: u32 = u32::MAX;
+
+impl Machine<'_> {
+    /// Returns the lanes that leave the group, which is all of them.
+    pub fn call(&mut self, here: Group, function: Option<usize>) -> u32 {
+        if let Some(function) = function {
+            self.enter(here, function as u64, 0);
+            return here.mask;
+        }
+        let mut left = here.mask;
+        while left != 0 {
+            let registers = self.registers(here);
+            let address = registers.value(0, 2, first_lane(left)) as u64;
+            let group =
+                here.with(lanes_where(left, |lane| registers.value(0, 2, lane) as u64 == address));
+            let offset = address.wrapping_sub(CODE_BASE);
+            self.enter(group, if offset.is_multiple_of(16) { offset / 16 } else { u64::MAX }, 2);
+            left &= !group.mask;
+        }
+        here.mask
+    }
+
+    /// The arguments are the operands from `first` on.
+    fn enter(&mut self, here: Group, function: u64, first: usize) {
+        let callable = match self.run.program.functions.get(&(function as usize)) {
+            Some(Ok(callable)) => callable,
+            Some(Err(refusal)) => {
+                let finding = self.run.kernel.unsupported(function as usize, refusal);
+                self.fault(here, Status::NotSupported, "called", |_| finding);
+                return;
+            }
+            None => {
+                let finding = Finding::new(Kind::OutOfBounds, "call through a pointer that is not to a device function of this module")
+                    .with_help("a function pointer, or an object with virtual functions, must be made in device code");
+                self.fault(here, Status::InvalidPc, "called", |_| finding);
+                return;
+            }
+        };
+        let entry =
+            Group { pc: callable.entry, base: here.base + self.op(here).frame, mask: here.mask };
+        let end = entry.base + self.op(entry).frame;
+        let Some(locals) = self.push_locals(here.mask, callable).filter(|_| end <= MAX_ROWS) else {
+            let finding = Finding::new(Kind::OutOfBounds, "the stack has overflowed")
+                .with_help("look for a recursion that does not end");
+            self.fault(here, Status::IllegalAddress, "called", |_| finding);
+            self.worker.log.ended = true;
+            return;
+        };
+        if self.warp.rows.len() < end as usize {
+            self.warp.rows.resize(end as usize, Row::default());
+        }
+        let (caller, callee) = (self.registers(here), self.registers(entry));
+        callee.set(RETURN_ADDRESS as usize, &Row::splat(here.pc as u32), here.mask);
+        callee.set(LOCALS as usize, &locals, here.mask);
+        for (result, operand) in (LOCALS as usize + 1..callee.results()).zip(first..) {
+            callee.set(
+                result,
+                &if operand < caller.operands() { caller.get(operand) } else { Row::default() },
+                here.mask,
+            );
+        }
+        self.warp.schedule(entry.advanced());
+    }
+
+    /// Gives each lane the function's locals, and returns what to add to their addresses.
+    fn push_locals(&mut self, mask: u32, callable: &Callable) -> Option<Row> {
+        let (mut shifts, kernel) = (Row::default(), &self.run.program.locals);
+        if callable.locals.is_empty() {
+            return Some(Row::splat(NO_LOCALS));
+        }
+        self.warp
+            .stacks
+            .resize_with(32, || Stack { window: kernel.clone(), storage: Storage::default() });
+        for lane in lanes(mask) {
+            let stack = &mut self.warp.stacks[lane];
+            shifts.0[lane] = stack.window.push(&callable.locals, profile::LOCAL_PER_THREAD)?;
+            stack.storage.resize(stack.window.storage() - kernel.storage());
+        }
+        Some(shifts)
+    }
+
+    /// The call that brought a lane into the frame at `base`, if that is not the kernel's.
+    pub fn caller(&self, base: u32, lane: usize) -> Option<Group> {
+        let pc = self.warp.rows.get((base + RETURN_ADDRESS) as usize).filter(|_| base > 0)?.0[lane]
+            as usize;
+        Some(Group { pc, base: base - self.run.program.ops[pc].frame, mask: 1 << lane })
+    }
+
+    pub fn return_from(&mut self, here: Group) -> u32 {
+        let [addresses, shifts] =
+            [RETURN_ADDRESS, LOCALS].map(|row| self.warp.rows[(here.base + row) as usize]);
+        for lane in lanes(here.mask).filter(|&lane| shifts.0[lane] != NO_LOCALS) {
+            let stack = &mut self.warp.stacks[lane];
+            stack.window.pop(shifts.0[lane]);
+            stack.storage.resize(stack.window.storage() - self.run.program.locals.storage());
+        }
+        let mut left = here.mask;
+        while left != 0
+            && let Some(call) = self.caller(here.base, first_lane(left))
+        {
+            let call = call.with(lanes_where(left, |lane| addresses.0[lane] as usize == call.pc));
+            let (callee, caller) = (self.registers(here), self.registers(call));
+            for word in 0..caller.results() {
+                caller.set(
+                    word,
+                    &if word < callee.operands() { callee.get(word) } else { Row::default() },
+                    call.mask,
+                );
+            }
+            self.warp.schedule(call.advanced());
+            left &= !call.mask;
+        }
+        here.mask
+    }
+}

@@ -1,0 +1,283 @@
+//! The inner loop: runs one warp until it ends, waits or gives up its turn.
+
+use super::Run;
+use super::block::Common;
+use super::grid::Worker;
+use super::warp::{Group, Warp};
+use crate::isa::ones;
+use crate::lower::{Action, Op, Scalar, Special};
+#[cfg(target_arch = "x86_64")]
+use crate::simd::{Avx2, Avx512};
+use crate::simd::{Level, Portable, Registers, Row, Simd, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind, Status, profile};
+
+/// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
+/// allowed so that the lanes of a loop that retries an atomic leave it together.
+const PATIENCE: u32 = 8;
+/// How often loops may go round in one turn, whatever they do.
+const TURN: u32 = 1 << 16;
+/// How far the clock moves each time it is read, so that a loop that waits for it ends soon.
+const TICK: u64 = 1000;
+
+/// One warp's turn.
+pub(super) struct Machine<'a> {
+    pub run: &'a Run<'a>,
+    pub worker: &'a mut Worker,
+    pub block: &'a mut Common,
+    pub warp: &'a mut Warp,
+    /// Whether, since the last backward branch, the warp has looked at what others may change.
+    pub polled: bool,
+}
+
+/// What the loops of one turn have done.
+#[derive(Default)]
+struct Spin {
+    rounds: u32,
+    /// The lanes that last polled, and how often in a row.
+    mask: u32,
+    polls: u32,
+}
+
+impl<'a> Machine<'a> {
+    pub fn take_turn(&mut self) {
+        while let Some(group) = self.warp.yielded.pop() {
+            self.warp.schedule(group);
+        }
+        match self.run.program.simd {
+            // SAFETY: a program's level is one that this CPU has.
+            #[cfg(target_arch = "x86_64")]
+            Simd::Avx512 => unsafe { self.with_avx512() },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Simd::Avx2 => unsafe { self.with_avx2() },
+            _ => self.interpret(Portable),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,popcnt")]
+    fn with_avx512(&mut self) {
+        self.interpret(Avx512::new());
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma,bmi1,popcnt")]
+    fn with_avx2(&mut self) {
+        self.interpret(Avx2::new());
+    }
+
+    pub fn op(&self, group: Group) -> &'a Op {
+        &self.run.program.ops[group.pc]
+    }
+
+    /// The registers of the operation that a group is at. They must not be used after a call has
+    /// been made, as that can move the rows.
+    #[inline(always)]
+    pub fn registers(&mut self, group: Group) -> Registers<'a> {
+        // SAFETY: an operation's slots lie within its frame or the constants, and a group's frame
+        // lies within the warp's rows. Only `call` moves or borrows the rows, and it makes its
+        // views afterwards.
+        unsafe { Registers::new(self.warp.bases(self.run, group.base), &self.op(group).slots) }
+    }
+
+    #[inline(always)]
+    fn interpret(&mut self, level: impl Level) {
+        let ops = &self.run.program.ops[..];
+        let mut spin = Spin::default();
+        while let Some(Group { mut pc, base, mut mask }) = self.warp.ready.pop() {
+            let bases = self.warp.bases(self.run, base);
+            // Run as far as the next group of this frame, and join it.
+            let limit = self
+                .warp
+                .ready
+                .last()
+                .filter(|next| next.base == base)
+                .map_or(usize::MAX, |next| next.pc);
+            while pc < limit {
+                let op = &ops[pc];
+                let active = match op.guard {
+                    None => mask,
+                    Some((slot, flip)) => {
+                        // SAFETY: the slot lies within this frame or the constants.
+                        mask & (level.nonzero(&unsafe { bases.read(slot) }) ^ flip)
+                    }
+                };
+                let here = Group { pc, base, mask: active };
+                pc += 1;
+                if active == 0 {
+                    continue;
+                }
+                if let Some((handler, mode)) = op.handler {
+                    // SAFETY: as in `registers`; the handler was chosen for this CPU.
+                    unsafe { handler(bases, &op.slots, active, mode) };
+                    continue;
+                }
+                // SAFETY: as in `registers`.
+                let registers = unsafe { Registers::new(bases, &op.slots) };
+                // The lanes that do not go on to the next operation with this group.
+                let left = match &op.action {
+                    Action::Load(access) => self.load(level, here, access, registers),
+                    Action::Store(access) => self.store(level, here, access, registers),
+                    &Action::Special(special) => {
+                        self.special(special, registers, active);
+                        0
+                    }
+                    &Action::Branch(target)
+                        if target < pc && self.should_yield(&mut spin, active) =>
+                    {
+                        self.warp.yielded.push(Group { pc: target, ..here });
+                        active
+                    }
+                    &Action::Branch(target) if active == mask => {
+                        pc = target;
+                        0
+                    }
+                    &Action::Branch(target) => {
+                        self.warp.schedule(Group { pc: target, ..here });
+                        active
+                    }
+                    Action::Barrier(_) => {
+                        self.warp.at_barrier.push(here);
+                        active
+                    }
+                    Action::Exit => self.stop(active),
+                    Action::Collective(collective) => {
+                        self.collective(level, here, collective, registers)
+                    }
+                    action => self.uncommon(action, here, registers, &mut spin),
+                };
+                if left != 0 {
+                    mask &= !left;
+                    break;
+                }
+            }
+            self.warp.schedule(Group { pc, base, mask });
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon(
+        &mut self,
+        action: &Action,
+        here: Group,
+        registers: Registers<'_>,
+        spin: &mut Spin,
+    ) -> u32 {
+        match action {
+            Action::Scalar(scalar) => compute(scalar, registers, here.mask),
+            Action::Atomic(atomic) => return self.atomic(here, atomic, registers),
+            Action::Copy(ends) => return self.copy(here, ends, registers),
+            Action::Pause => {
+                self.polled = true;
+                self.block.clock += u64::from(registers.word(0, first_lane(here.mask)));
+            }
+            Action::Switch(targets) => return self.switch(here, targets, registers, spin),
+            &Action::Call(function) => return self.call(here, function),
+            Action::Return => return self.return_from(here),
+            Action::Print => return self.print(here, registers),
+            Action::AssertionFailed => return self.assertion_failed(here, registers),
+            Action::Trap => {
+                let finding = || {
+                    Finding::new(Kind::Assertion, "the kernel trapped")
+                        .with_help("`__trap()` ends a kernel on purpose; `grid.sync()` also traps unless the launch is cooperative")
+                };
+                return self.fault(here, Status::LaunchFailed, "reached", |_| finding());
+            }
+            _ => {}
+        }
+        0
+    }
+
+    /// Called at each backward branch.
+    #[inline(always)]
+    fn should_yield(&mut self, spin: &mut Spin, mask: u32) -> bool {
+        spin.rounds += 1;
+        if std::mem::take(&mut self.polled) {
+            spin.polls =
+                if std::mem::replace(&mut spin.mask, mask) == mask { spin.polls + 1 } else { 0 };
+            if spin.polls >= PATIENCE {
+                spin.polls = 0;
+                return true;
+            }
+        }
+        spin.rounds >= TURN
+    }
+
+    /// Ends lanes for good, and returns them.
+    #[inline]
+    pub fn stop(&mut self, mask: u32) -> u32 {
+        self.warp.live &= !mask;
+        if !self.warp.at_collective.is_empty() {
+            self.complete_collectives();
+        }
+        mask
+    }
+
+    #[inline(always)]
+    fn special(&mut self, special: Special, registers: Registers<'_>, active: u32) {
+        let row = match special {
+            Special::Thread(axis) => self.warp.thread[axis],
+            Special::Block(axis) => Row::splat(self.block.position[axis]),
+            Special::Lane => Row::from_fn(|lane| lane as u32),
+            Special::Warp => Row::splat(self.warp.index as u32),
+            Special::Multiprocessor => {
+                Row::splat((self.block.index % u64::from(profile::MULTIPROCESSORS)) as u32)
+            }
+            Special::ActiveMask => Row::splat(active),
+            Special::Clock => {
+                self.block.clock += TICK;
+                self.worker.progressed = true;
+                registers.set(1, &Row::splat((self.block.clock >> 32) as u32), active);
+                Row::splat(self.block.clock as u32)
+            }
+        };
+        registers.set(0, &row, active);
+    }
+
+    fn switch(
+        &mut self,
+        here: Group,
+        targets: &[usize],
+        registers: Registers<'_>,
+        spin: &mut Spin,
+    ) -> u32 {
+        let (indices, mut left) = (registers.get(0).0, here.mask);
+        while left != 0 {
+            let index = indices[first_lane(left)];
+            let group = here.with(lanes_where(left, |lane| indices[lane] == index));
+            match targets.get(index as usize) {
+                Some(&pc) if pc <= here.pc && self.should_yield(spin, group.mask) => {
+                    self.warp.yielded.push(Group { pc, ..group })
+                }
+                Some(&pc) => self.warp.schedule(Group { pc, ..group }),
+                None => {
+                    let message = format!("jump to entry {index} of a table of {}", targets.len());
+                    self.fault(group, Status::InvalidPc, "reached", |_| {
+                        Finding::new(Kind::OutOfBounds, message)
+                    });
+                }
+            }
+            left &= !group.mask;
+        }
+        here.mask
+    }
+}
+
+fn compute(scalar: &Scalar, registers: Registers<'_>, mask: u32) {
+    let (mut operands, mut next) = ([[0; 4]; 32], 0);
+    for (index, ty) in scalar.operands.iter().enumerate() {
+        let (low, used) = (registers.get(next), ones(ty.bits()));
+        let high = if ty.bits() > 32 { registers.get(next + 1) } else { Row::default() };
+        (0..32).for_each(|lane| {
+            operands[lane][index] = (u64::from(high.0[lane]) << 32 | u64::from(low.0[lane])) & used
+        });
+        next += ty.bits().div_ceil(32) as usize;
+    }
+    for lane in lanes(mask) {
+        let result = (scalar.function)(operands[lane]);
+        registers.set_value(0, scalar.words, lane, result);
+        if registers.results() > scalar.words {
+            registers.set_word(scalar.words, lane, (result >> 64) as u32);
+        }
+    }
+}

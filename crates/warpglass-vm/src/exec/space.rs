@@ -1,0 +1,340 @@
+//! Finds the bytes behind an address, or says why there are none.
+
+use warpglass_ptx::Space;
+
+use super::interpret::Machine;
+use super::warp::Group;
+use crate::lower::Access;
+use crate::memory::{Extent, LOCAL_BASE, Miss, Object, PARAM_BASE, SHARED_BASE, Verb};
+use crate::module::demangle;
+use crate::simd::Registers;
+use crate::{Finding, Kind, MemoryKind, Status};
+
+/// Zeroed bytes that are aligned for any access.
+#[derive(Default)]
+pub(super) struct Storage(Vec<u128>);
+
+impl Storage {
+    /// Lays pieces out as a window does: each at the next multiple of 16.
+    pub fn padded<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Self {
+        let chunk = |bytes: &[u8]| {
+            u128::from_ne_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))
+        };
+        Self(pieces.flat_map(|piece| piece.chunks(16)).map(chunk).collect())
+    }
+
+    pub fn reset(&mut self, bytes: usize) {
+        self.0.clear();
+        self.resize(bytes);
+    }
+
+    pub fn resize(&mut self, bytes: usize) {
+        self.0.resize(bytes.div_ceil(16), 0);
+    }
+
+    fn at(&mut self, offset: u32) -> *mut u8 {
+        self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset as usize)
+    }
+}
+
+/// One variable or allocation. The host memory behind it is aligned as its address is, and is
+/// valid up to the next multiple of 16 bytes.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Span {
+    /// The generic address of its first byte.
+    pub address: u64,
+    pub bytes: u64,
+    pub host: *mut u8,
+    /// How far apart the lanes' copies are; 0 if they share one, `None` if it is one lane's alone.
+    pub stride: Option<u32>,
+    pub space: Space,
+    /// Whether the host can change it during a launch.
+    pub on_host: bool,
+}
+
+impl Span {
+    pub const EMPTY: Self = Self {
+        address: 0,
+        bytes: 0,
+        host: std::ptr::null_mut(),
+        stride: None,
+        space: Space::Global,
+        on_host: false,
+    };
+
+    #[inline(always)]
+    fn of(extent: &Extent, base: u64, host: *mut u8, stride: Option<u32>, space: Space) -> Self {
+        Self {
+            address: base + u64::from(extent.address),
+            bytes: extent.bytes.into(),
+            host,
+            stride,
+            space,
+            on_host: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn allows(&self, verb: Verb) -> bool {
+        match self.space {
+            Space::Global | Space::Shared => true,
+            Space::Local => verb != Verb::Update,
+            Space::Const | Space::Param => verb == Verb::Read,
+        }
+    }
+}
+
+/// One lane's access.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub space: Option<Space>,
+    /// Generic, whatever the space.
+    pub address: u64,
+    pub bytes: u64,
+    pub align: u64,
+    pub verb: Verb,
+}
+
+const SHARED: u64 = SHARED_BASE >> 32;
+const LOCAL: u64 = LOCAL_BASE >> 32;
+const PARAM: u64 = PARAM_BASE >> 32;
+
+impl Machine<'_> {
+    /// What makes a 32-bit address of this space generic, or `None` if its addresses have 64 bits.
+    #[inline(always)]
+    pub fn window_base(&self, space: Option<Space>) -> Option<u64> {
+        match space? {
+            Space::Global => None,
+            Space::Shared => Some(SHARED_BASE),
+            Space::Local => Some(LOCAL_BASE),
+            Space::Param => Some(PARAM_BASE),
+            Space::Const => Some(self.run.kernel.module.0.variables.constant_base),
+        }
+    }
+
+    /// One lane's part of an access whose address is in the operands from `first` on.
+    pub fn request(
+        &self,
+        access: &Access,
+        registers: Registers<'_>,
+        first: usize,
+        lane: usize,
+        verb: Verb,
+    ) -> Request {
+        let address = (registers.value(first, 2, lane) as u64).wrapping_add_signed(access.offset);
+        let address =
+            self.window_base(access.space).map_or(address, |base| base + u64::from(address as u32));
+        Request {
+            space: access.space,
+            address,
+            bytes: access.needed.into(),
+            align: access.bytes.into(),
+            verb,
+        }
+    }
+
+    /// The variable that a generic address is in or near, or the allocation that it is in.
+    #[inline(always)]
+    pub fn span(&mut self, space: Option<Space>, address: u64, lane: usize) -> Option<Span> {
+        let program = self.run.program;
+        match (space, address >> 32) {
+            (None | Some(Space::Shared), SHARED) => {
+                let extent = program.shared.near(address as u32)?;
+                let span = Span::of(
+                    extent,
+                    SHARED_BASE,
+                    self.block.shared.at(extent.offset),
+                    Some(0),
+                    Space::Shared,
+                );
+                let dynamic =
+                    program.dynamic.is_some_and(|dynamic| dynamic.address == extent.address);
+                Some(if dynamic {
+                    Span { bytes: self.run.launch.shared_bytes.into(), ..span }
+                } else {
+                    span
+                })
+            }
+            (None | Some(Space::Local), LOCAL) => Some(match program.locals.near(address as u32) {
+                Some(extent) => Span::of(
+                    extent,
+                    LOCAL_BASE,
+                    self.warp.locals.at(extent.offset),
+                    Some(program.locals.storage() as u32),
+                    Space::Local,
+                ),
+                None => {
+                    let stack = self.warp.stacks.get_mut(lane)?;
+                    let extent = stack.window.near(address as u32)?;
+                    Span::of(
+                        extent,
+                        LOCAL_BASE,
+                        stack.storage.at(extent.offset - program.locals.storage() as u32),
+                        None,
+                        Space::Local,
+                    )
+                }
+            }),
+            (None | Some(Space::Param | Space::Global), PARAM) => {
+                let extent = program.parameters.near(address as u32)?;
+                let host = self
+                    .run
+                    .parameters
+                    .0
+                    .as_ptr()
+                    .cast::<u8>()
+                    .wrapping_add(extent.offset as usize);
+                Some(Span::of(extent, PARAM_BASE, host.cast_mut(), Some(0), Space::Param))
+            }
+            _ => {
+                let recent = &mut self.worker.recent;
+                // Allocations are at multiples of 2 MiB, often 34 MiB apart, and an odd factor mixes them.
+                let cached = &mut recent[(address >> 21) as usize % recent.len()];
+                if address.wrapping_sub(cached.address) >= cached.bytes {
+                    let (found, host) = self.run.heap.find(address)?;
+                    let space = if found.kind == MemoryKind::Constant {
+                        Space::Const
+                    } else {
+                        Space::Global
+                    };
+                    *cached = Span {
+                        address: found.address,
+                        bytes: found.bytes,
+                        host,
+                        stride: Some(0),
+                        space,
+                        on_host: found.on_host(),
+                    };
+                }
+                Some(*cached)
+                    .filter(|span| space != Some(Space::Const) || span.space == Space::Const)
+            }
+        }
+    }
+
+    /// The host address of one lane's access, and what holds it. If there is none, the lane faults.
+    pub fn locate(
+        &mut self,
+        here: Group,
+        lane: usize,
+        request: Request,
+    ) -> Option<(*mut u8, Span)> {
+        let Request { space, address, bytes, align, verb } = request;
+        let span = self.span(space, address, lane);
+        let inside = span.filter(|span| {
+            span.bytes
+                .checked_sub(bytes)
+                .is_some_and(|last| address.wrapping_sub(span.address) <= last)
+        });
+        let status = match inside {
+            _ if address % align != 0 && span.is_some() => Status::MisalignedAddress,
+            Some(span) if span.allows(verb) => {
+                let offset =
+                    (address - span.address) as usize + lane * span.stride.unwrap_or(0) as usize;
+                return Some((span.host.wrapping_add(offset), span));
+            }
+            Some(span) if span.space == Space::Local => Status::InvalidAddressSpace,
+            _ => Status::IllegalAddress,
+        };
+        self.fault(here.with(1 << lane), status, verb.participle(), |machine| match inside {
+            Some(span) => machine.misuse(request, span, lane),
+            None => machine.miss(request, lane),
+        });
+        None
+    }
+
+    fn object(&mut self, span: Span, lane: usize) -> Option<Object> {
+        let (program, low) = (self.run.program, span.address as u32);
+        let extent = match span.space {
+            Space::Global | Space::Const => {
+                return Some(self.run.heap.find(span.address)?.0.object());
+            }
+            Space::Shared => program.shared.near(low),
+            Space::Param => program.parameters.near(low),
+            Space::Local => {
+                program.locals.near(low).or_else(|| self.warp.stacks.get(lane)?.window.near(low))
+            }
+        }?;
+        let variable = demangle(&self.run.kernel.module.0.ptx.variables[extent.variable].name);
+        let name = match span.space {
+            Space::Local if variable.starts_with("__local_depot") => "a local variable".to_owned(),
+            Space::Shared if program.dynamic == Some(*extent) => {
+                format!("dynamic shared `{variable}`")
+            }
+            space => format!("{space} `{variable}`"),
+        };
+        Some(Object { name, address: span.address, bytes: span.bytes })
+    }
+
+    /// Describes an access that is in bounds, but misaligned or not allowed there.
+    fn misuse(
+        &mut self,
+        Request { address, align, verb, .. }: Request,
+        span: Span,
+        lane: usize,
+    ) -> Finding {
+        let name = self.object(span, lane).map_or_else(String::new, |object| object.name);
+        if address % align != 0 {
+            return Finding::new(Kind::Misaligned, format!("{align}-byte {} at an address that is not a multiple of {align}", verb.noun()))
+                .with_note(format!("the access is at offset {} in {name} of {} bytes", address - span.address, span.bytes))
+                .with_help(format!("a pointer to a type of {align} bytes must be aligned to it; use narrower accesses, or align the start"));
+        }
+        let rule = if span.space == Space::Local {
+            "atomics work only on global and shared memory"
+        } else {
+            "kernels can only read it"
+        };
+        Finding::new(Kind::ApiMisuse, format!("{align}-byte {} in {name}", verb.noun()))
+            .with_help(rule)
+    }
+
+    /// Describes an access that is not in bounds.
+    fn miss(
+        &mut self,
+        Request { space, address, bytes, verb, .. }: Request,
+        lane: usize,
+    ) -> Finding {
+        let window = [(SHARED, Space::Shared), (LOCAL, Space::Local), (PARAM, Space::Param)]
+            .into_iter()
+            .find(|&(high, _)| high == address >> 32);
+        let Some((_, window)) = window else {
+            return self.run.heap.explain(address).finding(verb, address, bytes);
+        };
+        let access = format!("{bytes}-byte {}", verb.noun());
+        if space.is_some_and(|space| space != window) {
+            return Finding::new(
+                Kind::OutOfBounds,
+                format!("{access} of global memory, through a pointer to {window} memory"),
+            )
+            .with_help("such a pointer means nothing outside the thread or block that made it");
+        }
+        if let Some(object) =
+            self.span(space, address, lane).and_then(|span| self.object(span, lane))
+        {
+            let finding = Miss::Outside(object).finding(verb, address, bytes);
+            let dynamic = self.run.program.dynamic.as_ref().filter(|_| window == Space::Shared);
+            return match dynamic.is_some() && self.run.program.shared.near(address as u32) == dynamic {
+                true => finding.with_help("the launch gives the size of dynamic shared memory, in bytes and not in elements; check that, and the index"),
+                false => finding,
+            };
+        }
+        let returned = window == Space::Local
+            && self
+                .warp
+                .stacks
+                .get(lane)
+                .is_some_and(|stack| stack.window.was_used(address as u32));
+        if returned {
+            return Finding::new(
+                Kind::UseAfterFree,
+                format!("{access} in a local variable of a function that has returned"),
+            )
+            .with_help("return the value, or let the caller pass in the storage");
+        }
+        Finding::new(
+            Kind::OutOfBounds,
+            format!("{access} of {window} memory that is far from every variable"),
+        )
+        .with_help("the index is far out of range")
+    }
+}

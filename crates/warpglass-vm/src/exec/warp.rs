@@ -1,0 +1,111 @@
+//! The state of one warp.
+
+use super::Run;
+use super::space::Storage;
+use crate::memory::Window;
+use crate::simd::{ALL, Bases, Row};
+
+/// Lanes that are at one instruction of one frame.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Group {
+    pub pc: usize,
+    /// The frame's first row. The warp's rows always reach to the frame's end.
+    pub base: u32,
+    pub mask: u32,
+}
+
+impl Group {
+    pub fn with(self, mask: u32) -> Self {
+        Self { mask, ..self }
+    }
+
+    pub fn advanced(self) -> Self {
+        Self { pc: self.pc + 1, ..self }
+    }
+}
+
+/// The locals of the functions that one lane is in, placed after those of the kernel.
+pub(super) struct Stack {
+    pub window: Window,
+    pub storage: Storage,
+}
+
+#[derive(Default)]
+pub(super) struct Warp {
+    pub index: usize,
+    /// `threadIdx`.
+    pub thread: [Row; 3],
+    pub rows: Vec<Row>,
+    /// The lanes that have not exited or faulted.
+    pub live: u32,
+    /// Groups that can run, the next one last.
+    pub ready: Vec<Group>,
+    /// Groups that gave up their turn in a loop.
+    pub yielded: Vec<Group>,
+    /// Groups at an instruction that waits for other lanes of the warp.
+    pub at_collective: Vec<Group>,
+    /// Groups at one of the block's barriers.
+    pub at_barrier: Vec<Group>,
+    /// The kernel's own locals, lane after lane.
+    pub locals: Storage,
+    /// One for each lane, once a function with locals has been called.
+    pub stacks: Vec<Stack>,
+}
+
+impl Warp {
+    pub fn new(run: &Run<'_>, index: usize) -> Self {
+        let [x, y, _] = run.launch.block;
+        let axis = |divisor: u32, extent: u32| {
+            Row::from_fn(|lane| (32 * index + lane) as u32 / divisor % extent)
+        };
+        let thread = [axis(1, x), axis(x, y), axis(x * y, u32::MAX)];
+        Self {
+            index,
+            thread,
+            rows: vec![Row::default(); run.program.ops[0].frame as usize],
+            ..Self::default()
+        }
+    }
+
+    /// Puts every lane at the start of the kernel.
+    pub fn start(&mut self, run: &Run<'_>) {
+        self.live = ALL >> (32 * (self.index as u32 + 1)).saturating_sub(run.launch.threads());
+        for groups in
+            [&mut self.ready, &mut self.yielded, &mut self.at_collective, &mut self.at_barrier]
+        {
+            groups.clear();
+        }
+        self.ready.push(Group { pc: 1, base: 0, mask: self.live });
+        self.locals.reset(32 * run.program.locals.storage());
+        self.stacks.clear();
+    }
+
+    /// Makes a group ready, joining it to one at the same place.
+    #[inline]
+    pub fn schedule(&mut self, group: Group) {
+        if group.mask == 0 {
+            return;
+        }
+        let later = |other: &Group| {
+            other.base < group.base || (other.base == group.base && other.pc >= group.pc)
+        };
+        let position = self.ready.iter().rposition(later);
+        match position.map(|index| &mut self.ready[index]) {
+            Some(other) if (other.base, other.pc) == (group.base, group.pc) => {
+                other.mask |= group.mask
+            }
+            _ => self.ready.insert(position.map_or(0, |index| index + 1), group),
+        }
+    }
+
+    /// Valid until the rows next grow.
+    #[inline(always)]
+    pub fn bases(&mut self, run: &Run<'_>, base: u32) -> Bases {
+        Bases::new(self.rows.as_mut_ptr().wrapping_add(base as usize), run.constants.as_ptr())
+    }
+
+    /// Every group, wherever it waits.
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.ready.iter().chain(&self.yielded).chain(&self.at_collective).chain(&self.at_barrier)
+    }
+}

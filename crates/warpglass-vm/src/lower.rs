@@ -1,0 +1,18 @@
+//! From PTX to the operations that the executor runs.
+//!
+//! When a module is loaded, [`decode`] turns each function into a [`Routine`], which finds what
+//! is invalid and what is unsupported. When a kernel is first launched, [`link`] takes the routines
+//! that it can reach through `layout`, `simplify`, `fuse` and `allocate`, and joins them.
+
+mod allocate;
+mod decode;
+mod fuse;
+mod ir;
+mod layout;
+mod link;
+mod liveness;
+mod simplify;
+
+pub(crate) use decode::{Refusal, decode};
+pub(crate) use ir::*;
+pub(crate) use link::{Callable, Op, Program, link};

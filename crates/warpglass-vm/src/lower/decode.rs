@@ -1,0 +1,251 @@
+//! Turns one PTX function into a [`Routine`].
+
+mod arithmetic;
+mod control;
+mod frame;
+mod memory;
+mod operand;
+mod special;
+mod warp;
+
+use std::sync::Arc;
+
+use warpglass_ptx::{self as ptx, Type};
+
+use super::{Action, Instruction, LOCALS, Routine, Scalar, Value};
+use crate::isa::{self, Compute, Form, Mnemonic};
+use crate::module::Placed;
+
+/// Why a function cannot be run.
+#[derive(Debug, Clone)]
+pub(crate) struct Refusal {
+    /// Whether hardware would refuse it too, and with it the whole module.
+    pub invalid: bool,
+    pub message: String,
+    /// The index of the PTX instruction.
+    pub origin: usize,
+}
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+struct Decoder<'a> {
+    module: &'a ptx::Module,
+    placed: &'a Placed,
+    function: &'a ptx::Function,
+    body: &'a ptx::Body,
+    /// The PTX instruction being decoded, and its guard.
+    origin: usize,
+    guard: Option<(Value, bool)>,
+    code: Vec<Instruction>,
+    temporary: Vec<bool>,
+    /// The first word of each PTX register.
+    registers: Vec<u32>,
+    carry: u32,
+    frame: frame::Frame,
+    communicates: bool,
+}
+
+/// Decodes a function that has a body. An invalid instruction is reported ahead of any that are
+/// only unsupported.
+pub(crate) fn decode(
+    module: &ptx::Module,
+    placed: &Placed,
+    function: &ptx::Function,
+    body: &ptx::Body,
+) -> Result<Routine> {
+    let mut decoder = Decoder {
+        module,
+        placed,
+        function,
+        body,
+        origin: 0,
+        guard: None,
+        code: Vec::new(),
+        temporary: vec![false; LOCALS as usize + 1],
+        registers: Vec::new(),
+        carry: 0,
+        frame: frame::Frame::new(),
+        communicates: false,
+    };
+    decoder.registers =
+        function.registers.iter().map(|&ty| decoder.new_registers(words(ty), false)[0]).collect();
+    decoder.carry = decoder.new_registers(1, false)[0];
+    decoder.enter()?;
+
+    let mut starts = Vec::with_capacity(body.instructions.len() + 1);
+    let mut unsupported = None;
+    for (origin, instruction) in body.instructions.iter().enumerate() {
+        starts.push(decoder.code.len());
+        decoder.origin = origin;
+        decoder.guard = instruction
+            .guard
+            .map(|guard| (Value::Register(decoder.registers[guard.register]), guard.negated));
+        match decoder.instruction(instruction) {
+            Err(refusal) if refusal.invalid => return Err(refusal),
+            Err(refusal) => _ = unsupported.get_or_insert(refusal),
+            Ok(()) => {}
+        }
+    }
+    unsupported.map_or(Ok(()), Err)?;
+    starts.push(decoder.code.len());
+    decoder.guard = None;
+    decoder.leave()?;
+
+    let Decoder { mut code, temporary, frame, communicates, .. } = decoder;
+    for target in code.iter_mut().flat_map(|instruction| instruction.action.targets_mut()) {
+        *target = starts[*target];
+    }
+    Ok(Routine {
+        code,
+        temporary,
+        locals: frame.locals,
+        parameters: frame.parameters,
+        communicates,
+    })
+}
+
+/// How many rows a value takes.
+fn words(ty: Type) -> usize {
+    ty.bits().div_ceil(32) as usize
+}
+
+fn values(registers: &[u32]) -> Vec<Value> {
+    registers.iter().copied().map(Value::Register).collect()
+}
+
+impl<'a> Decoder<'a> {
+    fn instruction(&mut self, instruction: &'a ptx::Instruction) -> Result<()> {
+        let (m, operands) = (&mut Mnemonic::new(&instruction.mnemonic), &instruction.operands[..]);
+        if self.frame.sets_up_stack(instruction) {
+            return Ok(());
+        }
+        let decoded = match m.opcode {
+            "mov" => self.mov(m, operands),
+            "setp" | "set" => self.comparison(m, operands),
+            "ld" | "ldu" => self.load(m, operands, instruction.used_bytes),
+            "st" => self.store(m, operands),
+            "atom" | "red" => self.atomic(m, operands),
+            "cp" => self.copy_async(m, operands),
+            "cvta" | "isspacep" => self.address_space(m, operands),
+            "membar" | "fence" | "nanosleep" => self.pause(m, operands),
+            "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "griddepcontrol"
+            | "pmevent" => self.hint(m, operands),
+            "shfl" | "vote" | "match" | "redux" | "elect" => self.warp_exchange(m, operands),
+            "activemask" => self.active_mask(m, operands),
+            "bar" | "barrier" => self.barrier(m, operands),
+            "mma" => self.mma(m, operands),
+            "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix_move(m, operands),
+            "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => self.jump(m, operands),
+            "call" => self.call(m, operands),
+            _ => self.arithmetic(m, operands),
+        };
+        match decoded {
+            _ if m.is_finished() && decoded.is_ok() => Ok(()),
+            _ if !isa::is_opcode(m.opcode) => {
+                self.invalid(format!("`{:.80}` is not a PTX instruction", m.opcode))
+            }
+            // With a modifier that was not understood, the operands may have another meaning.
+            Err(refusal) if m.is_finished() || !refusal.invalid => Err(refusal),
+            _ => self.unknown(),
+        }
+    }
+
+    fn mnemonic(&self) -> &'a str {
+        self.body.instructions.get(self.origin).map_or("", |instruction| &instruction.mnemonic)
+    }
+
+    fn invalid<T>(&self, message: impl Into<String>) -> Result<T> {
+        Err(Refusal { invalid: true, message: message.into(), origin: self.origin })
+    }
+
+    fn unsupported<T>(&self, what: impl Into<String>) -> Result<T> {
+        Err(Refusal { invalid: false, message: what.into(), origin: self.origin })
+    }
+
+    fn unknown<T>(&self) -> Result<T> {
+        self.unsupported(format!("the instruction `{:.120}`", self.mnemonic()))
+    }
+
+    /// Refuses the instruction by name if part of its mnemonic made no sense.
+    fn known<T>(&self, part: Option<T>) -> Result<T> {
+        part.map_or_else(|| self.unknown(), Ok)
+    }
+
+    fn wrong_operands<T>(&self) -> Result<T> {
+        self.invalid(format!("`{:.120}` cannot take these operands", self.mnemonic()))
+    }
+
+    fn new_registers(&mut self, count: usize, temporary: bool) -> Vec<u32> {
+        let first = self.temporary.len();
+        self.temporary.resize(first + count, temporary);
+        (first as u32..(first + count) as u32).collect()
+    }
+
+    /// Adds an instruction under the current guard, unless it only computes a temporary.
+    fn emit(&mut self, action: Action, results: Vec<u32>, operands: Vec<Value>) {
+        let harmless =
+            action.is_pure() && results.iter().all(|&result| self.temporary[result as usize]);
+        let guard = self.guard.filter(|_| !harmless);
+        self.code.push(Instruction {
+            guard,
+            ..Instruction::new(action, results, operands, self.origin)
+        });
+    }
+
+    /// Adds an instruction whose results are new temporaries.
+    fn emit_new(&mut self, action: Action, results: usize, operands: Vec<Value>) -> Vec<Value> {
+        let results = self.new_registers(results, true);
+        self.emit(action, results.clone(), operands);
+        values(&results)
+    }
+
+    /// Moves words one by one; any results left over get zero.
+    fn moves(&mut self, results: &[u32], operands: &[Value]) {
+        for (index, &result) in results.iter().enumerate() {
+            self.emit(
+                Action::Move,
+                vec![result],
+                vec![operands.get(index).copied().unwrap_or(Value::word(0))],
+            );
+        }
+    }
+
+    fn emit_form(&mut self, form: Form, mut results: Vec<u32>, mut operands: Vec<Value>) {
+        let action = match form.compute {
+            Compute::Move => return self.moves(&results, &operands),
+            Compute::Wide(wide) => Action::Wide(wide),
+            Compute::Scalar(function) => {
+                let mut scalar = Scalar { function, operands: form.operands, words: results.len() };
+                if form.carry.0 {
+                    scalar.operands.push(Type::Pred);
+                    operands.push(Value::Register(self.carry));
+                }
+                results.extend(form.carry.1.then_some(self.carry));
+                Action::Scalar(Arc::new(scalar))
+            }
+        };
+        self.emit(action, results, operands);
+    }
+
+    fn apply(&mut self, form: Form, operands: &[Value]) -> Vec<Value> {
+        let results = self.new_registers(words(form.result), true);
+        self.emit_form(form, results.clone(), operands.to_vec());
+        values(&results)
+    }
+
+    /// Computes a step of a larger instruction, named as in PTX.
+    fn compute(&mut self, mnemonic: &'static str, operands: &[Value]) -> Vec<Value> {
+        let m = &mut Mnemonic::new(mnemonic);
+        let form = if m.opcode == "setp" {
+            m.ty().and_then(|ty| isa::compare::comparison(m, ty))
+        } else {
+            isa::arithmetic(m, 0)
+        };
+        self.apply(form.expect("the decoder names only forms that exist"), operands)
+    }
+
+    /// As `compute`, for a step on one word and a number.
+    fn step(&mut self, mnemonic: &'static str, word: Value, number: u32) -> Value {
+        self.compute(mnemonic, &[word, Value::word(number)])[0]
+    }
+}

@@ -1,0 +1,372 @@
+//! Loads, stores, atomics, and the instructions that convert addresses.
+
+use std::sync::Arc;
+
+use warpglass_ptx::{Base, Operand, Space, Symbol, Type};
+
+use super::frame::Passed;
+use super::operand::{Fit, number};
+use super::{Action, Decoder, Result, Value, values, words};
+use crate::isa::{Mnemonic, atomic};
+use crate::lower::{Access, Atomic, Constant};
+use crate::memory::{LOCAL_BASE, PARAM_BASE, SHARED_BASE, Window};
+
+const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
+
+/// A cluster has one block, so its shared memory is the block's.
+pub(super) fn space(m: &mut Mnemonic<'_>) -> Option<Space> {
+    m.find(
+        |name| if name == "shared::cluster" { Some(Space::Shared) } else { Space::from_name(name) },
+    )
+}
+
+/// Takes the hints for caches, and the operand that one of them brings.
+fn without_cache_hints<'o>(m: &mut Mnemonic<'_>, operands: &'o [Operand]) -> &'o [Operand] {
+    let policy = m.take("L2::cache_hint");
+    while m
+        .find(|name| (name.starts_with("L1::") || name.starts_with("L2::")).then_some(()))
+        .is_some()
+    {}
+    m.pick(&["ca", "cs", "lu", "wb", "wt", "nc"]);
+    m.take("nc");
+    operands.split_last().filter(|_| policy).map_or(operands, |(_, rest)| rest)
+}
+
+impl Decoder<'_> {
+    /// Resolves `[base + offset]` for an access to `length` elements.
+    pub(super) fn access(
+        &mut self,
+        operand: &Operand,
+        mut space: Option<Space>,
+        ty: Type,
+        length: usize,
+    ) -> Result<(Access, Vec<Value>)> {
+        let &Operand::Address(base, mut offset) = operand else { return self.wrong_operands() };
+        let bytes = ty.bytes() as usize * length;
+        if bytes > 16 || ty == Type::Pred || ty.is_opaque() {
+            return self.unknown();
+        }
+        let mut address = match base {
+            Base::Absolute => Vec::new(),
+            Base::Register(register) => {
+                match (self.in_stack(register, offset as u64), self.function.registers[register]) {
+                    (Some(address), _) => {
+                        offset = 0;
+                        address
+                    }
+                    (None, ty) if matches!(ty.bits(), 32 | 64) && !ty.is_float() => {
+                        values(&self.register(register))
+                    }
+                    _ => {
+                        return self
+                            .invalid("an address must be in an integer register of 32 or 64 bits");
+                    }
+                }
+            }
+            Base::Variable(variable) => {
+                let declared = &self.module.variables[variable];
+                if space.is_some_and(|space| space != declared.space) {
+                    return self.invalid(format!(
+                        "`{:.120}` cannot reach the {} variable `{:.80}`",
+                        self.mnemonic(),
+                        declared.space,
+                        declared.name
+                    ));
+                }
+                space = Some(self.home(variable));
+                self.address_of(Symbol::Variable(variable), 0)?
+            }
+        };
+        address.resize(2, Value::word(0));
+        if space == Some(Space::Param)
+            && !self.function.is_kernel
+            && !self.mnemonic().contains("param::entry")
+        {
+            space = Some(Space::Local);
+        }
+        let (width, bytes) = (ty.bytes().min(4) as u8, bytes as u8);
+        Ok((
+            Access {
+                space,
+                offset,
+                width,
+                bytes,
+                needed: bytes,
+                signed: ty.is_signed(),
+                polls: false,
+            },
+            address,
+        ))
+    }
+
+    /// Takes the modifiers that order an access, and says whether other threads may change what it sees.
+    fn strong(m: &mut Mnemonic<'_>, ordering: &str) -> bool {
+        m.take("weak");
+        m.take("mmio");
+        let ordered = m.pick(&["relaxed", ordering]).and_then(|_| m.pick(SCOPES)).is_some();
+        ordered | m.take("volatile") | m.pick(&["cg", "cv"]).is_some()
+    }
+
+    fn note_polling(&mut self, access: &mut Access) {
+        access.polls = true;
+        self.communicates |= matches!(access.space, None | Some(Space::Global));
+    }
+
+    /// Where the bytes at `[parameter + offset]` are, if not in memory, and the offset.
+    fn parameter_at(&mut self, operand: &Operand, ty: Type) -> Result<Option<(Passed, u32)>> {
+        let &Operand::Address(Base::Variable(variable), offset) = operand else { return Ok(None) };
+        let declared = &self.module.variables[variable];
+        if declared.space != Space::Param {
+            return Ok(None);
+        }
+        let regular = u64::try_from(offset).is_ok_and(|offset| {
+            offset < declared.size && offset % u64::from(ty.bytes().min(4)) == 0
+        });
+        match self.passed(variable)? {
+            Passed::Registers(_) if !regular => {
+                self.unsupported("an access that is misaligned or outside its parameter")
+            }
+            Passed::Local => Ok(None),
+            passed => Ok(regular.then_some((passed, offset as u32))),
+        }
+    }
+
+    pub(super) fn load(
+        &mut self,
+        m: &mut Mnemonic<'_>,
+        operands: &[Operand],
+        used_bytes: Option<u32>,
+    ) -> Result<()> {
+        let (strong, space, length, ty) =
+            (Self::strong(m, "acquire"), space(m), m.vector(), self.known(m.ty())?);
+        let [target, address] = without_cache_hints(m, operands) else {
+            return self.wrong_operands();
+        };
+        let mut targets = Vec::new();
+        for element in self.elements(target, length)? {
+            targets.push(self.target(element, ty, Fit::Loose)?);
+        }
+        let results: Vec<u32> =
+            targets.iter().flat_map(|target| &target[..words(ty)]).copied().collect();
+        let bits = ty.bits().clamp(8, 32);
+        if let Some((passed, offset)) = self.parameter_at(address, ty)? {
+            for (offset, result) in (offset..).step_by(bits as usize / 8).zip(results) {
+                let word = match &passed {
+                    Passed::Arguments(start) => {
+                        Value::Constant(Constant::Argument(start + offset / 4 * 4))
+                    }
+                    Passed::Registers(words) => words
+                        .get(offset as usize / 4)
+                        .map_or(Value::word(0), |&word| Value::Register(word)),
+                    Passed::Local => return self.unknown(),
+                };
+                let value = self.extract(word, offset % 4 * 8, bits, ty.is_signed());
+                self.moves(&[result], &[value]);
+            }
+        } else {
+            let (mut access, address) = self.access(address, space, ty, length)?;
+            if let Some(last) = used_bytes.and_then(u32::checked_ilog2) {
+                access.needed = access.needed.min(last as u8 + 1);
+            }
+            if strong {
+                self.note_polling(&mut access);
+            }
+            self.emit(Action::Load(access), results, address);
+        }
+        targets.iter().for_each(|target| self.widen(target, ty));
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        Self::strong(m, "release");
+        let (space, length, ty) = (space(m), m.vector(), self.known(m.ty())?);
+        let [address, source] = without_cache_hints(m, operands) else {
+            return self.wrong_operands();
+        };
+        let source = self.read_vector(source, ty, length, Fit::Loose)?;
+        let bits = ty.bits().clamp(8, 32);
+        if let Some((Passed::Registers(words), offset)) = self.parameter_at(address, ty)? {
+            for (offset, part) in (offset..).step_by(bits as usize / 8).zip(source) {
+                let Some(&word) = words.get(offset as usize / 4) else { break };
+                let value = self.insert(Value::Register(word), part, offset % 4 * 8, bits);
+                self.moves(&[word], &[value]);
+            }
+            return Ok(());
+        }
+        let (access, address) = self.access(address, space, ty, length)?;
+        if let Some(space @ (Space::Const | Space::Param)) = access.space {
+            return self.invalid(format!("a kernel cannot write to {space} memory"));
+        }
+        self.emit(Action::Store(access), Vec::new(), [address, source].concat());
+        Ok(())
+    }
+
+    pub(super) fn atomic(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        m.pick(&["relaxed", "acquire", "release", "acq_rel"]);
+        m.pick(SCOPES);
+        let (space, length, element) = (space(m), m.vector(), self.known(m.ty())?);
+        let allowed = matches!(space, None | Some(Space::Global))
+            || (space == Some(Space::Shared) && length == 1);
+        let (update, count) =
+            self.known(atomic::update(m, element, length > 1).filter(|_| allowed))?;
+        let (results, address, sources) = match (m.opcode, without_cache_hints(m, operands)) {
+            ("atom", [target, address, sources @ ..]) if sources.len() == count => {
+                (self.target_vector(target, element, length)?, address, sources)
+            }
+            ("red", [address, sources @ ..]) if sources.len() == count => {
+                (Vec::new(), address, sources)
+            }
+            _ => return self.wrong_operands(),
+        };
+        let (mut access, mut operands) = self.access(address, space, element, length)?;
+        for source in sources {
+            operands.extend(self.read_vector(source, element, length, Fit::Exact)?);
+        }
+        self.note_polling(&mut access);
+        self.emit(
+            Action::Atomic(Arc::new(Atomic { access, element, operands: count, update })),
+            results,
+            operands,
+        );
+        Ok(())
+    }
+
+    /// The copy is done at once, which is one of the orders that hardware may choose.
+    pub(super) fn copy_async(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        self.known(m.pick(&["async"]))?;
+        if m.pick(&["commit_group", "wait_group", "wait_all"]).is_some() {
+            return Ok(());
+        }
+        self.known(
+            m.pick(&["ca", "cg"]).filter(|_| space(m) == Some(Space::Shared) && m.take("global")),
+        )?;
+        let [to, from, Operand::Literal(size), partial @ ..] = without_cache_hints(m, operands)
+        else {
+            return self.wrong_operands();
+        };
+        let Some(size @ (4 | 8 | 16)) = size.as_bits(Type::U32) else {
+            return self.wrong_operands();
+        };
+        let whole = Value::word(size as u32);
+        let read = match partial {
+            [] => whole,
+            [Operand::Register(register) | Operand::Not(register)]
+                if self.function.registers[*register] == Type::Pred =>
+            {
+                let ignore = self.read_word(&partial[0], Type::Pred)?;
+                self.compute("selp.b32", &[Value::word(0), whole, ignore])[0]
+            }
+            [count] => self.read_word(count, Type::U32)?,
+            _ => return self.wrong_operands(),
+        };
+        let (to, target) = self.access(to, Some(Space::Shared), Type::B32, size as usize / 4)?;
+        let (from, source) =
+            self.access(from, Some(Space::Global), Type::B32, size as usize / 4)?;
+        self.emit(
+            Action::Copy(Box::new([to, from])),
+            Vec::new(),
+            [target, source, vec![read]].concat(),
+        );
+        Ok(())
+    }
+
+    /// `cvta` and `isspacep`.
+    pub(super) fn address_space(
+        &mut self,
+        m: &mut Mnemonic<'_>,
+        operands: &[Operand],
+    ) -> Result<()> {
+        let mut space = self.known(space(m))?;
+        let [target, source] = operands else { return self.wrong_operands() };
+        if let (&Operand::Symbol(Symbol::Variable(variable), _), "cvta") = (source, m.opcode) {
+            space = self.home(variable);
+        } else if space == Space::Param && !self.function.is_kernel && m.opcode == "cvta" {
+            space = Space::Local;
+        }
+        let (to_generic, test) = (!m.take("to"), m.opcode == "isspacep");
+        if !test {
+            self.known(m.pick(&["u64"]))?;
+        }
+        let address = self.read(source, Type::U64, Fit::Exact)?;
+        let base = match space {
+            Space::Global => 0,
+            Space::Const => self.placed.constant_base,
+            Space::Shared => SHARED_BASE,
+            Space::Local => LOCAL_BASE,
+            Space::Param => PARAM_BASE,
+        };
+        let result = match space {
+            // Constants and parameters are inside the global window.
+            Space::Global if test => {
+                let outside = [SHARED_BASE, LOCAL_BASE]
+                    .map(|base| self.step("setp.ne.u32", address[1], (base >> 32) as u32));
+                self.compute("and.pred", &outside)
+            }
+            _ if test => {
+                let size =
+                    if space == Space::Const { self.placed.constant_span } else { Window::SPAN };
+                let offset = self.compute("sub.u64", &[address, number(base, 2)].concat());
+                self.compute("setp.lt.u64", &[offset, number(size, 2)].concat())
+            }
+            Space::Global => address,
+            Space::Const => self.compute(
+                if to_generic { "add.u64" } else { "sub.u64" },
+                &[address, number(base, 2)].concat(),
+            ),
+            _ => vec![
+                address[0],
+                self.step(
+                    if to_generic { "add.u32" } else { "sub.u32" },
+                    address[1],
+                    (base >> 32) as u32,
+                ),
+            ],
+        };
+        let target = self.target(target, if test { Type::Pred } else { Type::U64 }, Fit::Exact)?;
+        self.moves(&target, &result);
+        Ok(())
+    }
+
+    /// Fences and `nanosleep`. Memory is always in order here, so all they do is let others run.
+    pub(super) fn pause(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        let nanoseconds = if m.opcode == "nanosleep" {
+            self.known(m.pick(&["u32"]))?;
+            self.read_all(operands, &[Type::U32], Fit::Exact)?
+        } else if m.take("proxy") {
+            self.known(m.pick(&["alias", "async"]))?;
+            space(m);
+            return Ok(());
+        } else {
+            m.pick(&["sc", "acq_rel", "acquire", "release"]);
+            self.communicates |= self.known(m.pick(SCOPES).or(m.pick(&["gl"])))? != "cta";
+            vec![Value::word(0)]
+        };
+        self.emit(Action::Pause, Vec::new(), nanoseconds);
+        Ok(())
+    }
+
+    /// Instructions that change only how fast hardware runs.
+    pub(super) fn hint(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        without_cache_hints(m, operands);
+        space(m);
+        while m
+            .pick(&[
+                "L1",
+                "L2",
+                "range",
+                "fractional",
+                "cvt",
+                "b64",
+                "wait",
+                "launch_dependents",
+                "mask",
+            ])
+            .is_some()
+        {}
+        if let ("createpolicy", Some(policy)) = (m.opcode, operands.first()) {
+            let policy = self.target(policy, Type::B64, Fit::Exact)?;
+            self.moves(&policy, &[]);
+        }
+        Ok(())
+    }
+}

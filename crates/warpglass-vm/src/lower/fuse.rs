@@ -1,0 +1,54 @@
+//! Fuses a multiplication into an addition where NVIDIA's assembler does, so that results agree
+//! to the last bit: when neither has a rounding mode and the product has no other use. Of two
+//! products in one sum, the first is fused.
+
+use std::collections::HashMap;
+
+use super::simplify::Counts;
+use super::{Action, Block, Loose, Value};
+use crate::isa::float::fused;
+
+pub(super) fn fuse(blocks: &mut [Block], registers: usize) {
+    let counts = Counts::new(blocks, registers);
+    for block in blocks {
+        // The factors of each product that could still be fused, by the product's first word.
+        let mut products: HashMap<u32, (Loose, Vec<Value>, Vec<u32>)> = HashMap::new();
+        for instruction in &mut block.code {
+            if let Some(sum) = instruction.loose.filter(|loose| loose.sign != '*') {
+                let (left, right) = instruction.operands.split_at(instruction.operands.len() / 2);
+                let mut factors = |term: &[Value]| {
+                    let (product, factors, words) = products.remove(&term[0].register()?)?;
+                    let whole = words.into_iter().map(Value::Register).eq(term.iter().copied());
+                    (whole && Loose { sign: sum.sign, ..product } == sum).then_some(factors)
+                };
+                let subtracts = sum.sign == '-';
+                let found = factors(left).map(|factors| (factors, right, (false, subtracts)));
+                if let Some((factors, addend, negate)) = found
+                    .or_else(|| factors(right).map(|factors| (factors, left, (subtracts, false))))
+                {
+                    instruction.action = Action::Wide(fused(sum.ty, sum.flush, negate.0, negate.1));
+                    instruction.operands = [&factors, addend].concat();
+                }
+            }
+            let private =
+                |&word: &u32| counts.writes[word as usize] == 1 && counts.reads[word as usize] == 1;
+            if let Some(product) = instruction
+                .loose
+                .filter(|loose| loose.sign == '*' && instruction.results.iter().all(private))
+            {
+                products.insert(
+                    instruction.results[0],
+                    (product, instruction.operands.clone(), instruction.results.clone()),
+                );
+            }
+            for result in instruction
+                .results
+                .iter()
+                .map(|&result| Value::Register(result))
+                .filter(|&result| !counts.is_fixed(result))
+            {
+                products.retain(|_, (_, factors, _)| !factors.contains(&result));
+            }
+        }
+    }
+}

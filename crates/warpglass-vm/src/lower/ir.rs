@@ -1,0 +1,257 @@
+//! Instructions over 32-bit words, with as many registers as they like.
+
+use std::sync::Arc;
+
+use warpglass_ptx::{Space, Type};
+
+use crate::isa::ScalarFn;
+use crate::isa::atomic::Update;
+use crate::isa::warp::Exchange;
+use crate::memory::Window;
+use crate::simd::Wide;
+
+/// In a function, this register and row holds the address to return to.
+pub(crate) const RETURN_ADDRESS: u32 = 0;
+/// In a function, this register and row holds the address at which its locals start.
+pub(crate) const LOCALS: u32 = 1;
+
+/// One word that an instruction reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Value {
+    Register(u32),
+    Constant(Constant),
+}
+
+impl Value {
+    pub const fn word(word: u32) -> Self {
+        Self::Constant(Constant::Word(word))
+    }
+
+    pub fn register(self) -> Option<u32> {
+        match self {
+            Self::Register(register) => Some(register),
+            Self::Constant(_) => None,
+        }
+    }
+}
+
+/// A word that is the same for every thread of a launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Constant {
+    Word(u32),
+    /// The four bytes of the arguments from this offset on.
+    Argument(u32),
+    /// The address of a shared variable, plus an offset.
+    Shared(usize, u32),
+    BlockExtent(usize),
+    GridExtent(usize),
+    DynamicSharedBytes,
+    TotalSharedBytes,
+    LaunchNumber,
+    /// A word of the address of the workspace that grid-wide barriers use, low word first.
+    Workspace(u32),
+}
+
+/// A register of the hardware that differs between threads, or over time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Special {
+    Thread(usize),
+    Block(usize),
+    Lane,
+    Warp,
+    Multiprocessor,
+    ActiveMask,
+    /// Two words.
+    Clock,
+}
+
+/// The shape of a load, store or atomic. Its first two operands are the address's words.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Access {
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+    pub offset: i64,
+    /// Bytes that go to or come from each word: 1, 2 or 4.
+    pub width: u8,
+    /// All the bytes, which the address must be a multiple of.
+    pub bytes: u8,
+    /// How many of them must be in bounds. Fewer, if the compiler has widened a load.
+    pub needed: u8,
+    pub signed: bool,
+    /// Whether a loop around it may be waiting for another thread.
+    pub polls: bool,
+}
+
+/// An operation that is computed one lane at a time.
+pub(crate) struct Scalar {
+    pub function: ScalarFn,
+    pub operands: Vec<Type>,
+    /// The words of the result proper. One more result, if there is one, takes the carry.
+    pub words: usize,
+}
+
+/// `atom` or `red`. After the address come each operand's elements.
+pub(crate) struct Atomic {
+    pub access: Access,
+    pub element: Type,
+    pub operands: usize,
+    pub update: Update,
+}
+
+/// Waits for the lanes in its first operand to reach an instruction of the same name.
+pub(crate) struct Collective {
+    pub name: Box<str>,
+    pub exchange: Exchange,
+}
+
+/// What a thread does at a barrier. The operands are its number, its thread count or 0, and a vote.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Barrier {
+    Wait,
+    Arrive,
+    Count,
+    All,
+    Any,
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    Move,
+    Wide(Wide),
+    Scalar(Arc<Scalar>),
+    Special(Special),
+    Load(Access),
+    Store(Access),
+    Atomic(Arc<Atomic>),
+    /// `cp.async`, from global memory to shared. The operands are both addresses, then how many
+    /// bytes to read; the rest are zero.
+    Copy(Box<[Access; 2]>),
+    Collective(Arc<Collective>),
+    Barrier(Barrier),
+    /// A fence or a sleep, for the nanoseconds in its operand: a sign that a loop is waiting.
+    Pause,
+    /// Targets are indices of instructions when decoded, then of blocks, and last of operations.
+    Branch(usize),
+    Switch(Box<[usize]>),
+    /// Defines a function's parameters; the call writes them.
+    Enter,
+    /// A function's index, or `None` if its address is in the first two operands.
+    Call(Option<usize>),
+    Return,
+    Exit,
+    Trap,
+    Print,
+    AssertionFailed,
+}
+
+impl Action {
+    /// Whether it can be dropped if its results are not used.
+    pub fn is_pure(&self) -> bool {
+        matches!(self, Self::Move | Self::Wide(_) | Self::Scalar(_) | Self::Special(_))
+    }
+
+    /// Whether the lanes that run it never go on to the next instruction.
+    pub fn diverts(&self) -> bool {
+        matches!(
+            self,
+            Self::Branch(_)
+                | Self::Switch(_)
+                | Self::Return
+                | Self::Exit
+                | Self::Trap
+                | Self::AssertionFailed
+        )
+    }
+
+    pub fn targets(&self) -> &[usize] {
+        match self {
+            Self::Branch(target) => std::slice::from_ref(target),
+            Self::Switch(targets) => targets,
+            _ => &[],
+        }
+    }
+
+    pub fn targets_mut(&mut self) -> &mut [usize] {
+        match self {
+            Self::Branch(target) => std::slice::from_mut(target),
+            Self::Switch(targets) => targets,
+            _ => &mut [],
+        }
+    }
+}
+
+/// An addition, subtraction or multiplication with no rounding mode, which may be fused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Loose {
+    pub sign: char,
+    pub ty: Type,
+    pub flush: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Instruction {
+    pub action: Action,
+    /// A predicate, and whether it is negated.
+    pub guard: Option<(Value, bool)>,
+    pub results: Vec<u32>,
+    pub operands: Vec<Value>,
+    /// The index of the PTX instruction that it came from.
+    pub origin: usize,
+    pub loose: Option<Loose>,
+}
+
+impl Instruction {
+    pub fn new(action: Action, results: Vec<u32>, operands: Vec<Value>, origin: usize) -> Self {
+        Self { action, guard: None, results, operands, origin, loose: None }
+    }
+
+    /// The registers that it reads.
+    pub fn reads(&self) -> impl Iterator<Item = u32> {
+        self.operands
+            .iter()
+            .copied()
+            .chain(self.guard.map(|(value, _)| value))
+            .filter_map(Value::register)
+    }
+}
+
+/// One decoded function.
+pub(crate) struct Routine {
+    pub code: Vec<Instruction>,
+    /// For each register, whether only the PTX instruction that defines it reads it. A guarded
+    /// write to such a register need not keep its old value.
+    pub temporary: Vec<bool>,
+    /// Its local variables. A function's are at these addresses plus its `LOCALS` register.
+    pub locals: Window,
+    /// A kernel's parameters, for those whose address is taken.
+    pub parameters: Window,
+    /// Whether it can see, within one launch, what another block does.
+    pub communicates: bool,
+}
+
+/// Straight-line code. Only the last instruction can have targets.
+#[derive(Default)]
+pub(crate) struct Block {
+    pub code: Vec<Instruction>,
+    /// Where lanes go that reach the end.
+    pub next: Option<usize>,
+}
+
+impl Block {
+    pub fn successors(&self) -> impl Iterator<Item = usize> {
+        self.code
+            .last()
+            .into_iter()
+            .flat_map(|last| last.action.targets())
+            .copied()
+            .chain(self.next)
+    }
+
+    pub fn successors_mut(&mut self) -> impl Iterator<Item = &mut usize> {
+        self.code
+            .last_mut()
+            .into_iter()
+            .flat_map(|last| last.action.targets_mut())
+            .chain(&mut self.next)
+    }
+}

@@ -1,0 +1,225 @@
+//! Joins a kernel and the functions that it can call into one array of operations.
+
+use std::collections::HashMap;
+
+use warpglass_ptx::{self as ptx, Space};
+
+use super::{
+    Action, Block, Constant, Instruction, Refusal, Routine, Value, allocate, fuse, layout, simplify,
+};
+use crate::memory::{Extent, Window};
+use crate::module::Reach;
+use crate::profile;
+use crate::simd::{Handler, Simd, Slot, Slots, wide};
+
+/// The most rows in one frame, or among a kernel's constants.
+const MAX_ROWS: usize = 1 << 20;
+const _: () = assert!(MAX_ROWS < Slot::LIMIT);
+
+pub(crate) struct Op {
+    /// Set for wide operations, which then need no look at the action.
+    pub handler: Option<(Handler, u32)>,
+    /// A predicate, and what to flip its mask with.
+    pub guard: Option<(Slot, u32)>,
+    pub slots: Slots,
+    pub action: Action,
+    /// The rows in the frame of its function. Every frame slot in `slots` and `guard` is below that.
+    pub frame: u32,
+}
+
+/// A function in a program.
+pub(crate) struct Callable {
+    /// Its `Enter`.
+    pub entry: usize,
+    pub locals: Window,
+}
+
+pub(crate) struct Program {
+    /// The kernel's come first. No lane can run off the end of a function.
+    pub ops: Vec<Op>,
+    /// For each operation, its function and its instruction in the PTX.
+    pub origins: Vec<(usize, usize)>,
+    /// What each constant slot holds. Addresses have become words.
+    pub constants: Vec<Constant>,
+    /// By index in the module. A function that only a pointer can reach may have been refused.
+    pub functions: HashMap<usize, Result<Callable, Refusal>>,
+    pub shared: Window,
+    /// Where every `extern __shared__` array is. It comes last, and the launch gives its size.
+    pub dynamic: Option<Extent>,
+    pub locals: Window,
+    pub parameters: Window,
+    pub communicates: bool,
+    /// What the handlers were compiled for, which this CPU has.
+    pub simd: Simd,
+}
+
+struct Linker {
+    program: Program,
+    constants: HashMap<Constant, u32>,
+    shared: HashMap<usize, u32>,
+}
+
+/// Fails with the function that cannot be run, and why.
+pub(crate) fn link(
+    module: &ptx::Module,
+    routines: &[Option<Result<Routine, Refusal>>],
+    kernel: usize,
+    reach: &Reach,
+    simd: Simd,
+) -> Result<Program, (usize, Refusal)> {
+    let too_many =
+        |what: &str| (kernel, Refusal { invalid: false, message: what.to_owned(), origin: 0 });
+    let program = Program {
+        ops: Vec::new(),
+        origins: Vec::new(),
+        constants: Vec::new(),
+        functions: HashMap::new(),
+        shared: Window::wide(),
+        dynamic: None,
+        locals: Window::narrow(),
+        parameters: Window::narrow(),
+        communicates: false,
+        simd: simd.min(Simd::detect()),
+    };
+    let mut linker = Linker { program, constants: HashMap::new(), shared: HashMap::new() };
+    linker
+        .place_shared(module, reach)
+        .ok_or_else(|| too_many("more than 2,047 shared variables in a kernel"))?;
+
+    let others =
+        reach.called.iter().chain(&reach.possible).copied().filter(|&function| function != kernel);
+    for function in [kernel].into_iter().chain(others) {
+        let callable = match &routines[function] {
+            Some(Ok(routine)) => {
+                if function == kernel {
+                    (linker.program.locals, linker.program.parameters) =
+                        (routine.locals.clone(), routine.parameters.clone());
+                }
+                Ok(linker
+                    .add(function, routine)
+                    .ok_or_else(|| too_many("more than a million live registers or constants"))?)
+            }
+            Some(Err(refusal)) if reach.called.contains(&function) => {
+                return Err((function, refusal.clone()));
+            }
+            Some(Err(refusal)) => Err(refusal.clone()),
+            None => continue,
+        };
+        if function != kernel {
+            linker.program.functions.insert(function, callable);
+        }
+    }
+    Ok(linker.program)
+}
+
+fn optimize(routine: &Routine) -> Vec<Block> {
+    let (mut blocks, registers) = (layout::layout(&routine.code), routine.temporary.len());
+    simplify::define_everything(&mut blocks, &routine.temporary);
+    simplify::forward_copies(&mut blocks, registers);
+    simplify::remove_dead_code(&mut blocks, registers);
+    fuse::fuse(&mut blocks, registers);
+    simplify::absorb_moves(&mut blocks, registers);
+    simplify::remove_dead_code(&mut blocks, registers);
+    blocks
+}
+
+/// Writes out the jumps between blocks that do not follow each other.
+fn add_jumps(blocks: &mut [Block]) {
+    let mut origin = 0;
+    for (index, block) in blocks.iter_mut().enumerate() {
+        origin = block.code.last().map_or(origin, |last| last.origin);
+        let Some(next) = block.next.filter(|&next| next != index + 1) else { continue };
+        match block.code.last_mut() {
+            Some(Instruction {
+                action: Action::Branch(target), guard: Some((_, negated)), ..
+            }) if *target == index + 1 => {
+                (*target, *negated) = (next, !*negated);
+            }
+            _ => block.code.push(Instruction::new(
+                Action::Branch(next),
+                Vec::new(),
+                Vec::new(),
+                origin,
+            )),
+        }
+    }
+}
+
+impl Linker {
+    fn place_shared(&mut self, module: &ptx::Module, reach: &Reach) -> Option<()> {
+        let shared = reach
+            .variables
+            .iter()
+            .copied()
+            .filter(|&variable| module.variables[variable].space == Space::Shared);
+        let (dynamic, sized): (Vec<_>, Vec<_>) = shared.partition(|&variable| {
+            module.variables[variable].external || module.variables[variable].size == 0
+        });
+        for variable in sized {
+            self.shared.insert(
+                variable,
+                self.program.shared.place(variable, module.variables[variable].size)?.address,
+            );
+        }
+        if let Some(&first) = dynamic.first() {
+            let extent =
+                self.program.shared.place(first, profile::SHARED_PER_BLOCK_OPT_IN.into())?;
+            self.shared.extend(dynamic.iter().map(|&variable| (variable, extent.address)));
+            self.program.dynamic = Some(extent);
+        }
+        Some(())
+    }
+
+    fn slot(&mut self, value: Value, rows: &[u32]) -> Slot {
+        let constant = match value {
+            Value::Register(register) => return Slot::frame(rows[register as usize]),
+            Value::Constant(Constant::Shared(variable, offset)) => Constant::Word(
+                self.shared.get(&variable).map_or(0, |address| address.wrapping_add(offset)),
+            ),
+            Value::Constant(constant) => constant,
+        };
+        let pool = &mut self.program.constants;
+        let row = *self.constants.entry(constant).or_insert_with(|| {
+            pool.push(constant);
+            pool.len() as u32 - 1
+        });
+        Slot::constant(row.min(MAX_ROWS as u32))
+    }
+
+    fn add(&mut self, function: usize, routine: &Routine) -> Option<Callable> {
+        let mut blocks = optimize(routine);
+        let (rows, frame) = Some(allocate::allocate(&blocks, &routine.temporary))
+            .filter(|&(_, frame)| frame as usize <= MAX_ROWS)?;
+        add_jumps(&mut blocks);
+        let entry = self.program.ops.len();
+        let starts: Vec<usize> = blocks
+            .iter()
+            .scan(entry, |next, block| Some(std::mem::replace(next, *next + block.code.len())))
+            .collect();
+        for Instruction { mut action, guard, results, operands, origin, .. } in
+            blocks.into_iter().flat_map(|block| block.code)
+        {
+            action.targets_mut().iter_mut().for_each(|target| *target = starts[*target]);
+            let wide = match action {
+                Action::Move => Some(wide(|word: u32, _| word)),
+                Action::Wide(wide) => Some(wide),
+                _ => None,
+            };
+            let slots = Slots {
+                results: results
+                    .into_iter()
+                    .map(|register| Slot::frame(rows[register as usize]))
+                    .collect(),
+                operands: operands.into_iter().map(|value| self.slot(value, &rows)).collect(),
+            };
+            let guard = guard
+                .map(|(value, negated)| (self.slot(value, &rows), if negated { !0 } else { 0 }));
+            let handler = wide.map(|wide| (wide.handler(self.program.simd), wide.mode));
+            self.program.ops.push(Op { handler, guard, slots, action, frame });
+            self.program.origins.push((function, origin));
+        }
+        self.program.communicates |= routine.communicates;
+        (self.program.constants.len() <= MAX_ROWS)
+            .then(|| Callable { entry, locals: routine.locals.clone() })
+    }
+}
