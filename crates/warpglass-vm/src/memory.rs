@@ -17,12 +17,14 @@ pub(crate) use miss::{Miss, Object, Verb};
 pub(crate) use window::{Extent, Window};
 
 /// Function pointers are this plus 16 times the function's index.
-pub(crate) const CODE_BASE: u64 = 0x0c00_0000_0000;
+pub(crate) const CODE_BASE: u64 = 0x3000_0000_0000;
 /// Added to a kernel parameter's address to make it generic.
-pub(crate) const PARAM_BASE: u64 = 0x0d00_0000_0000;
+pub(crate) const PARAM_BASE: u64 = 0x3100_0000_0000;
 /// Added to a local address to make it generic.
-pub(crate) const LOCAL_BASE: u64 = 0x0e00_0000_0000;
+pub(crate) const LOCAL_BASE: u64 = 0x3200_0000_0000;
 /// Added to a shared address to make it generic.
-pub(crate) const SHARED_BASE: u64 = 0x0f00_0000_0000;
-/// Device allocations. Linux puts none of a process's own memory here.
-pub(crate) const DEVICE_RANGE: std::ops::Range<u64> = 0x1000_0000_0000..0x5000_0000_0000;
+pub(crate) const SHARED_BASE: u64 = 0x3300_0000_0000;
+/// Device allocations. These and the bases above avoid where Linux maps a process's own memory:
+/// down from 0x7f00… or, with no limit on the stack, from 0x1555…; up from 0x2aaa… in the legacy
+/// layout; and from 0x5000… for the program and for AddressSanitizer's heap.
+pub(crate) const DEVICE_RANGE: std::ops::Range<u64> = 0x3400_0000_0000..0x5000_0000_0000;

@@ -188,7 +188,7 @@ impl Machine<'_> {
             }
             _ => {
                 let recent = &mut self.worker.recent;
-                // Allocations are at multiples of 2 MiB, often 34 MiB apart, and an odd factor mixes them.
+                // Allocations start at multiples of 2 MiB.
                 let cached = &mut recent[(address >> 21) as usize % recent.len()];
                 if address.wrapping_sub(cached.address) >= cached.bytes {
                     let (found, host) = self.run.heap.find(address)?;

@@ -146,7 +146,7 @@ impl Heap {
     }
 
     /// Finds `bytes` unused device addresses with a gap on each side. Addresses come round again
-    /// only after the whole range has been used: two million small allocations.
+    /// only after the whole range has been used: some 800,000 small allocations.
     pub fn reserve(&self, bytes: u64) -> Result<u64> {
         let range = DEVICE_RANGE.end - DEVICE_RANGE.start;
         let mut gap = gap(bytes);
