@@ -102,6 +102,11 @@ fn saturate(value: i128, ty: Type) -> u64 {
     value.clamp(if ty.is_signed() { -largest - 1 } else { 0 }, largest) as u64
 }
 
+/// Whether a type can be moved, loaded and stored. Halves and packed types go as `.b16` or `.b32`.
+pub(crate) fn is_plain(ty: Type) -> bool {
+    ty.is_bits() || ty.is_integer() || matches!(ty, Type::F32 | Type::F64)
+}
+
 /// The type of each half of a packed type, or the type itself.
 pub(crate) fn element(ty: Type) -> Type {
     match ty {

@@ -4,7 +4,7 @@ use warpglass_ptx::Type::{self, *};
 
 use super::float::ftz_if;
 use super::softfloat::Format;
-use super::{Form, Mnemonic};
+use super::{Form, Mnemonic, is_plain};
 use crate::simd::{Wide, wide};
 
 // A comparison is the set of outcomes for which it is true. Bit 0 is left for `.ftz`.
@@ -66,6 +66,15 @@ pub(crate) fn comparison(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     Some(Form::wide(Pred, &[ty; 2], test.with_mode(outcomes | u32::from(flush))))
 }
 
+/// Whether `set` can give a `result` for operands of type `ty`.
+pub(crate) fn can_set(result: Type, ty: Type) -> bool {
+    match ty {
+        F16 | Bf16 => matches!(result, U16 | S16 | U32 | S32 | Bf16) || result == ty,
+        F16x2 | Bf16x2 => matches!(result, U32 | S32) || result == ty,
+        _ => matches!(result, U32 | S32 | F32 | F16 | Bf16),
+    }
+}
+
 /// The bits that `set` gives for true in one element of type `ty`.
 pub(crate) fn truth(ty: Type) -> u32 {
     Format::of(ty).map_or(u32::MAX, |format| format.one() as u32)
@@ -77,10 +86,7 @@ pub(crate) fn select() -> Wide {
 }
 
 pub(super) fn form(m: &mut Mnemonic<'_>, types: &[Type]) -> Option<Form> {
-    let plain = |ty: Type| {
-        matches!(ty, F32 | F64)
-            || ((ty.is_bits() || ty.is_integer()) && (16..=64).contains(&ty.bits()))
-    };
+    let plain = |ty: Type| is_plain(ty) && (16..=64).contains(&ty.bits());
     match (m.opcode, types) {
         ("selp", &[ty]) if plain(ty) => {
             let double = wide(|(a, b, c): (u64, u64, bool), _| if c { a } else { b });

@@ -48,7 +48,8 @@ macro_rules! single {
 
 pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     let format = Format::of(ty)?;
-    let flush = m.take_if(matches!(element(ty), F32 | F16) && m.opcode != "copysign", "ftz");
+    let flushes = matches!(element(ty), F32 | F16) || (m.opcode, ty) == ("rcp", F64);
+    let flush = m.take_if(flushes && m.opcode != "copysign", "ftz");
     match m.opcode {
         "neg" | "abs" => Some(sign(m.opcode == "neg", ty, format, flush)),
         "copysign" if matches!(ty, F32 | F64) => {
@@ -75,8 +76,9 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
         "sqrt" => (1, |[a, ..], _| a.sqrt()),
         _ => return None,
     };
+    let directed = !half || (format == Format::BF16 && count == 3);
     let named = m.find(|name| {
-        Rounding::from_name(name).filter(|&rounding| !half || rounding == Rounding::NearestEven)
+        Rounding::from_name(name).filter(|&rounding| directed || rounding == Rounding::NearestEven)
     });
     let rounding =
         named.or(matches!(m.opcode, "add" | "sub" | "mul").then_some(Rounding::NearestEven))?;
@@ -86,7 +88,7 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
     );
     let relu = m.take_if(half && count == 3 && !sat, "relu");
     let operands = &[ty; 3][..count];
-    if !half && !sat && rounding == Rounding::NearestEven {
+    if (ty == F32 || (ty == F64 && !flush)) && !sat && rounding == Rounding::NearestEven {
         return Some(Form::wide(ty, operands, nearest(m.opcode, ty, flush)));
     }
     let lane = move |bits: [u64; 4]| {

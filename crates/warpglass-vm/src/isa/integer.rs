@@ -17,7 +17,7 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     if !defined {
         return None;
     }
-    let carry = (matches!(m.opcode, "addc" | "subc" | "madc"), m.take("cc"));
+    let carry = (matches!(m.opcode, "addc" | "subc" | "madc"), m.take_if(!packed, "cc"));
     if carry != (false, false) {
         return with_carry(m, ty, carry);
     }

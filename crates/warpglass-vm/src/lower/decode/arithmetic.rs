@@ -29,7 +29,8 @@ impl Decoder<'_> {
     }
 
     pub(super) fn mov(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        let (length, ty) = (m.vector(), self.known(m.ty().filter(|ty| !ty.is_opaque()))?);
+        let (length, ty) =
+            (m.vector(), self.known(m.ty().filter(|&ty| ty == Type::Pred || isa::is_plain(ty)))?);
         let [target, source] = operands else { return self.wrong_operands() };
         let mut source = self.read_vector(source, ty, length, Fit::Exact)?;
         if length > 1 {
@@ -58,12 +59,9 @@ impl Decoder<'_> {
     /// `setp` and `set`.
     pub(super) fn comparison(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
         let (result, ty) = match (m.opcode, &m.types()[..]) {
+            (_, [.., Type::U16x2 | Type::S16x2]) => return self.unknown(),
             ("setp", &[ty]) => (Type::Pred, ty),
-            ("set", &[result, ty])
-                if result.bits() == 32 || (result.bits() == 16 && isa::element(ty) == ty) =>
-            {
-                (result, ty)
-            }
+            ("set", &[result, ty]) if compare::can_set(result, ty) => (result, ty),
             _ => return self.unknown(),
         };
         let test = self.known(compare::comparison(m, isa::element(ty)))?;

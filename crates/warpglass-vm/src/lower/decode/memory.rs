@@ -7,7 +7,7 @@ use warpglass_ptx::{Base, Operand, Space, Symbol, Type};
 use super::frame::Passed;
 use super::operand::{Fit, number};
 use super::{Action, Decoder, Result, Value, values, words};
-use crate::isa::{Mnemonic, atomic};
+use crate::isa::{Mnemonic, atomic, is_plain};
 use crate::lower::{Access, Atomic, Constant};
 use crate::memory::{LOCAL_BASE, PARAM_BASE, SHARED_BASE, Window};
 
@@ -27,8 +27,7 @@ fn without_cache_hints<'o>(m: &mut Mnemonic<'_>, operands: &'o [Operand]) -> &'o
         .find(|name| (name.starts_with("L1::") || name.starts_with("L2::")).then_some(()))
         .is_some()
     {}
-    m.pick(&["ca", "cs", "lu", "wb", "wt", "nc"]);
-    m.take("nc");
+    m.pick(&["ca", "cs", "lu", "wb", "wt"]);
     operands.split_last().filter(|_| policy).map_or(operands, |(_, rest)| rest)
 }
 
@@ -43,7 +42,7 @@ impl Decoder<'_> {
     ) -> Result<(Access, Vec<Value>)> {
         let &Operand::Address(base, mut offset) = operand else { return self.wrong_operands() };
         let bytes = ty.bytes() as usize * length;
-        if bytes > 16 || ty == Type::Pred || ty.is_opaque() {
+        if bytes > 16 {
             return self.unknown();
         }
         let mut address = match base {
@@ -99,12 +98,24 @@ impl Decoder<'_> {
         ))
     }
 
-    /// Takes the modifiers that order an access, and says whether other threads may change what it sees.
-    fn strong(m: &mut Mnemonic<'_>, ordering: &str) -> bool {
-        m.take("weak");
-        m.take("mmio");
-        let ordered = m.pick(&["relaxed", ordering]).and_then(|_| m.pick(SCOPES)).is_some();
-        ordered | m.take("volatile") | m.pick(&["cg", "cv"]).is_some()
+    /// Takes the modifiers of `ld` or `st`: the space, the type, the length of the vector, and
+    /// whether the access is one that sees what other threads write.
+    fn transfer(
+        &self,
+        m: &mut Mnemonic<'_>,
+        ordering: &str,
+    ) -> Result<(Option<Space>, Type, usize, bool)> {
+        let (space, ty) = (space(m), self.known(m.ty().filter(|&ty| is_plain(ty)))?);
+        let writable = !matches!(space, Some(Space::Const | Space::Param));
+        let ordered = m.take_if(writable, "relaxed") || m.take_if(writable, ordering);
+        if ordered {
+            self.known(m.pick(SCOPES))?;
+            m.take("mmio");
+        }
+        let strong = ordered || m.take_if(writable, "volatile");
+        m.take_if(!strong, "weak");
+        m.take_if(!strong && m.opcode == "ld" && space == Some(Space::Global), "nc");
+        Ok((space, ty, m.vector(), strong || m.pick(&["cg", "cv"]).is_some()))
     }
 
     fn note_polling(&mut self, access: &mut Access) {
@@ -137,8 +148,7 @@ impl Decoder<'_> {
         operands: &[Operand],
         used_bytes: Option<u32>,
     ) -> Result<()> {
-        let (strong, space, length, ty) =
-            (Self::strong(m, "acquire"), space(m), m.vector(), self.known(m.ty())?);
+        let (space, ty, length, strong) = self.transfer(m, "acquire")?;
         let [target, address] = without_cache_hints(m, operands) else {
             return self.wrong_operands();
         };
@@ -178,8 +188,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn store(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        Self::strong(m, "release");
-        let (space, length, ty) = (space(m), m.vector(), self.known(m.ty())?);
+        let (space, ty, length, _) = self.transfer(m, "release")?;
         let [address, source] = without_cache_hints(m, operands) else {
             return self.wrong_operands();
         };
