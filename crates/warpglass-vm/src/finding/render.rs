@@ -56,6 +56,7 @@ impl Finding {
                 None => notes.push(more),
             }
         }
+        notes.sort_by_key(|note| !note.starts_with("kernel `"));
         notes
     }
 }
