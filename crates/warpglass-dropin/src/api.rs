@@ -17,6 +17,7 @@ mod occupancy;
 mod pointer_query;
 mod pool;
 mod stream;
+mod stream_hints;
 
 pub use context::Context;
 pub use event::Event;

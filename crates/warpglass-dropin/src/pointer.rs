@@ -71,7 +71,7 @@ impl<T> Out<T> {
     }
 
     /// The same place, for a parameter that is read and then written.
-    pub const fn as_input(self) -> In<T> {
+    pub fn as_input(self) -> In<T> {
         In(self.0)
     }
 
@@ -90,6 +90,8 @@ impl Out<u8> {
 }
 
 impl<T: Copy> In<T> {
+    pub const NOTHING: Self = Self(std::ptr::null());
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

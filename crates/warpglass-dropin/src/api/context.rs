@@ -11,7 +11,7 @@ use super::Stream;
 use super::stream::PRIORITIES;
 use crate::boundary::{Result, entry_points, known_flags, misuse, require, unsupported};
 use crate::code::{self, CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, INVALID_VALUE};
-use crate::driver::Driver;
+use crate::driver::{Driver, check_device};
 use crate::handle::{Handle, Object, Table};
 use crate::pointer::{In, Out};
 
@@ -22,6 +22,8 @@ pub struct Context {
     /// False only for the primary context, whose handle outlives it.
     active: bool,
     flags: u32,
+    /// How many more times `cuCtxAttach` has been called than `cuCtxDetach`.
+    attachments: u64,
     cache_config: u32,
     /// By `CUlimit`; `None` for those that an H100 does not have.
     limits: [Option<u64>; 10],
@@ -35,7 +37,14 @@ impl Default for Context {
         let values = [1024, 8_650_752, 8 << 20, 0, 2048, 64, 9_830_400, shared, 0, 0];
         let limits =
             std::array::from_fn(|limit| (limit != 3 && limit != 9).then_some(values[limit]));
-        Self { active: false, flags: 0, cache_config: 0, limits, default_streams: HashMap::new() }
+        Self {
+            active: false,
+            flags: 0,
+            attachments: 0,
+            cache_config: 0,
+            limits,
+            default_streams: HashMap::new(),
+        }
     }
 }
 
@@ -90,12 +99,12 @@ impl Driver {
         self.contexts.get_mut(context)
     }
 
-    fn synchronize_context(&mut self, context: Handle<Context>) -> Result {
+    /// Checks a context, or the current one if it is null, for a call on all of its streams.
+    pub fn refuse_capture_in(&mut self, context: Handle<Context>) -> Result<Handle<Context>> {
         let context = self.usable(context)?;
         let captures = self.captures_with(|stream| stream.context == context);
-        let message = "a context cannot be synchronised while one of its streams is being captured";
-        self.spoil(captures, code::STREAM_CAPTURE_UNSUPPORTED, message)?;
-        self.synchronize()
+        let message = "this call involves every stream of the context, and one is being captured";
+        self.spoil(captures, code::STREAM_CAPTURE_UNSUPPORTED, message).map(|()| context)
     }
 
     /// Releases all that a context owns. A fault is not returned: the context goes all the same.
@@ -211,7 +220,7 @@ entry_points!(
 
     fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) {
         let driver = Driver::probe()?;
-        crate::driver::check_device(device)?;
+        check_device(device)?;
         let primary = driver.contexts.get(PRIMARY)?;
         flags.set(primary.flags).and(active.set(primary.active.into()))
     }
@@ -260,6 +269,23 @@ entry_points!(
         driver.dismantle(context);
         driver.thread().contexts.pop_if(|top| *top == context);
         Ok(())
+    }
+
+    fn cuCtxAttach(out: Out<Handle<Context>>, flags: u32) {
+        let (mut driver, context) = Driver::in_context()?;
+        known_flags(flags, 0)?;
+        out.set(context)?;
+        driver.contexts.get_mut(context).map(|context| context.attachments += 1)
+    }
+
+    fn cuCtxDetach(context: Handle<Context>) {
+        let mut driver = Driver::lock()?;
+        if let attachments @ 1.. = &mut driver.contexts.get_mut(context)?.attachments {
+            *attachments -= 1;
+            return Ok(());
+        }
+        drop(driver);
+        cuCtxDestroy_v2(context)
     }
 
     #[also(cuCtxPushCurrent)]
@@ -331,7 +357,9 @@ entry_points!(
     }
 
     fn cuCtxSynchronize_v2(context: Handle<Context>) {
-        Driver::lock()?.synchronize_context(context)
+        let mut driver = Driver::lock()?;
+        driver.refuse_capture_in(context)?;
+        driver.synchronize()
     }
 
     fn cuCtxGetLimit(value: Out<u64>, limit: u32) {

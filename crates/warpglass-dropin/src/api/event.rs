@@ -28,7 +28,21 @@ impl Object for Event {
     const NOUN: &str = "event";
 }
 
+fn recording(event: vm::Event) -> Work {
+    Work::new(move |gpu, stream| Ok(gpu.record(event, stream)?))
+}
+
 impl Driver {
+    /// Checks that an event can be recorded in a context.
+    fn event_of(&self, event: Handle<Event>, context: Handle<Context>) -> Result<vm::Event> {
+        let event = self.events.get(event)?;
+        if event.context != context {
+            return Err(misuse(INVALID_HANDLE, "the event belongs to another context")
+                .help("create it in the context of the stream that records it"));
+        }
+        Ok(event.inner)
+    }
+
     /// The point in a capture that an event stands for, if it does.
     fn captured(&self, event: Handle<Event>) -> Result<Option<(Handle<Capture>, Progress)>> {
         match &self.events.get(event)?.captured {
@@ -96,20 +110,13 @@ entry_points!(
     #[also(cuEventRecordWithFlags_ptsz)]
     fn cuEventRecordWithFlags(event: Handle<Event>, stream: Handle<Stream>, flags: u32) {
         let (mut driver, stream) = Driver::on(stream)?;
-        let &Event { context, inner, .. } = driver.events.get(event)?;
+        let inner = driver.event_of(event, driver.streams.get(stream)?.context)?;
         driver.check_external_flag(stream, flags)?;
-        if context != driver.streams.get(stream)?.context {
-            return Err(misuse(
-                INVALID_HANDLE,
-                "the event and the stream are of different contexts",
-            )
-            .help("create the event in the stream's context"));
-        }
         if let Some(capture) = driver.capture_of(stream) {
             let point = driver.captures.get(capture)?.progress(stream)?;
             return driver.events.get_mut(event).map(|it| it.captured = Some((capture, point)));
         }
-        let ticket = driver.submit(stream, Work::new(move |gpu, on| Ok(gpu.record(inner, on)?)))?;
+        let ticket = driver.submit(stream, recording(inner))?;
         driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
     }
 
@@ -136,6 +143,21 @@ entry_points!(
             }
             (Some((capture, point)), _) => driver.captures.get_mut(capture)?.join(stream, &point),
         }
+    }
+
+    // Work runs in the order of submission, so a point in any stream is one for the whole context.
+    fn cuCtxRecordEvent(context: Handle<Context>, event: Handle<Event>) {
+        let mut driver = Driver::lock()?;
+        let context = driver.refuse_capture_in(context)?;
+        let inner = driver.event_of(event, context)?;
+        let ticket = driver.run(recording(inner), vm::Stream::DEFAULT)?;
+        driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
+    }
+
+    fn cuCtxWaitEvent(context: Handle<Context>, event: Handle<Event>) {
+        let mut driver = Driver::lock()?;
+        driver.refuse_capture_in(context)?;
+        driver.watch(event).map(drop)
     }
 
     fn cuEventQuery(event: Handle<Event>) {

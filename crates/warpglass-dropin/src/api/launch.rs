@@ -8,7 +8,7 @@ use crate::boundary::{Failure, Result, entry_points, misuse, require, unsupporte
 use crate::code::{Code, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES};
 use crate::driver::Driver;
 use crate::handle::Handle;
-use crate::pointer::{In, Out};
+use crate::pointer::In;
 
 /// `CUlaunchConfig`.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Arguments {
     }
 
     fn read_extra(self, kernel: &vm::Kernel, packed: &mut [u8]) -> Result {
-        let (mut buffer, mut given) = (Out::NOWHERE.as_input(), 0);
+        let (mut buffer, mut given) = (In::NOTHING, 0);
         for key in (0..).step_by(2) {
             match self.extra.nth(key)?.address() {
                 0 => break,
@@ -193,7 +193,7 @@ entry_points!(
         each: In<In<u8>>,
     ) {
         let shape = shape([grid_x, grid_y, grid_z], [x, y, z], shared, true);
-        launch(function, shape, stream, Arguments { each, extra: Out::NOWHERE.as_input() })
+        launch(function, shape, stream, Arguments { each, extra: In::NOTHING })
     }
 
     #[also(cuLaunchKernelEx_ptsz)]

@@ -177,8 +177,7 @@ fn load(out: Out<Handle<Module>>, image: Result<&[u8]>, options: JitOptions) -> 
     out.set(driver.adopt(context, inner))
 }
 
-const NO_OPTIONS: JitOptions =
-    JitOptions { count: 0, keys: Out::NOWHERE.as_input(), values: Out::NOWHERE };
+const NO_OPTIONS: JitOptions = JitOptions { count: 0, keys: In::NOTHING, values: Out::NOWHERE };
 
 entry_points!(
     fn cuModuleLoad(out: Out<Handle<Module>>, path: Text) {

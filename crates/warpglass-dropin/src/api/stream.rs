@@ -5,8 +5,11 @@ use std::ops::RangeInclusive;
 use warpglass_vm as vm;
 
 use super::Context;
+use super::stream_hints::Hints;
 use crate::backlog::{Ticket, Work};
-use crate::boundary::{Result, entry_points, has_per_thread_default, known_flags, misuse, require};
+use crate::boundary::{
+    Result, entry_points, has_per_thread_default, known_flags, misuse, require, unsupported,
+};
 use crate::capture::Capture;
 use crate::code::{self, Code, INVALID_HANDLE, NOT_READY, STREAM_CAPTURE_UNSUPPORTED};
 use crate::driver::{Driver, thread_id};
@@ -16,6 +19,10 @@ use crate::pointer::Out;
 /// From the greatest to the least.
 pub const PRIORITIES: RangeInclusive<i32> = -5..=0;
 
+pub fn nearest_priority(priority: i32) -> i32 {
+    priority.clamp(*PRIORITIES.start(), *PRIORITIES.end())
+}
+
 const NON_BLOCKING: u32 = 1;
 const LEGACY: u64 = 1;
 const PER_THREAD: u64 = 2;
@@ -24,7 +31,8 @@ pub struct Stream {
     pub context: Handle<Context>,
     pub inner: vm::Stream,
     flags: u32,
-    priority: i32,
+    pub priority: i32,
+    pub hints: Hints,
     /// That of the last work submitted.
     ticket: Ticket,
 }
@@ -35,6 +43,10 @@ impl Object for Stream {
 }
 
 impl Stream {
+    fn new(context: Handle<Context>, inner: vm::Stream, flags: u32, priority: i32) -> Self {
+        Self { context, inner, flags, priority, hints: Hints::default(), ticket: Ticket::default() }
+    }
+
     pub fn is_legacy(&self) -> bool {
         self.inner == vm::Stream::DEFAULT
     }
@@ -59,8 +71,7 @@ impl Driver {
             return Ok((driver, stream));
         }
         let inner = if owner == 0 { vm::Stream::DEFAULT } else { driver.gpu.create_stream()? };
-        let stream = Stream { context, inner, flags: 0, priority: 0, ticket: Ticket::default() };
-        let stream = driver.streams.insert(stream);
+        let stream = driver.streams.insert(Stream::new(context, inner, 0, 0));
         driver.contexts.get_mut(context)?.default_streams.insert(owner, stream);
         Ok((driver, stream))
     }
@@ -143,6 +154,41 @@ fn describe<T>(stream: Handle<Stream>, out: Out<T>, property: impl Fn(&Stream) -
     out.set(property(driver.streams.get(stream)?))
 }
 
+/// Waits for a value in memory, if it is there by the time that the stream gets to the wait.
+/// Otherwise it would take later work to put it there, and work runs in the order of submission.
+fn wait_for_value(
+    stream: Handle<Stream>,
+    address: u64,
+    bytes: usize,
+    wanted: u64,
+    flags: u32,
+) -> Result {
+    let (mut driver, stream) = Driver::on(stream)?;
+    known_flags(flags, 3)?;
+    require(
+        address.is_multiple_of(bytes as u64),
+        "the address must be a multiple of the value's size",
+    )?;
+    driver.gpu.check_source(vm::Place::Device(address), bytes as u64)?;
+    let work = Work::new(move |gpu, stream| {
+        let mut found = [0; 8];
+        let (to, from) = (vm::Place::Host(found.as_mut_ptr() as u64), vm::Place::Device(address));
+        // SAFETY: the host's end is `found`, which has at least that many bytes.
+        unsafe { gpu.copy(to, from, bytes as u64, stream, vm::Mode::Async) }?;
+        // At the top of 64 bits, one comparison serves both sizes.
+        let unused = 64 - 8 * bytes;
+        let found = u64::from_le_bytes(found);
+        let holds = match flags {
+            0 => (found.wrapping_sub(wanted) << unused) as i64 >= 0,
+            1 => found == wanted,
+            2 => found & wanted != 0,
+            _ => !(found | wanted) << unused != 0,
+        };
+        if holds { Ok(()) } else { Err(unsupported("waiting for a value that is not there yet")) }
+    });
+    driver.submit(stream, work).map(drop)
+}
+
 type HostFunction = unsafe extern "C" fn(data: usize);
 type Callback = unsafe extern "C" fn(Handle<Stream>, Code, data: usize);
 
@@ -154,9 +200,9 @@ entry_points!(
     fn cuStreamCreateWithPriority(out: Out<Handle<Stream>>, flags: u32, priority: i32) {
         let (mut driver, context) = Driver::in_context()?;
         out.required().and(known_flags(flags, NON_BLOCKING.into()))?;
-        let priority = priority.clamp(*PRIORITIES.start(), *PRIORITIES.end());
-        let (inner, ticket) = (driver.gpu.create_stream()?, Ticket::default());
-        out.set(driver.streams.insert(Stream { context, inner, flags, priority, ticket }))
+        let stream =
+            Stream::new(context, driver.gpu.create_stream()?, flags, nearest_priority(priority));
+        out.set(driver.streams.insert(stream))
     }
 
     #[also(cuStreamDestroy)]
@@ -216,6 +262,16 @@ entry_points!(
             true => driver.synchronize_stream(stream),
             false => Err(NOT_READY.into()),
         }
+    }
+
+    #[also(cuStreamWaitValue32_v2_ptsz)]
+    fn cuStreamWaitValue32_v2(stream: Handle<Stream>, address: u64, value: u32, flags: u32) {
+        wait_for_value(stream, address, 4, value.into(), flags)
+    }
+
+    #[also(cuStreamWaitValue64_v2_ptsz)]
+    fn cuStreamWaitValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
+        wait_for_value(stream, address, 8, value, flags)
     }
 
     #[also(cuLaunchHostFunc_ptsz)]
