@@ -1,6 +1,6 @@
 //! Replays the questions that were put to an H100's driver.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::support::{Outcome, fixture, run};
@@ -28,15 +28,20 @@ fn the_stand_in_answers_as_an_h100_does() {
     let read = |name| fs::read_to_string(fixture("conformance").join(name)).unwrap();
     let (recorded, listed, outcome) = (read("h100.txt"), read("differences.txt"), ask(&[]));
     let (expected, actual) = (answers(&recorded), answers(&outcome.stdout));
-    let mut differences = BTreeMap::new();
+    let mut differences = BTreeSet::new();
     for ((question, h100), (asked, ours)) in expected.iter().zip(&actual) {
         assert_eq!(question, asked, "the questions have changed; so far: {differences:#?}");
         if h100 != ours {
-            differences.insert(question.clone(), *ours);
+            differences.insert((question.clone(), *ours));
         }
     }
     assert_eq!(expected.len(), actual.len());
-    assert_eq!(differences, answers(&listed).into_iter().collect(), "see differences.txt");
+    let listed = answers(&listed).into_iter().collect();
+    let surprises: Vec<_> = differences.symmetric_difference(&listed).collect();
+    assert!(
+        surprises.is_empty(),
+        "these differ or are in differences.txt, not both: {surprises:#?}"
+    );
     assert_eq!(outcome.status, 86);
 }
 

@@ -62,6 +62,10 @@ fn a_source_may_have_crlf_a_bom_and_an_awkward_path() {
     fs::create_dir_all(folder.join("kernels")).unwrap();
     fs::copy(fixture("faults/cases.py"), folder.join("cases.py")).unwrap();
     let source = fs::read_to_string(fixture("faults/kernels/tail_guard.cu")).unwrap();
+    // NVRTC refuses a byte order mark, so the program has to leave it out.
+    let helpers = fs::read_to_string(fixture("faults/driver.py")).unwrap();
+    fs::write(folder.join("driver.py"), helpers.replace(".read_bytes()", ".read_bytes()[3:]"))
+        .unwrap();
     let kernel_file = folder.join("kernels/tail_guard.cu");
     fs::write(&kernel_file, format!("\u{feff}{}", source.replace('\n', "\r\n"))).unwrap();
 
