@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::collector::Collector;
 use crate::supervise::Supervisor;
-use crate::{Failure, libraries};
+use crate::{Failure, libraries, say};
 
 const ERROR_FOUND: u8 = 86;
 const UNSUPPORTED: u8 = 87;
@@ -75,6 +75,10 @@ pub fn run(options: Options) -> Result<u8, Failure> {
 
     let status = supervisor.run(command).map_err(|error| cannot_start(program, &error))?;
     let tally = collector.finish()?;
+    // A guess, so it is kept out of logs.
+    if status != 0 && nvrtc.is_none() && io::stderr().is_terminal() {
+        say("warpglass: if the program needs NVRTC (libnvrtc.so), run `warpglass setup` first");
+    }
     Ok(match (tally.errors, tally.unsupported) {
         (0, 0) => status,
         (0, _) => UNSUPPORTED,

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
-use crate::support::{Outcome, python, run, run_with, script, warpglass};
+use crate::support::{Outcome, WARPGLASS, fixture, python, run, run_with, script, warpglass};
 
 const DOUBLE_FREE: &str = "a = alloc(40)\ncuda.cuMemFree_v2(a)\ncuda.cuMemFree_v2(a)\n";
 const UNSUPPORTED: &str = "assert cuda.cuArrayCreate_v2(None, None) == 801\n";
@@ -133,6 +133,40 @@ fn signals_reach_the_program() {
         assert_eq!(child.wait().unwrap().code(), status);
         // The pipe closes only if the program is gone too.
         assert_eq!(stdout.read(&mut [0]).unwrap(), 0);
+    }
+}
+
+#[test]
+fn a_terminal_gets_colour_and_hints_and_its_ctrl_c_is_the_programs() {
+    let terminal = r#"
+import os, pty, sys
+child, terminal = pty.fork()
+if not child:
+    os.execv(sys.argv[1], sys.argv[1:])
+seen = b""
+try:
+    while text := os.read(terminal, 4096):
+        if b"ready" not in seen and b"ready" in seen + text:
+            os.write(terminal, b"")
+        seen += text
+except OSError:
+    pass
+print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
+"#;
+    let program = script(&format!(
+        "{DOUBLE_FREE}import signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [2])\nprint('ready')\n\
+         exit(f'signal from process {{s.sigwaitinfo([2]).si_pid}}')"
+    ));
+    let mut command = Command::new("python3");
+    command.args(["-B", "-c", terminal, WARPGLASS, "run"]).args(program).env_remove("NO_COLOR");
+    command.envs([
+        ("TERM", "xterm"),
+        ("WARPGLASS_NVRTC", "none"),
+        ("PYTHONDONTWRITEBYTECODE", "1"),
+    ]);
+    let shown = Outcome::of(command.env("PYTHONPATH", fixture("faults"))).stdout;
+    for expected in [r"\x1b[91merror[api-misuse]", "from process 0", "`warpglass setup`", " 86\n"] {
+        assert!(shown.contains(expected), "{expected} is not in {shown}");
     }
 }
 
