@@ -2,10 +2,15 @@
 
 use std::fmt;
 
+use crate::finding::Finding;
+
 /// The result of anything in Warpglass that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, and what to do about it.
+///
+/// `Debug` prints the same text as `Display`, so `unwrap()` and a `main` that returns this error
+/// show the whole message.
 #[derive(Clone)]
 pub struct Error(Box<Inner>);
 
@@ -14,20 +19,48 @@ struct Inner {
     kind: ErrorKind,
     message: String,
     help: Option<String>,
+    findings: Vec<Finding>,
 }
 
 /// The class of an [`Error`], for programs that react to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
+    /// The device that was asked for does not exist, or its driver is missing or unusable.
+    NoDevice,
     /// NVRTC is missing, or no copy of it suits the driver.
     NoCompiler,
+    /// A file could not be read.
+    Io,
+    /// CUDA C++ did not compile, or PTX did not load.
+    Compile,
+    /// A module has no kernel or variable of that name.
+    NotFound,
+    /// Arguments do not fit a kernel's signature, or a type does not fit a variable.
+    TypeMismatch,
+    /// A launch exceeds a limit of the device or of the kernel.
+    LaunchLimit,
+    /// Memory could not be had.
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The number of bytes that were asked for, `usize::MAX` if that overflows, or 0 if the
+        /// driver needed the memory for itself.
+        requested: usize,
+    },
+    /// A call makes no sense: a range is out of bounds, lengths differ, devices are mixed.
+    InvalidUse,
+    /// Warpglass or the device cannot do this. It is not a fault in the program.
+    Unsupported,
+    /// A kernel did something illegal. All later work on its device fails too.
+    Fault,
+    /// The driver failed for another reason.
+    Driver,
 }
 
 impl Error {
     /// An error of the given kind. `message` states the cause, in lower case with no full stop.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Inner { kind, message: message.into(), help: None }))
+        Self(Box::new(Inner { kind, message: message.into(), help: None, findings: Vec::new() }))
     }
 
     /// Adds the cure.
@@ -40,6 +73,34 @@ impl Error {
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// What the virtual GPU found, with kernels, threads and source lines. The message shows them
+    /// all. Hardware gives none.
+    pub fn findings(&self) -> &[Finding] {
+        &self.0.findings
+    }
+
+    pub(crate) fn from_findings(kind: ErrorKind, findings: Vec<Finding>) -> Self {
+        let rendered: Vec<_> = findings.iter().map(|found| found.to_string()).collect();
+        let message = rendered.join("\n\n").trim_end().into();
+        Self(Box::new(Inner { kind, message, help: None, findings }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidUse, message).with_help(help)
+    }
+
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        if !note.is_empty() {
+            self.0.message += &format!("\n  = note: {note}");
+        }
+        self
+    }
+
+    /// The cause, without the cure.
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
     }
 }
 
@@ -55,8 +116,32 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A finding is drawn in columns, so it starts below the `Error: ` that precedes it.
+        if !self.0.findings.is_empty() {
+            f.write_str("\n")?;
+        }
         fmt::Display::fmt(self, f)
     }
 }
 
 impl std::error::Error for Error {}
+
+/// A number of bytes, as people read them.
+pub(crate) struct Bytes(pub usize);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(60, "EiB"), (50, "PiB"), (40, "TiB"), (30, "GiB"), (20, "MiB")];
+        match units.into_iter().find(|(shift, _)| self.0 as u64 >> shift > 0) {
+            Some((shift, unit)) => {
+                write!(f, "{:.1} {unit}", self.0 as f64 / (1u64 << shift) as f64)
+            }
+            None => write!(f, "{} bytes", self.0),
+        }
+    }
+}
+
+/// `1 argument`, `2 arguments`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,6 +1,60 @@
-//! Devices, streams, buffers, modules and checked launches. Use it through the `warpglass` crate.
+//! Devices, streams, buffers, modules and checked launches. Programs should depend on `warpglass`,
+//! which re-exports all of this.
+//!
+//! Everything is validated here, once, above a thin and unsafe `Backend`. All work reaches a back
+//! end as a `Command` with a list of the resources that it reads and writes, which is what orders
+//! streams (`order`), lets memory be reused without waiting (`memory::pool`) and lets a graph keep
+//! alive what it uses (`graph`).
 
+#[macro_use]
+mod dynamic;
+
+mod backend;
+mod context;
+mod device;
 mod error;
+mod event;
+mod global;
+mod graph;
+mod jit;
+mod launch;
+mod layout;
+mod locals;
+mod memory;
+mod module;
+mod order;
+mod probe;
+mod scratch;
+mod stream;
 pub mod toolkit;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use device::{Device, DeviceInfo, DeviceKind, MemoryUsage};
 pub use error::{Error, ErrorKind, Result};
+pub use event::Event;
+pub use global::Global;
+pub use graph::Graph;
+pub use half::{bf16, f16};
+pub use jit::Source;
+pub use launch::{Arg, ArgList, Args, Dim3, Kernel, LaunchConfig};
+pub use layout::{DevicePtr, DeviceType};
+pub use memory::{Buffer, PinnedBuffer, PinnedMut, PinnedRef, Slice, SliceMut};
+pub use module::Module;
+pub use stream::Stream;
+
+/// What the virtual GPU reports, as [`Error::findings`] gives it.
+pub mod finding {
+    pub use warpglass_vm::{Finding, Kind, Location, Severity};
+}
+
+/// What the derive expands to. It is not part of the stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::layout::{Field, Layout};
+}
+
+/// No lock in this crate is held across a user's code, so one that is poisoned is still consistent.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,185 @@
+//! The CUDA driver's library, loaded at run time. Every symbol here is in 12.0 and in 13.x.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+use crate::toolkit::{Version, keep_loaded};
+use crate::{Error, ErrorKind, Result};
+
+pub(super) type Status = c_int;
+/// A context, stream, event, module, function or graph: a pointer that only the driver follows.
+pub(super) type Object = usize;
+
+pub(super) const SUCCESS: Status = 0;
+pub(super) const OUT_OF_MEMORY: Status = 2;
+const STUB_LIBRARY: Status = 34;
+const NO_DEVICE: Status = 100;
+pub(super) const INVALID_CONTEXT: Status = 201;
+pub(super) const INVALID_HANDLE: Status = 400;
+pub(super) const NOT_READY: Status = 600;
+pub(super) const CONTEXT_IS_DESTROYED: Status = 709;
+
+function_table! {
+    pub(super) struct Api {
+        cuInit(c_uint) -> Status;
+        cuDriverGetVersion(*mut c_int) -> Status;
+        cuGetErrorName(Status, *mut *const c_char) -> Status;
+        cuGetErrorString(Status, *mut *const c_char) -> Status;
+        cuDeviceGetCount(*mut c_int) -> Status;
+        cuDeviceGet(*mut c_int, c_int) -> Status;
+        cuDeviceGetName(*mut c_char, c_int, c_int) -> Status;
+        cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
+        cuDeviceTotalMem_v2(*mut usize, c_int) -> Status;
+        cuDevicePrimaryCtxRetain(*mut Object, c_int) -> Status;
+        cuCtxSetCurrent(Object) -> Status;
+
+        cuMemGetInfo_v2(*mut usize, *mut usize) -> Status;
+        cuMemAlloc_v2(*mut u64, usize) -> Status;
+        cuMemFree_v2(u64) -> Status;
+        cuMemHostAlloc(*mut u64, usize, c_uint) -> Status;
+        cuMemFreeHost(u64) -> Status;
+        cuMemcpyAsync(u64, u64, usize, Object) -> Status;
+        cuMemcpyHtoDAsync_v2(u64, u64, usize, Object) -> Status;
+        cuMemcpyDtoHAsync_v2(u64, u64, usize, Object) -> Status;
+        cuMemcpyDtoDAsync_v2(u64, u64, usize, Object) -> Status;
+        cuMemsetD8Async(u64, u8, usize, Object) -> Status;
+        cuMemsetD16Async(u64, u16, usize, Object) -> Status;
+        cuMemsetD32Async(u64, u32, usize, Object) -> Status;
+
+        cuStreamCreate(*mut Object, c_uint) -> Status;
+        cuStreamDestroy_v2(Object) -> Status;
+        cuStreamSynchronize(Object) -> Status;
+        cuStreamQuery(Object) -> Status;
+        cuStreamWaitEvent(Object, Object, c_uint) -> Status;
+        cuEventCreate(*mut Object, c_uint) -> Status;
+        cuEventDestroy_v2(Object) -> Status;
+        cuEventRecord(Object, Object) -> Status;
+        cuEventSynchronize(Object) -> Status;
+        cuEventQuery(Object) -> Status;
+        cuEventElapsedTime(*mut f32, Object, Object) -> Status;
+
+        cuModuleLoadDataEx(*mut Object, *const u8, c_uint, *mut c_int, *mut *mut c_void) -> Status;
+        cuModuleUnload(Object) -> Status;
+        cuModuleGetFunction(*mut Object, Object, *const c_char) -> Status;
+        cuModuleGetGlobal_v2(*mut u64, *mut usize, Object, *const c_char) -> Status;
+        cuFuncGetAttribute(*mut c_int, c_int, Object) -> Status;
+        cuFuncSetAttribute(Object, c_int, c_int) -> Status;
+        cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Object, c_int, usize) -> Status;
+        cuLaunchKernel(
+            Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object,
+            *mut *const u8, *mut *mut c_void,
+        ) -> Status;
+        cuLaunchCooperativeKernel(
+            Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut *const u8,
+        ) -> Status;
+
+        cuStreamBeginCapture_v2(Object, c_int) -> Status;
+        cuStreamEndCapture(Object, *mut Object) -> Status;
+        cuGraphInstantiateWithFlags(*mut Object, Object, u64) -> Status;
+        cuGraphDestroy(Object) -> Status;
+        cuGraphExecDestroy(Object) -> Status;
+        cuGraphLaunch(Object, Object) -> Status;
+    }
+}
+
+/// A driver that has started.
+pub(super) struct Driver {
+    pub api: Api,
+    pub version: Version,
+    pub devices: usize,
+    /// Whether the library is the virtual GPU of `warpglass run`, which runs only PTX.
+    pub stand_in: bool,
+}
+
+/// Why there is no CUDA device.
+#[derive(Clone)]
+pub(crate) struct Unavailable {
+    pub error: Error,
+    /// Whether a driver is there but does not work, which a user would want to hear of.
+    pub broken: bool,
+}
+
+impl Unavailable {
+    fn new(broken: bool, message: impl Into<String>, cure: &str) -> Self {
+        let help = format!("{cure}, or set WARPGLASS_DEVICE=virtual to run without a GPU");
+        Self { error: Error::new(ErrorKind::NoDevice, message).with_help(help), broken }
+    }
+}
+
+impl Driver {
+    pub fn get() -> Result<&'static Self, Unavailable> {
+        static DRIVER: OnceLock<Result<Driver, Unavailable>> = OnceLock::new();
+        DRIVER.get_or_init(|| Self::start("libcuda.so.1")).as_ref().map_err(Clone::clone)
+    }
+
+    fn start(name: &str) -> Result<Self, Unavailable> {
+        // SAFETY: the driver's library is made to be loaded at run time.
+        let library = unsafe { Library::new(name) }.map(keep_loaded).map_err(|why| {
+            let mut missing =
+                Unavailable::new(false, "no NVIDIA driver was found", "install the driver");
+            missing.error = missing.error.with_note(&why.to_string());
+            missing
+        })?;
+        let too_old = |why| {
+            let message = format!("{name} is not a driver for CUDA 12.0 or later: {why}");
+            Unavailable::new(true, message, "install NVIDIA's driver 525 or later")
+        };
+        // SAFETY: the table has the signatures of `cuda.h`, with pointers as 64-bit integers.
+        let api = unsafe { Api::load(library) }.map_err(too_old)?;
+
+        let (mut version, mut devices) = (0, 0);
+        // SAFETY: each call writes at most one integer.
+        let status = unsafe {
+            (api.cuDriverGetVersion)(&mut version);
+            match (api.cuInit)(0) {
+                SUCCESS => (api.cuDeviceGetCount)(&mut devices),
+                status => status,
+            }
+        };
+        let version = Version::from_driver(version);
+        match status {
+            SUCCESS if version.major < 12 => Err(too_old(format!("it is for CUDA {version}"))),
+            SUCCESS if devices > 0 => {
+                let stand_in = std::env::var_os("WARPGLASS_RUN").is_some();
+                Ok(Self { api, version, devices: devices as usize, stand_in })
+            }
+            SUCCESS | NO_DEVICE => Err(Unavailable::new(
+                false,
+                "the NVIDIA driver sees no GPU",
+                "check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
+            )),
+            STUB_LIBRARY => Err(Unavailable::new(
+                true,
+                format!("{name} is the toolkit's stub for linking, not a driver"),
+                "take the `stubs` folder out of LD_LIBRARY_PATH",
+            )),
+            status => Err(Unavailable::new(
+                true,
+                format!("the NVIDIA driver did not start: {}", api.describe(status)),
+                "check `nvidia-smi`, and restart the machine if the driver was just updated",
+            )),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_driver_is_named_with_the_cure() {
+        let Unavailable { error, broken } = Driver::start("libcuda.so.absent").err().unwrap();
+        assert_eq!((error.kind(), broken), (ErrorKind::NoDevice, false));
+        let text = error.to_string();
+        assert!(text.starts_with("no NVIDIA driver was found"), "{text}");
+        assert!(text.contains("libcuda.so.absent") && text.contains("WARPGLASS_DEVICE=virtual"));
+    }
+
+    #[test]
+    fn a_library_that_is_no_driver_is_refused() {
+        let Unavailable { error, broken } = Driver::start("libm.so.6").err().unwrap();
+        assert!(broken && error.to_string().contains("it lacks `cuInit`"), "{error}");
+    }
+}

@@ -1,0 +1,404 @@
+//! NVIDIA GPUs, through the driver API and each device's primary context.
+
+mod api;
+mod status;
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr;
+use std::time::Duration;
+
+pub(crate) use self::api::Unavailable;
+use self::api::{CONTEXT_IS_DESTROYED, INVALID_CONTEXT, INVALID_HANDLE};
+use self::api::{Driver, NOT_READY, OUT_OF_MEMORY, Object, SUCCESS, Status};
+use super::{Backend, Command, Footprint, Handle, Image, Launch, Place, Space};
+use crate::error::counted;
+use crate::scratch::with_scratch;
+use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result};
+
+const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_DISABLE_TIMING: u32 = 2;
+const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
+const CAPTURE_RELAXED: c_int = 2;
+const JIT_ERROR_LOG: [c_int; 2] = [5, 6];
+const FUNCTION_MAX_THREADS: c_int = 0;
+const FUNCTION_STATIC_SHARED: c_int = 1;
+const FUNCTION_REGISTERS: c_int = 4;
+const FUNCTION_MAX_DYNAMIC_SHARED: c_int = 8;
+
+pub(crate) struct Cuda {
+    driver: &'static Driver,
+    context: Object,
+}
+
+thread_local! {
+    /// The context that Warpglass last made current on this thread.
+    static LAST_CONTEXT: Cell<Object> = const { Cell::new(0) };
+}
+
+/// Calls the driver with this device's context current, and gives the status.
+macro_rules! status {
+    ($cuda:expr, $function:ident($($argument:expr),*)) => {
+        match $cuda.make_current() {
+            SUCCESS => ($cuda.driver.api.$function)($($argument),*),
+            status => status,
+        }
+    };
+}
+
+/// The same, giving a `Result`.
+macro_rules! call {
+    ($cuda:expr, $action:expr, $function:ident($($argument:expr),*)) => {
+        $cuda.driver.api.check(status!($cuda, $function($($argument),*)), $action)
+    };
+}
+
+/// Whether there is a working driver with at least one GPU.
+pub(crate) fn availability() -> Result<(), Unavailable> {
+    Driver::get().map(|_| ())
+}
+
+impl Cuda {
+    pub fn open(ordinal: usize) -> Result<(Self, DeviceInfo)> {
+        let driver = Driver::get().map_err(|unavailable| unavailable.error)?;
+        if ordinal >= driver.devices {
+            let devices = counted(driver.devices, "GPU");
+            let message = format!("there is no cuda:{ordinal}; the NVIDIA driver sees {devices}");
+            return Err(Error::new(ErrorKind::NoDevice, message)
+                .with_help("GPUs are numbered from 0, among those in CUDA_VISIBLE_DEVICES"));
+        }
+        let api = &driver.api;
+        let check = |status| api.check(status, "open the GPU");
+        let (mut device, mut context, mut memory, mut name) = (0, 0, 0, [0u8; 256]);
+        // SAFETY: each pointer is to a local of the right type, and `name` keeps its last zero.
+        unsafe {
+            check((api.cuDeviceGet)(&mut device, ordinal as c_int))?;
+            check((api.cuDeviceGetName)(name.as_mut_ptr().cast(), 255, device))?;
+            check((api.cuDeviceTotalMem_v2)(&mut memory, device))?;
+            check((api.cuDevicePrimaryCtxRetain)(&mut context, device))?;
+        }
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the call writes one integer.
+            check(unsafe { (api.cuDeviceGetAttribute)(&mut value, attribute, device) })?;
+            Ok(value.unsigned_abs())
+        };
+        let (kind, version) = (DeviceKind::Cuda, driver.version);
+        let info = DeviceInfo::new(kind, ordinal, name.into(), version, memory, attribute)?;
+        Ok((Self { driver, context }, info))
+    }
+
+    fn is_ready(&self, status: Status) -> Result<bool> {
+        match status {
+            NOT_READY => Ok(false),
+            status => self.driver.api.check(status, "say whether work is done").map(|()| true),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Backend::submit`].
+    #[inline]
+    unsafe fn launch(&self, stream: Object, launch: &Launch<'_>) -> Result<()> {
+        let Launch { function: Handle(f), grid: [x, y, z], block: [i, j, k], .. } = *launch;
+        let (api, shared) = (&self.driver.api, launch.shared_bytes);
+        let pointer = |index: usize| launch.arguments.as_ptr().wrapping_add(launch.offsets[index]);
+        let status = with_scratch::<64, _, _>(launch.offsets.len(), pointer, |pointers| {
+            let (pointers, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
+            // SAFETY: each pointer is to its argument's bytes, which the driver copies before it
+            // returns. The caller vouches for what the kernel does.
+            unsafe {
+                if launch.cooperative {
+                    return status!(
+                        self,
+                        cuLaunchCooperativeKernel(f, x, y, z, i, j, k, shared, stream, pointers)
+                    );
+                }
+                // The context is almost always still current. If another library has changed it,
+                // the driver either follows the stream or refuses, and launches nothing.
+                if LAST_CONTEXT.get() == self.context {
+                    match (api.cuLaunchKernel)(f, x, y, z, i, j, k, shared, stream, pointers, extra)
+                    {
+                        INVALID_CONTEXT | INVALID_HANDLE | CONTEXT_IS_DESTROYED => {}
+                        status => return status,
+                    }
+                }
+                status!(self, cuLaunchKernel(f, x, y, z, i, j, k, shared, stream, pointers, extra))
+            }
+        });
+        api.check(status, "launch a kernel")
+    }
+
+    fn make_current(&self) -> Status {
+        LAST_CONTEXT.set(self.context);
+        // SAFETY: the context is retained for ever.
+        unsafe { (self.driver.api.cuCtxSetCurrent)(self.context) }
+    }
+}
+
+impl Backend for Cuda {
+    fn checks_memory(&self) -> bool {
+        self.driver.stand_in
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call writes two sizes.
+        unsafe { call!(self, "measure free memory", cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok(free)
+    }
+
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Option<u64>> {
+        let mut address = 0;
+        // SAFETY: either call writes one address.
+        let status = unsafe {
+            match space {
+                Space::Device => status!(self, cuMemAlloc_v2(&mut address, bytes)),
+                _ => status!(self, cuMemHostAlloc(&mut address, bytes, HOST_PORTABLE_AND_MAPPED)),
+            }
+        };
+        match status {
+            OUT_OF_MEMORY => Ok(None),
+            status => self.driver.api.check(status, "allocate").map(|()| Some(address)),
+        }
+    }
+
+    // Here and in the other destructors, a failure means that the context is lost, and with it the
+    // object. Whoever uses the device next is told.
+    unsafe fn free(&self, place: Place) {
+        // SAFETY: the caller vouches that the allocation is no longer used.
+        unsafe {
+            match place.space {
+                Space::Device => status!(self, cuMemFree_v2(place.address)),
+                _ => status!(self, cuMemFreeHost(place.address)),
+            }
+        };
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        let mut stream = 0;
+        // SAFETY: the call writes one handle.
+        unsafe { call!(self, "make a stream", cuStreamCreate(&mut stream, STREAM_NON_BLOCKING)) }?;
+        Ok(Handle(stream))
+    }
+
+    fn synchronize(&self, stream: Handle) -> Result<()> {
+        // SAFETY: the handle is alive.
+        unsafe { call!(self, "wait for a stream", cuStreamSynchronize(stream.0)) }
+    }
+
+    fn is_idle(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: the handle is alive.
+        self.is_ready(unsafe { status!(self, cuStreamQuery(stream.0)) })
+    }
+
+    fn create_event(&self, timed: bool) -> Result<Handle> {
+        let (mut event, flags) = (0, if timed { 0 } else { EVENT_DISABLE_TIMING });
+        // SAFETY: the call writes one handle.
+        unsafe { call!(self, "make an event", cuEventCreate(&mut event, flags)) }?;
+        Ok(Handle(event))
+    }
+
+    fn destroy_event(&self, event: Handle) {
+        // SAFETY: the handle is alive. The driver keeps an event until it has happened.
+        unsafe { status!(self, cuEventDestroy_v2(event.0)) };
+    }
+
+    fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        // SAFETY: the handles are alive.
+        unsafe { call!(self, "record an event", cuEventRecord(event.0, stream.0)) }
+    }
+
+    fn wait(&self, stream: Handle, event: Handle) -> Result<()> {
+        // SAFETY: the handles are alive.
+        unsafe { call!(self, "order two streams", cuStreamWaitEvent(stream.0, event.0, 0)) }
+    }
+
+    fn synchronize_event(&self, event: Handle) -> Result<()> {
+        // SAFETY: the handle is alive.
+        unsafe { call!(self, "wait for an event", cuEventSynchronize(event.0)) }
+    }
+
+    fn has_happened(&self, event: Handle) -> Result<bool> {
+        // SAFETY: the handle is alive.
+        self.is_ready(unsafe { status!(self, cuEventQuery(event.0)) })
+    }
+
+    fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
+        let mut ms = 0.0;
+        // SAFETY: the handles are alive, and the call writes one float.
+        unsafe { call!(self, "time two events", cuEventElapsedTime(&mut ms, start.0, end.0)) }?;
+        Ok(Duration::try_from_secs_f64(f64::from(ms) / 1e3).unwrap_or_default())
+    }
+
+    fn load(&self, image: &Image<'_>) -> Result<Handle> {
+        let text;
+        let code = if image.cubin.is_empty() || self.driver.stand_in {
+            text = [image.ptx.as_bytes(), &[0]].concat();
+            &text
+        } else {
+            image.cubin
+        };
+        let (mut module, mut log, mut keys) = (0, vec![0u8; 16 << 10], JIT_ERROR_LOG);
+        let mut values =
+            [log.as_mut_ptr().cast(), ptr::without_provenance_mut::<c_void>(log.len())];
+        let (keys, values) = (keys.as_mut_ptr(), values.as_mut_ptr());
+        // SAFETY: `code` is a whole cubin or a C string, and the log is as long as it is said to be.
+        let loaded = unsafe {
+            call!(
+                self,
+                "load a module",
+                cuModuleLoadDataEx(&mut module, code.as_ptr(), 2, keys, values)
+            )
+        };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        loaded.map(|()| Handle(module)).map_err(|error| error.with_note(log.trim()))
+    }
+
+    fn unload(&self, module: Handle) {
+        // SAFETY: the handle is alive.
+        unsafe { status!(self, cuModuleUnload(module.0)) };
+    }
+
+    fn function(
+        &self,
+        module: Handle,
+        symbol: &str,
+        registers: Option<u32>,
+    ) -> Result<(Handle, Footprint)> {
+        let (mut function, symbol) = (0, CString::new(symbol).unwrap_or_default());
+        // SAFETY: the handle is alive, and the call writes one handle.
+        unsafe {
+            call!(
+                self,
+                "load a kernel",
+                cuModuleGetFunction(&mut function, module.0, symbol.as_ptr())
+            )
+        }?;
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the handle is alive, and the call writes one integer.
+            unsafe {
+                call!(self, "inspect a kernel", cuFuncGetAttribute(&mut value, attribute, function))
+            }?;
+            Ok(value.unsigned_abs())
+        };
+        let mut footprint = Footprint {
+            registers: attribute(FUNCTION_REGISTERS)?,
+            max_threads: attribute(FUNCTION_MAX_THREADS)?,
+            static_shared: attribute(FUNCTION_STATIC_SHARED)? as usize,
+        };
+        if let Some(registers) = registers.filter(|_| self.driver.stand_in) {
+            // PTX does not hold the count, so the stand-in cannot know it. Registers are dealt out
+            // in eights, from four files of 16,384.
+            let warps = 16_384 / (32 * registers.max(1).next_multiple_of(8)) * 4;
+            footprint.registers = registers;
+            footprint.max_threads = footprint.max_threads.min(32 * warps);
+        }
+        Ok((Handle(function), footprint))
+    }
+
+    fn variable(&self, module: Handle, symbol: &str) -> Result<u64> {
+        let (mut address, mut size, symbol) = (0, 0, CString::new(symbol).unwrap_or_default());
+        let symbol = symbol.as_ptr();
+        // SAFETY: the handle is alive, and the call writes an address and a size.
+        unsafe {
+            call!(
+                self,
+                "find a variable",
+                cuModuleGetGlobal_v2(&mut address, &mut size, module.0, symbol)
+            )
+        }?;
+        Ok(address)
+    }
+
+    fn allow_shared(&self, function: Handle, dynamic_bytes: usize) -> Result<()> {
+        let (attribute, bytes) = (FUNCTION_MAX_DYNAMIC_SHARED, dynamic_bytes as c_int);
+        // SAFETY: the handle is alive.
+        unsafe {
+            call!(self, "grant shared memory", cuFuncSetAttribute(function.0, attribute, bytes))
+        }
+    }
+
+    fn blocks_per_multiprocessor(
+        &self,
+        function: Handle,
+        threads: u32,
+        shared: usize,
+    ) -> Result<u32> {
+        let (mut blocks, threads) = (0, threads as c_int);
+        // SAFETY: the handle is alive, and the call writes one integer.
+        unsafe {
+            call!(
+                self,
+                "work out a kernel's occupancy",
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                    &mut blocks,
+                    function.0,
+                    threads,
+                    shared
+                )
+            )
+        }?;
+        Ok(blocks.unsigned_abs())
+    }
+
+    unsafe fn submit(&self, Handle(stream): Handle, command: &Command<'_>) -> Result<()> {
+        // SAFETY: the handles are alive, and the caller vouches for the memory.
+        unsafe {
+            match *command {
+                Command::Launch(ref launch) => self.launch(stream, launch),
+                Command::Copy { to, from, bytes } => {
+                    let spaces = (from.space, to.space);
+                    let (to, from) = (to.address, from.address);
+                    let status = match spaces {
+                        (Space::Device, Space::Device) => {
+                            status!(self, cuMemcpyDtoDAsync_v2(to, from, bytes, stream))
+                        }
+                        (Space::Device, _) => {
+                            status!(self, cuMemcpyDtoHAsync_v2(to, from, bytes, stream))
+                        }
+                        (_, Space::Device) => {
+                            status!(self, cuMemcpyHtoDAsync_v2(to, from, bytes, stream))
+                        }
+                        _ => status!(self, cuMemcpyAsync(to, from, bytes, stream)),
+                    };
+                    self.driver.api.check(status, "copy")
+                }
+                Command::Fill { to, value, width, count } => match width {
+                    1 => call!(self, "fill", cuMemsetD8Async(to, value as u8, count, stream)),
+                    2 => call!(self, "fill", cuMemsetD16Async(to, value as u16, count, stream)),
+                    _ => call!(self, "fill", cuMemsetD32Async(to, value, count, stream)),
+                },
+                Command::Graph(graph) => {
+                    call!(self, "launch a graph", cuGraphLaunch(graph.0, stream))
+                }
+            }
+        }
+    }
+
+    fn build_graph(&self, commands: &[Command<'_>]) -> Result<Option<Handle>> {
+        let (stream, action) = (self.create_stream()?, "build a graph");
+        let (mut graph, mut executable) = (0, 0);
+        // SAFETY: no one else has the stream, and while it captures nothing runs, so the commands
+        // touch no memory. Each object is destroyed once.
+        unsafe {
+            let begun = call!(self, action, cuStreamBeginCapture_v2(stream.0, CAPTURE_RELAXED));
+            let built = begun.and_then(|()| {
+                let captured = commands.iter().try_for_each(|command| self.submit(stream, command));
+                captured.and(call!(self, action, cuStreamEndCapture(stream.0, &mut graph)))?;
+                call!(self, action, cuGraphInstantiateWithFlags(&mut executable, graph, 0))
+            });
+            if graph != 0 {
+                status!(self, cuGraphDestroy(graph));
+            }
+            status!(self, cuStreamDestroy_v2(stream.0));
+            built.map(|()| Some(Handle(executable)))
+        }
+    }
+
+    fn destroy_graph(&self, graph: Handle) {
+        // SAFETY: the handle is alive. The driver keeps a graph until its launches finish.
+        unsafe { status!(self, cuGraphExecDestroy(graph.0)) };
+    }
+}

@@ -1,0 +1,291 @@
+//! The virtual GPU in this process.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use warpglass_vm::{self as vm, Finding, Severity, Status, profile};
+
+use super::{Backend, Command, Footprint, Handle, Image, Place, Space};
+use crate::toolkit::Version;
+use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result, lock};
+
+pub(crate) struct VirtualGpu {
+    gpu: vm::Gpu,
+    streams: Table<vm::Stream>,
+    events: Table<vm::Event>,
+    modules: Table<vm::Module>,
+    /// Each with its module.
+    kernels: Table<(vm::Kernel, Handle)>,
+    /// Whether the program has been given a kernel's fault.
+    fault_returned: AtomicBool,
+}
+
+/// Objects by handle.
+struct Table<T>(Mutex<HashMap<usize, T>>, AtomicUsize);
+
+impl<T: Clone> Table<T> {
+    fn new() -> Self {
+        Self(Mutex::default(), AtomicUsize::new(0))
+    }
+
+    fn add(&self, object: T) -> Handle {
+        let handle = self.1.fetch_add(1, Ordering::Relaxed);
+        lock(&self.0).insert(handle, object);
+        Handle(handle)
+    }
+
+    fn get(&self, handle: Handle) -> T {
+        lock(&self.0)[&handle.0].clone()
+    }
+
+    fn remove(&self, handle: Handle) -> Option<T> {
+        lock(&self.0).remove(&handle.0)
+    }
+}
+
+/// Errors reach the program as values. Lesser findings stop nothing, so they are printed. Under
+/// `warpglass run`, all go into its report.
+struct Printer;
+
+// Unlike `print!`, these writes do not panic if the other end has closed.
+impl vm::Observer for Printer {
+    fn finding(&self, finding: &Finding) {
+        if !vm::session::send(finding) && finding.severity < Severity::Error {
+            let _ = writeln!(io::stderr(), "{finding}");
+        }
+    }
+
+    fn print(&self, text: &[u8]) {
+        let mut stdout = io::stdout().lock();
+        let _ = stdout.write_all(text).and_then(|()| stdout.flush());
+    }
+}
+
+impl VirtualGpu {
+    pub fn open() -> Result<(Self, DeviceInfo)> {
+        static OPENED: AtomicUsize = AtomicUsize::new(0);
+        let config =
+            vm::Config::from_env().map_err(|e| Error::new(ErrorKind::NoDevice, e.message))?;
+        let info = DeviceInfo {
+            kind: DeviceKind::Virtual,
+            ordinal: OPENED.fetch_add(1, Ordering::Relaxed),
+            name: profile::NAME.into(),
+            driver_version: Version::VIRTUAL,
+            compute_capability: profile::COMPUTE_CAPABILITY,
+            total_memory: profile::MEMORY as usize,
+            multiprocessors: profile::MULTIPROCESSORS,
+            warp_size: 32,
+            max_threads_per_block: profile::MAX_THREADS_PER_BLOCK,
+            max_block: profile::MAX_BLOCK,
+            max_grid: profile::MAX_GRID,
+            max_shared_per_block: profile::SHARED_PER_BLOCK_OPT_IN as usize,
+            cooperative_launch: true,
+        };
+        let this = Self {
+            gpu: vm::Gpu::new(config, Printer),
+            streams: Table::new(),
+            events: Table::new(),
+            modules: Table::new(),
+            kernels: Table::new(),
+            fault_returned: AtomicBool::new(false),
+        };
+        Ok((this, info))
+    }
+
+    fn check<T>(&self, result: vm::Result<T>) -> Result<T> {
+        result.map_err(|error| {
+            let kind = match error.status {
+                Status::NotSupported => ErrorKind::Unsupported,
+                Status::InvalidImage | Status::InvalidPtx | Status::UnsupportedPtxVersion => {
+                    ErrorKind::Compile
+                }
+                Status::OutOfMemory => ErrorKind::OutOfMemory { requested: 0 },
+                Status::NotFound => ErrorKind::NotFound,
+                Status::InvalidValue | Status::InvalidHandle => ErrorKind::InvalidUse,
+                Status::LaunchOutOfResources | Status::CooperativeLaunchTooLarge => {
+                    ErrorKind::LaunchLimit
+                }
+                _ => ErrorKind::Fault,
+            };
+            match error.findings.is_empty() {
+                true => Error::new(kind, error.message),
+                false => Error::from_findings(kind, error.findings),
+            }
+        })
+    }
+
+    /// For the calls that bring a kernel's fault to light.
+    fn check_wait(&self, result: vm::Result<()>) -> Result<()> {
+        self.fault_returned.fetch_or(result.is_err(), Ordering::Relaxed);
+        self.check(result)
+    }
+}
+
+impl Drop for VirtualGpu {
+    /// A program that never waits for its last kernel still hears of its fault, and sees its output.
+    fn drop(&mut self) {
+        if let Err(fault) = self.check(self.gpu.synchronize())
+            && !*self.fault_returned.get_mut()
+        {
+            let _ = writeln!(io::stderr(), "a kernel faulted, and nothing waited for it:\n{fault}");
+        }
+    }
+}
+
+impl Backend for VirtualGpu {
+    fn checks_memory(&self) -> bool {
+        true
+    }
+
+    fn is_eager(&self) -> bool {
+        true
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        Ok(self.gpu.available_memory() as usize)
+    }
+
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Option<u64>> {
+        let allocated = match space {
+            Space::Device => self.gpu.allocate(bytes as u64),
+            _ => self.gpu.allocate_pinned(bytes as u64),
+        };
+        match allocated {
+            Err(error) if error.status == Status::OutOfMemory => Ok(None),
+            allocated => self.check(allocated).map(Some),
+        }
+    }
+
+    // Here and in `destroy_event`, only a device that has faulted fails, and its user has been told.
+    unsafe fn free(&self, place: Place) {
+        let _ = match place.space {
+            Space::Device => self.gpu.free(place.address),
+            _ => self.gpu.free_pinned(place.address),
+        };
+    }
+
+    fn create_stream(&self) -> Result<Handle> {
+        Ok(self.streams.add(self.check(self.gpu.create_stream())?))
+    }
+
+    fn synchronize(&self, stream: Handle) -> Result<()> {
+        self.check_wait(self.gpu.synchronize_stream(self.streams.get(stream)))
+    }
+
+    fn is_idle(&self, stream: Handle) -> Result<bool> {
+        self.synchronize(stream).map(|()| true)
+    }
+
+    fn create_event(&self, _timed: bool) -> Result<Handle> {
+        Ok(self.events.add(self.check(self.gpu.create_event())?))
+    }
+
+    fn destroy_event(&self, event: Handle) {
+        self.events.remove(event).map(|event| self.gpu.destroy_event(event));
+    }
+
+    fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        self.check(self.gpu.record(self.events.get(event), self.streams.get(stream)))
+    }
+
+    fn wait(&self, stream: Handle, event: Handle) -> Result<()> {
+        self.check(self.gpu.wait(self.streams.get(stream), self.events.get(event)))
+    }
+
+    fn synchronize_event(&self, event: Handle) -> Result<()> {
+        self.check_wait(self.gpu.synchronize_event(self.events.get(event)))
+    }
+
+    fn has_happened(&self, event: Handle) -> Result<bool> {
+        self.synchronize_event(event).map(|()| true)
+    }
+
+    fn elapsed(&self, start: Handle, end: Handle) -> Result<Duration> {
+        let (start, end) = (self.events.get(start), self.events.get(end));
+        let milliseconds = self.check(self.gpu.elapsed_milliseconds(start, end))?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+
+    fn load(&self, image: &Image<'_>) -> Result<Handle> {
+        let module = self.check(self.gpu.load_module(image.ptx))?;
+        for (path, text) in &image.sources {
+            module.set_source(&path.to_string_lossy(), &String::from_utf8_lossy(text));
+        }
+        Ok(self.modules.add(module))
+    }
+
+    fn unload(&self, module: Handle) {
+        lock(&self.kernels.0).retain(|_, (_, owner)| *owner != module);
+        if let Some(module) = self.modules.remove(module) {
+            self.gpu.unload_module(&module);
+        }
+    }
+
+    fn function(
+        &self,
+        module: Handle,
+        symbol: &str,
+        registers: Option<u32>,
+    ) -> Result<(Handle, Footprint)> {
+        let kernel = self.check(self.modules.get(module).kernel(symbol))?;
+        if let Some(registers) = registers {
+            kernel.set_registers(registers);
+        }
+        let attributes = kernel.attributes();
+        let footprint = Footprint {
+            registers: attributes.registers,
+            max_threads: attributes.max_threads_per_block,
+            static_shared: attributes.static_shared_bytes as usize,
+        };
+        Ok((self.kernels.add((kernel, module)), footprint))
+    }
+
+    fn variable(&self, module: Handle, symbol: &str) -> Result<u64> {
+        self.check(self.modules.get(module).global(symbol)).map(|(address, _)| address)
+    }
+
+    fn allow_shared(&self, function: Handle, dynamic_bytes: usize) -> Result<()> {
+        self.check(self.kernels.get(function).0.set_max_dynamic_shared_bytes(dynamic_bytes as u32))
+    }
+
+    fn blocks_per_multiprocessor(
+        &self,
+        function: Handle,
+        threads: u32,
+        shared: usize,
+    ) -> Result<u32> {
+        Ok(self.kernels.get(function).0.blocks_per_multiprocessor(threads, shared as u64))
+    }
+
+    unsafe fn submit(&self, stream: Handle, command: &Command<'_>) -> Result<()> {
+        let stream = self.streams.get(stream);
+        let end = |Place { space, address }| match space {
+            Space::Device => vm::Place::Device(address),
+            Space::Pinned | Space::Pageable => vm::Place::Host(address),
+        };
+        self.check(match *command {
+            Command::Launch(ref launch) => {
+                let mut shape = vm::Launch::new(launch.grid, launch.block);
+                shape.shared_bytes = launch.shared_bytes;
+                shape.cooperative = launch.cooperative;
+                self.gpu.launch(
+                    &self.kernels.get(launch.function).0,
+                    &shape,
+                    &launch.arguments,
+                    stream,
+                )
+            }
+            // SAFETY: the caller vouches for both ends.
+            Command::Copy { to, from, bytes } => unsafe {
+                self.gpu.copy(end(to), end(from), bytes as u64, stream, vm::Mode::Async)
+            },
+            Command::Fill { to, value, width, count } => {
+                self.gpu.fill(to, &value.to_le_bytes()[..width], count as u64, stream)
+            }
+            Command::Graph(_) => unreachable!("this back end builds no graphs"),
+        })
+    }
+}

@@ -1,0 +1,264 @@
+//! One device's back end and books: where all work is submitted and all resources are released.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use smallvec::SmallVec;
+
+use crate::backend::{Backend, Command, Handle, Place, Space};
+use crate::memory::Pool;
+use crate::order::{Access, Clocks, History, Stamp, StreamId};
+use crate::{DeviceInfo, Error, Result, lock};
+
+pub(crate) struct Context {
+    pub backend: Box<dyn Backend>,
+    pub info: DeviceInfo,
+    /// Whether device memory is rounded up and reused.
+    pub pooled: bool,
+    /// Held while work is submitted, so that stamps are in the driver's order, but never while the
+    /// host waits for the device.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub clocks: Clocks,
+    /// By [`StreamId`]. A stream is never destroyed, only reused, so old stamps keep their meaning.
+    queues: Vec<Queue>,
+    idle_queues: Vec<StreamId>,
+    /// By [`Resource::slot`].
+    pub records: Vec<Record>,
+    idle_records: Vec<usize>,
+    pub pool: Pool,
+}
+
+#[derive(Clone, Copy)]
+struct Queue {
+    stream: Handle,
+    /// Recorded afresh whenever another stream must wait for this one.
+    event: Handle,
+}
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub history: History,
+    /// For pinned memory.
+    pub host: Option<HostUse>,
+}
+
+pub(crate) struct HostUse {
+    /// Recorded after each use, so that the host need not wait for later work on that stream.
+    pub event: Handle,
+    pub last_use: Option<Stamp>,
+    /// Live guards.
+    pub readers: usize,
+    pub writing: bool,
+}
+
+/// Something on a device that work reads or writes. It is released once that work has finished.
+pub(crate) struct Resource {
+    pub context: Arc<Context>,
+    pub slot: usize,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Memory {
+        place: Place,
+        capacity: usize,
+    },
+    /// Its code and its variables.
+    Module(Handle),
+}
+
+pub(crate) type Use<'a> = (&'a Arc<Resource>, Access);
+
+impl State {
+    pub fn add_record(&mut self, host: Option<HostUse>) -> usize {
+        let slot = self.idle_records.pop().unwrap_or(self.records.len());
+        self.records.resize_with(self.records.len().max(slot + 1), Record::default);
+        self.records[slot].host = host;
+        slot
+    }
+}
+
+impl Context {
+    pub fn new(backend: Box<dyn Backend>, info: DeviceInfo) -> Self {
+        Self { pooled: !backend.checks_memory(), backend, info, state: Mutex::default() }
+    }
+
+    #[inline]
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn acquire_stream(&self) -> Result<(StreamId, Handle)> {
+        let mut state = self.state();
+        // One that may still be busy would hold up its new owner's work.
+        let is_idle = |id: &StreamId| {
+            self.backend.is_eager()
+                || state.clocks.is_finished(state.clocks.latest(*id))
+                || self.backend.is_idle(state.queues[id.0].stream).unwrap_or(false)
+        };
+        let id = match state.idle_queues.iter().position(is_idle) {
+            Some(index) => state.idle_queues.remove(index),
+            None => {
+                let (stream, event) =
+                    (self.backend.create_stream()?, self.backend.create_event(false)?);
+                state.queues.push(Queue { stream, event });
+                state.clocks.add_stream()
+            }
+        };
+        Ok((id, state.queues[id.0].stream))
+    }
+
+    pub fn release_stream(&self, stream: StreamId) {
+        self.state().idle_queues.push(stream);
+    }
+
+    /// Orders `stream` after all work that conflicts with `uses`, and submits `commands` to it.
+    ///
+    /// # Safety
+    /// The commands may touch only what `uses` names, or memory that outlives them by other means.
+    #[inline]
+    pub unsafe fn submit(
+        &self,
+        stream: StreamId,
+        commands: &[Command<'_>],
+        uses: &[Use<'_>],
+    ) -> Result<()> {
+        let State { clocks, queues, records, .. } = &mut *self.state();
+        let handle = queues[stream.0].stream;
+        for &(resource, access) in uses {
+            let record = &records[resource.slot];
+            if let Some(host) = &record.host
+                && (host.writing || host.readers > 0 && access == Access::Write)
+            {
+                return Err(Error::invalid(
+                    "this work uses a pinned buffer that the host is reading or writing",
+                    "first drop the guard that `PinnedBuffer::read` or `write` returned",
+                ));
+            }
+            if record.history.is_only_on(stream) {
+                continue;
+            }
+            for stamp in record.history.conflicts(access) {
+                if !clocks.follows(stream, stamp) {
+                    let other = queues[stamp.stream.0];
+                    self.backend.record(other.event, other.stream)?;
+                    self.backend.wait(handle, other.event)?;
+                    clocks.note_wait(stream, clocks.latest(stamp.stream));
+                }
+            }
+        }
+        // SAFETY: a resource is released only after the stamps below have finished, and the caller
+        // vouches for all other memory.
+        let submit = |command| unsafe { self.backend.submit(handle, command) };
+        let submitted = commands.iter().try_for_each(submit);
+        // Even after a failure, earlier commands may be running.
+        let stamp = clocks.submit(stream);
+        for &(resource, access) in uses {
+            let record = &mut records[resource.slot];
+            record.history.add(stamp, access);
+            if let Some(host) = &mut record.host {
+                host.last_use = self.backend.record(host.event, handle).is_ok().then_some(stamp);
+            }
+        }
+        submitted
+    }
+
+    pub fn synchronize(&self, stream: StreamId) -> Result<()> {
+        let (handle, stamp) = {
+            let state = self.state();
+            (state.queues[stream.0].stream, state.clocks.latest(stream))
+        };
+        self.backend.synchronize(handle)?;
+        self.state().clocks.note_finished(stamp);
+        Ok(())
+    }
+
+    pub fn synchronize_all(&self) -> Result<()> {
+        let streams = self.state().queues.len();
+        (0..streams).try_for_each(|stream| self.synchronize(StreamId(stream)))
+    }
+
+    /// Blocks until the host may use a resource in this way.
+    pub fn await_resource(&self, slot: usize, access: Access) -> Result<()> {
+        let state = self.state();
+        let record = &state.records[slot];
+        let marked = record.host.as_ref().and_then(|host| Some((host.last_use?, host.event)));
+        let pending = record.history.conflicts(access);
+        let pending: SmallVec<[_; 4]> = pending.filter(|&s| !state.clocks.is_finished(s)).collect();
+        drop(state);
+        for stamp in pending {
+            match marked {
+                // If a reader records the event again meanwhile, it too has waited for the write.
+                Some((last_use, event)) if last_use == stamp => {
+                    self.backend.synchronize_event(event)?;
+                    self.state().clocks.note_finished(stamp);
+                }
+                _ => self.synchronize(stamp.stream)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the work that uses a resource, and gives it back to the driver.
+    pub fn release(&self, slot: usize, kind: Kind) {
+        if !self.backend.is_eager() {
+            // A wait fails only on a device that has stopped for good, which its next user is told.
+            let _ = self.await_resource(slot, Access::Write);
+        }
+        let record = {
+            let mut state = self.state();
+            state.idle_records.push(slot);
+            std::mem::take(&mut state.records[slot])
+        };
+        if let Some(host) = record.host {
+            self.backend.destroy_event(host.event);
+        }
+        match kind {
+            Kind::Memory { capacity: 0, .. } => {}
+            // SAFETY: no handle to the memory is left, and its work has finished.
+            Kind::Memory { place, .. } => unsafe { self.backend.free(place) },
+            Kind::Module(module) => self.backend.unload(module),
+        }
+    }
+
+    /// Refuses something that belongs to another device.
+    #[inline]
+    pub fn check_owns(&self, other: &Context, what: &str) -> Result<()> {
+        if std::ptr::eq(self, other) { Ok(()) } else { Err(self.foreign(other, what)) }
+    }
+
+    #[cold]
+    fn foreign(&self, other: &Context, what: &str) -> Error {
+        let (own, other) = (self.info.id(), other.info.id());
+        Error::invalid(
+            format!("{what} belongs to the device {other}, but was used on {own}"),
+            "devices share nothing, and each virtual device is a GPU of its own; clone one \
+             `Device`, or copy through the host",
+        )
+    }
+}
+
+impl Resource {
+    #[inline]
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            Kind::Memory { .. } => "a buffer",
+            Kind::Module(_) => "the module",
+        }
+    }
+}
+
+impl Drop for Resource {
+    fn drop(&mut self) {
+        if let Kind::Memory { place, capacity } = self.kind
+            && place.space == Space::Device
+        {
+            return self.context.recycle(self.slot, place.address, capacity);
+        }
+        self.context.release(self.slot, self.kind);
+    }
+}

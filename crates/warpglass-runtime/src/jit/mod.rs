@@ -1,0 +1,251 @@
+//! Compiling CUDA C++. Every device takes this one path, so the virtual GPU cannot accept what
+//! hardware refuses.
+
+mod cache;
+mod includes;
+mod log;
+mod nvrtc;
+mod options;
+mod source;
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use self::cache::{Cache, Key};
+use self::includes::{Includes, Roots};
+use self::nvrtc::{Job, Nvrtc, Outcome};
+use self::options::Options;
+pub use self::source::Source;
+use crate::probe::names::is_plain_expression;
+use crate::toolkit::Version;
+use crate::{Error, ErrorKind, Result};
+
+/// A source with its options settled and its headers found. It can be compiled, and then be asked
+/// about its types.
+pub(crate) struct Unit {
+    nvrtc: &'static Nvrtc,
+    source: Source,
+    options: Options,
+    includes: Includes,
+    /// The user's in-memory headers, then the overlays.
+    headers: Vec<(Vec<u8>, Vec<u8>)>,
+    /// Covers every input.
+    key: Key,
+}
+
+/// A compiled module.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub ptx: String,
+    /// Empty if the compiler does not know the device.
+    pub cubin: Vec<u8>,
+    pub warnings: String,
+    /// By symbol.
+    pub registers: HashMap<String, u32>,
+    /// What the user asked to instantiate, and the symbol of each.
+    pub instantiations: Vec<(String, String)>,
+    pub from_cache: bool,
+}
+
+/// C++ to append to a unit, and an expression whose mangled name holds the answer.
+pub(crate) struct Question {
+    /// One line.
+    pub setup: String,
+    pub expression: String,
+}
+
+/// The name under which questions appear in the compiler's log.
+const QUESTIONS: &str = "__wg_questions";
+
+impl Unit {
+    /// `architecture` is the device's compute capability, such as 90.
+    pub fn new(source: Source, driver: Version, architecture: u32) -> Result<Self> {
+        if let Some(bad) = source.instantiations.iter().find(|name| !is_plain_expression(name)) {
+            return Err(Error::new(ErrorKind::Compile, format!("cannot instantiate {bad:?}"))
+                .with_help(
+                    "give a kernel's name and template arguments, such as `scale<float, 4>`",
+                ));
+        }
+        let nvrtc = Nvrtc::for_driver(driver)?;
+        let options = Options::new(&source, nvrtc, architecture)?;
+        let includes = scan(&source, &options, nvrtc)?;
+        let headers = source.headers.iter().map(|(name, text)| (name.clone(), text.clone()));
+        let headers = headers.map(|(name, text)| (name.into_bytes(), text.into_bytes()));
+        let headers: Vec<_> = headers.chain(includes.overlays.iter().cloned()).collect();
+
+        let mut key = Key::new("unit");
+        let library = &nvrtc.toolkit.library;
+        // `nvrtcVersion` leaves out the patch level, so the file stands for the exact build.
+        let build = library.metadata().map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
+        key.add(library.as_os_str().as_bytes())
+            .add(format!("{} {build:?}", nvrtc.toolkit.version))
+            .add(source.name.as_os_str().as_bytes())
+            .add(&source.text)
+            .add_all(headers.iter().map(|(name, _)| name))
+            .add_all(headers.iter().map(|(_, text)| text))
+            .add_all(options.for_code().iter())
+            .add_all(source.instantiations.iter())
+            .add(includes.fingerprint.hash().as_bytes());
+        // Line information holds full paths, which depend on the working directory.
+        for (name, _) in texts(&source) {
+            key.add(std::path::absolute(name).unwrap_or_default().as_os_str().as_bytes());
+        }
+        Ok(Self { nvrtc, source, options, includes, headers, key })
+    }
+
+    pub fn name(&self) -> &Path {
+        &self.source.name
+    }
+
+    /// The source and the in-memory headers, each with its name.
+    pub fn texts(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        texts(&self.source)
+    }
+
+    pub fn compile(&self) -> Result<Code> {
+        let names = &self.source.instantiations;
+        let (parts, from_cache) = self.cached(self.key.clone().add("code"), || {
+            match self.run(&self.source.text, &self.options.for_code(), names)? {
+                Ok(output) => {
+                    let lowered = output.lowered.join(" ").into_bytes();
+                    Ok(vec![output.ptx, output.cubin, output.log.into_bytes(), lowered])
+                }
+                Err(log) => Err(self.explain(log)),
+            }
+        })?;
+        let mut parts = parts.into_iter();
+        let mut next = || parts.next().unwrap_or_default();
+        let (ptx, cubin, log, lowered) = (text(next()), next(), text(next()), text(next()));
+        Ok(Code {
+            ptx,
+            cubin,
+            warnings: log::diagnostics(&log),
+            registers: log::registers(&log),
+            instantiations: names.iter().cloned().zip(lowered.split(' ').map(Into::into)).collect(),
+            from_cache,
+        })
+    }
+
+    fn explain(&self, mut log: String) -> Error {
+        let names = &self.source.instantiations;
+        if log::blames_ptx(&log)
+            && let Ok(Ok(output)) = self.run(&self.source.text, &self.options.for_ptx(), names)
+        {
+            log = log::blame_source(&log, &text(output.ptx));
+        }
+        log::error(self.name(), &log)
+    }
+
+    /// The mangled name of each question's expression, or `None` where it does not compile.
+    pub fn ask(&self, prelude: &str, questions: &[Question]) -> Result<Vec<Option<String>>> {
+        if questions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut key = self.key.clone();
+        key.add(prelude).add_all(questions.iter().map(|question| &question.setup));
+        key.add_all(questions.iter().map(|question| &question.expression));
+        let (answers, _) = self.cached(&key, || {
+            let mut answers = vec![Vec::new(); questions.len()];
+            let all = questions.iter().enumerate().collect();
+            self.ask_some(prelude, all, &mut answers)?;
+            if !self.headers_are_unchanged() {
+                let name = self.name().display();
+                let message = format!("a header of {name} changed after it was compiled");
+                return Err(Error::new(ErrorKind::Compile, message).with_help(
+                    "compile it again, and keep its headers until each kernel has been launched",
+                ));
+            }
+            Ok(answers)
+        })?;
+        Ok(answers.into_iter().map(|answer| (!answer.is_empty()).then(|| text(answer))).collect())
+    }
+
+    /// One failing question fails them all, so those that the log blames are dropped and the rest
+    /// asked again. If it blames none, each half is tried.
+    fn ask_some(
+        &self,
+        prelude: &str,
+        mut asked: Vec<(usize, &Question)>,
+        answers: &mut [Vec<u8>],
+    ) -> Result<()> {
+        while !asked.is_empty() {
+            let mut appendix = format!("\n\n#line 1 \"__wg_prelude\"\n{prelude}\n");
+            for (index, question) in &asked {
+                appendix += &format!("#line {} \"{QUESTIONS}\"\n{}\n", index + 1, question.setup);
+            }
+            let source = [&self.source.text, appendix.as_bytes()].concat();
+            let names: Vec<_> = asked.iter().map(|(_, asked)| asked.expression.clone()).collect();
+            let log = match self.run(&source, &self.options.for_questions(), &names)? {
+                Ok(output) => {
+                    for ((index, _), lowered) in asked.iter().zip(output.lowered) {
+                        answers[*index] = lowered.into_bytes();
+                    }
+                    break;
+                }
+                Err(log) => log,
+            };
+            let before = asked.len();
+            asked.retain(|(index, _)| {
+                let line = index + 1;
+                !log.contains(&format!("{QUESTIONS}({line})"))
+                    && !log.contains(&format!("line {line} of {QUESTIONS}"))
+            });
+            if asked.len() == before {
+                if before == 1 || !self.headers_are_unchanged() {
+                    break;
+                }
+                self.ask_some(prelude, asked.split_off(before / 2), answers)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, text: &[u8], options: &[Vec<u8>], names: &[String]) -> Result<Outcome> {
+        self.nvrtc.compile(&Job { name: self.name(), text, headers: &self.headers, options, names })
+    }
+
+    /// The entry under `key`, made and stored if need be, and whether it was there.
+    fn cached(
+        &self,
+        key: &Key,
+        make: impl FnOnce() -> Result<Vec<Vec<u8>>>,
+    ) -> Result<(Vec<Vec<u8>>, bool)> {
+        let cache = Cache::open().filter(|_| self.includes.complete);
+        if let Some(parts) = cache.as_ref().and_then(|cache| cache.get(key)) {
+            return Ok((parts, true));
+        }
+        let parts = make()?;
+        // A header that was saved during the compilation must not be filed under its old content.
+        if let Some(cache) = cache.filter(|_| self.headers_are_unchanged()) {
+            // A cache that cannot be written only makes the next start slower.
+            let _ = cache.put(key, &parts);
+        }
+        Ok((parts, false))
+    }
+
+    fn headers_are_unchanged(&self) -> bool {
+        scan(&self.source, &self.options, self.nvrtc)
+            .is_ok_and(|now| now.fingerprint.hash() == self.includes.fingerprint.hash())
+    }
+}
+
+fn texts(source: &Source) -> impl Iterator<Item = (&Path, &[u8])> {
+    let headers = source.headers.iter().map(|(name, text)| (Path::new(name), text.as_bytes()));
+    [(source.name.as_path(), source.text.as_slice())].into_iter().chain(headers)
+}
+
+fn scan(source: &Source, options: &Options, nvrtc: &Nvrtc) -> Result<Includes> {
+    includes::scan(&Roots {
+        texts: texts(source).collect(),
+        forced: &options.pre_includes,
+        user_dirs: &options.include_dirs,
+        toolkit_dirs: &nvrtc.toolkit.include_dirs,
+    })
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
+}

@@ -1,0 +1,272 @@
+//! Loaded code, and what is in it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use warpglass_ptx as ptx;
+
+use crate::backend::{Handle, Image};
+use crate::context::{Context, Kind, Resource};
+use crate::jit::{Code, Unit};
+use crate::launch::Entry;
+use crate::order::Access;
+use crate::probe::names::{is_plain_expression, is_vendors, same_name, source_name};
+use crate::probe::{self, Declared};
+use crate::{Device, Error, ErrorKind, Kernel, Result, Source};
+
+/// Kernels and variables, loaded on a device. A clone is the same module.
+///
+/// It stays loaded while any of its kernels or globals, or a graph that uses one, is alive.
+/// Dropping the last of these waits for its launches.
+#[derive(Clone)]
+pub struct Module(Arc<Contents>);
+
+struct Contents {
+    loaded: Arc<Loaded>,
+    ptx: String,
+    warnings: String,
+    from_cache: bool,
+    kernels: Vec<(Entry, OnceLock<Kernel>)>,
+    variables: Vec<Variable>,
+}
+
+/// The part of a module that its kernels and globals keep.
+pub(crate) struct Loaded {
+    pub resource: Arc<Resource>,
+    pub handle: Handle,
+    /// `None` if the module came as PTX.
+    pub unit: Option<Unit>,
+    /// How a launch uses the module: it writes if there are variables that kernels can write.
+    pub launch_access: Access,
+}
+
+pub(crate) struct Variable {
+    pub name: String,
+    pub symbol: String,
+    pub size: usize,
+    pub declared: Option<Declared>,
+    in_constant_memory: bool,
+}
+
+impl Device {
+    /// Compiles CUDA C++ and loads it. Compiled code is kept on disk, under a key that covers the
+    /// source, every header, the options, the architecture and the compiler.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Compile`] with the compiler's messages, or [`ErrorKind::NoCompiler`].
+    pub fn compile(&self, source: impl Into<Source>) -> Result<Module> {
+        let unit = Unit::new(source.into(), self.info().driver_version, architecture(self))?;
+        let code = unit.compile()?;
+        Module::new(self, code, Some(unit))
+    }
+
+    /// Loads PTX, which needs no compiler. PTX gives only the sizes of parameters and variables and
+    /// whether a scalar is a float, so no more than that is checked.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Compile`], with the line at fault.
+    pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
+        let ptx = ptx.trim_start_matches('\u{feff}').trim_end_matches('\0');
+        if let Some(at) = ptx.find('\0') {
+            let message = format!("the PTX holds a NUL byte, at offset {at}");
+            return Err(Error::new(ErrorKind::Compile, message).with_help(PTX_HELP));
+        }
+        Module::new(self, Code { ptx: ptx.into(), ..Code::default() }, None)
+    }
+}
+
+const PTX_HELP: &str = "`load_ptx` takes the whole text that `nvcc -ptx` writes; for CUDA C++, \
+                        use `Device::compile`";
+
+fn architecture(device: &Device) -> u32 {
+    let (major, minor) = device.info().compute_capability;
+    10 * major + minor
+}
+
+impl Module {
+    fn new(device: &Device, code: Code, unit: Option<Unit>) -> Result<Self> {
+        let parsed = ptx::parse(&code.ptx).map_err(|error| {
+            let error = Error::new(ErrorKind::Compile, error.to_string());
+            match unit {
+                Some(_) => error.with_help("check the source's `asm` statements"),
+                None => error.with_help(PTX_HELP),
+            }
+        })?;
+        check_target(device, parsed.target)?;
+        let mut kernels = kernels(&parsed, &code, unit.is_some());
+        let mut variables = variables(&parsed, unit.is_some());
+        if let Some(unit) = &unit {
+            describe(unit, &mut kernels, &mut variables)?;
+        }
+        let is_writable = |variable: &Variable| {
+            let is_const = variable.declared.as_ref().is_some_and(|it| it.ctype.is_const);
+            !variable.in_constant_memory && !is_const
+        };
+        let launch_access =
+            if variables.iter().any(is_writable) { Access::Write } else { Access::Read };
+
+        let context: &Arc<Context> = device.context();
+        let sources = unit.iter().flat_map(Unit::texts).collect();
+        let handle =
+            context.backend.load(&Image { ptx: &code.ptx, cubin: &code.cubin, sources })?;
+        let slot = context.state().add_record(None);
+        let resource =
+            Arc::new(Resource { context: context.clone(), slot, kind: Kind::Module(handle) });
+        Ok(Self(Arc::new(Contents {
+            loaded: Arc::new(Loaded { resource, handle, unit, launch_access }),
+            ptx: code.ptx,
+            warnings: code.warnings,
+            from_cache: code.from_cache,
+            kernels: kernels.into_iter().map(|entry| (entry, OnceLock::new())).collect(),
+            variables,
+        })))
+    }
+
+    /// The kernel with this name, as the source spells it (`scale`, `math::scale`, `scale<float>`)
+    /// or as it is mangled. A template must have been [instantiated](Source::instantiate).
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`], naming the kernels that there are.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let is_named = |entry: &Entry| {
+            entry.symbol == name || entry.names.iter().any(|own| same_name(own, name))
+        };
+        let Some((entry, cell)) = self.0.kernels.iter().find(|(entry, _)| is_named(entry)) else {
+            let help = match name.contains('<') {
+                true => {
+                    format!("ask for it before compiling, with `Source::instantiate({name:?})`")
+                }
+                false => "check the spelling and the namespace; a template needs its arguments, \
+                          and `Source::instantiate`"
+                    .into(),
+            };
+            return Err(not_found("kernel", name, self.kernel_names()).with_help(help));
+        };
+        if let Some(kernel) = cell.get() {
+            return Ok(kernel.clone());
+        }
+        let kernel = Kernel::new(&self.0.loaded, entry)?;
+        Ok(cell.get_or_init(|| kernel).clone())
+    }
+
+    /// The names of its kernels.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.0.kernels.iter().map(|(entry, _)| entry.name())
+    }
+
+    /// The PTX that it was loaded from or compiled to.
+    pub fn ptx(&self) -> &str {
+        &self.0.ptx
+    }
+
+    /// The compiler's warnings, or nothing.
+    pub fn warnings(&self) -> &str {
+        &self.0.warnings
+    }
+
+    /// Whether its code came from the cache on disk.
+    pub fn is_from_cache(&self) -> bool {
+        self.0.from_cache
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Result<(&Arc<Loaded>, &Variable)> {
+        let variables = &self.0.variables;
+        match variables.iter().find(|it| it.symbol == name || same_name(&it.name, name)) {
+            Some(variable) => Ok((&self.0.loaded, variable)),
+            None => Err(not_found("variable", name, variables.iter().map(|it| it.name.as_str()))
+                .with_help("declare it `__device__` or `__constant__`, outside any function")),
+        }
+    }
+}
+
+fn check_target(device: &Device, target: ptx::Target) -> Result<()> {
+    let own = architecture(device);
+    if target.sm <= own && (target.suffix != Some('a') || target.sm == own) {
+        return Ok(());
+    }
+    let message = format!("the PTX is for {target}, but {} is sm_{own}", device.info().name);
+    Err(Error::new(ErrorKind::Compile, message)
+        .with_help(format!("compile it with `-arch=compute_{own}`")))
+}
+
+fn kernels(parsed: &ptx::Module, code: &Code, is_cpp: bool) -> Vec<Entry> {
+    let mut names = HashMap::<&str, Vec<String>>::new();
+    for (name, symbol) in &code.instantiations {
+        names.entry(symbol).or_default().push(name.clone());
+    }
+    let entry = |function: &ptx::Function| {
+        let mut names = names.remove(function.name.as_str()).unwrap_or_default();
+        names.push(source_name(&function.name));
+        Entry::new(function, names, code.registers.get(&function.name).copied())
+    };
+    let mut entries: Vec<_> = parsed.kernels().map(entry).collect();
+    // Overloads share a name, so only their symbols can tell them apart.
+    let mut uses = HashMap::<String, usize>::new();
+    entries.iter().for_each(|entry| *uses.entry(entry.name().into()).or_default() += 1);
+    for entry in &mut entries {
+        entry.overloaded = uses[entry.name()] > 1;
+        if entry.overloaded && !is_cpp {
+            entry.names = vec![entry.symbol.clone()];
+        }
+    }
+    entries
+}
+
+fn variables(parsed: &ptx::Module, is_cpp: bool) -> Vec<Variable> {
+    let describe = |variable: &ptx::Variable| {
+        let in_constant_memory = variable.space == ptx::Space::Const;
+        let is_static = in_constant_memory || variable.space == ptx::Space::Global;
+        let name = source_name(&variable.name);
+        let is_listed = is_static && variable.owner.is_none() && !variable.external;
+        (is_listed && !name.starts_with('$') && !(is_cpp && is_vendors(&name))).then(|| Variable {
+            name,
+            symbol: variable.name.clone(),
+            size: variable.size as usize,
+            declared: None,
+            in_constant_memory,
+        })
+    };
+    parsed.variables.iter().filter_map(describe).collect()
+}
+
+/// Asks the compiler, in one go, for the type of every parameter and variable.
+fn describe(unit: &Unit, kernels: &mut [Entry], variables: &mut [Variable]) -> Result<()> {
+    let (mut spellings, mut slots) = (Vec::new(), Vec::new());
+    for entry in kernels.iter_mut().filter(|entry| !entry.overloaded) {
+        let (name, count) = (entry.name().to_string(), entry.parameters.len());
+        if is_plain_expression(&name) {
+            spellings.extend((0..count).map(|index| probe::parameter_type(&name, index, count)));
+            slots.extend(entry.parameters.iter_mut().map(|parameter| &mut parameter.declared));
+        }
+    }
+    // A static inside a function, such as `kernel::count`, has no name outside it.
+    let is_nameable =
+        |it: &&mut Variable| !it.symbol.starts_with("_ZZ") && is_plain_expression(&it.name);
+    for variable in variables.iter_mut().filter(is_nameable) {
+        spellings.push(probe::variable_type(&variable.name));
+        slots.push(&mut variable.declared);
+    }
+    for (slot, declared) in slots.into_iter().zip(probe::describe(unit, spellings)?) {
+        *slot = declared;
+    }
+    Ok(())
+}
+
+fn not_found<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a str>) -> Error {
+    const SHOWN: usize = 12;
+    let names: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    let list = match names.len() {
+        0 => "none".into(),
+        1..=SHOWN => names.join(", "),
+        more => format!("{} and {} more", names[..SHOWN].join(", "), more - SHOWN),
+    };
+    Error::new(ErrorKind::NotFound, format!("the module has no {what} `{name}`; it has {list}"))
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Module ")?;
+        f.debug_set().entries(self.kernel_names()).finish()
+    }
+}

@@ -1,0 +1,175 @@
+//! Queues of work.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{Command, Handle};
+use crate::context::{Context, Use};
+use crate::graph::Recording;
+use crate::locals::Locals;
+use crate::order::StreamId;
+use crate::{Device, Error, Result, lock};
+
+/// A queue of work on a device.
+///
+/// Work on one stream runs in order. Work on different streams may overlap, unless it shares a
+/// buffer that one side writes: then the later submission waits for the earlier, on the device,
+/// without blocking the host. A clone is the same stream, and any thread may use it.
+///
+/// Most calls only queue work, so a kernel's fault is reported by a later call that waits, such as
+/// [`synchronize`](Self::synchronize) or [`download`](Self::download).
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    queue: Arc<Queue>,
+}
+
+/// A stream without its device, so that a device can own one.
+pub(crate) struct Queue {
+    context: Arc<Context>,
+    target: Target,
+    locals: Locals,
+}
+
+enum Target {
+    Live(StreamId, Handle),
+    /// `None` once the capture has ended.
+    Capturing(Mutex<Option<Recording>>),
+}
+
+impl Queue {
+    pub fn live(context: &Arc<Context>) -> Result<Arc<Self>> {
+        let (id, handle) = context.acquire_stream()?;
+        Ok(Self::new(context, Target::Live(id, handle)))
+    }
+
+    pub fn capturing(context: &Arc<Context>) -> Arc<Self> {
+        Self::new(context, Target::Capturing(Mutex::new(Some(Recording::default()))))
+    }
+
+    fn new(context: &Arc<Context>, target: Target) -> Arc<Self> {
+        Arc::new(Self { context: context.clone(), target, locals: Locals::default() })
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if let Target::Live(id, _) = self.target {
+            self.context.release_stream(id);
+        }
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(device: Device, queue: Arc<Queue>) -> Self {
+        Self { device, queue }
+    }
+
+    /// The device that runs its work.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Blocks until all of its work has finished.
+    ///
+    /// # Errors
+    /// If a kernel on the device has faulted, or the stream is capturing a graph.
+    pub fn synchronize(&self) -> Result<()> {
+        self.context().synchronize(self.live("wait")?.0)
+    }
+
+    /// Whether all of its work has finished. Does not block.
+    ///
+    /// # Errors
+    /// As for [`synchronize`](Self::synchronize).
+    pub fn is_idle(&self) -> Result<bool> {
+        let (id, handle) = self.live("ask whether work is done")?;
+        let latest = self.context().state().clocks.latest(id);
+        let is_idle = self.context().backend.is_idle(handle)?;
+        if is_idle {
+            self.context().state().clocks.note_finished(latest);
+        }
+        Ok(is_idle)
+    }
+
+    /// Whether this is the stream that [`Device::capture`] lends, whose work goes into a graph.
+    pub fn is_capturing(&self) -> bool {
+        self.id().is_none()
+    }
+
+    /// This stream's own value of type `T`, made on first use: a place for a library to keep its
+    /// scratch buffers. A value that holds a `Stream` or a `Device` is never dropped.
+    pub fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.queue.locals.get()
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.queue.context
+    }
+
+    /// `None` while capturing.
+    pub(crate) fn id(&self) -> Option<StreamId> {
+        match self.queue.target {
+            Target::Live(id, _) => Some(id),
+            Target::Capturing(_) => None,
+        }
+    }
+
+    /// For what a graph cannot hold. `action` completes "cannot ...".
+    pub(crate) fn live(&self, action: &str) -> Result<(StreamId, Handle)> {
+        match self.queue.target {
+            Target::Live(id, handle) => Ok((id, handle)),
+            Target::Capturing(_) => Err(Error::invalid(
+                format!("cannot {action} on a stream that captures a graph, as nothing runs there"),
+                "do it on the stream that replays the graph; inside one, leave results in a buffer \
+                 or copy them to a `PinnedBuffer`",
+            )),
+        }
+    }
+
+    pub(crate) fn end_capture(&self) -> Recording {
+        match &self.queue.target {
+            Target::Capturing(recording) => lock(recording).take().unwrap_or_default(),
+            Target::Live(..) => Recording::default(),
+        }
+    }
+
+    /// Runs or records `commands`.
+    ///
+    /// # Safety
+    /// As for [`Context::submit`], for every replay too.
+    #[inline]
+    pub(crate) unsafe fn submit(&self, commands: &[Command<'_>], uses: &[Use<'_>]) -> Result<()> {
+        let context = self.context();
+        for (resource, _) in uses {
+            if !Arc::ptr_eq(context, &resource.context) {
+                return context.check_owns(&resource.context, resource.noun());
+            }
+        }
+        match &self.queue.target {
+            // SAFETY: the caller's duty is the same.
+            Target::Live(id, _) => unsafe { context.submit(*id, commands, uses) },
+            Target::Capturing(recording) => {
+                let ended = || {
+                    Error::invalid(
+                        "this stream was lent to capture a graph, and the capture has ended",
+                        "use `Device::stream` or `Device::new_stream` outside the closure",
+                    )
+                };
+                lock(recording).as_mut().ok_or_else(ended)?.add(commands, uses);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let device = self.context().info.id();
+        match self.id() {
+            Some(StreamId(id)) => write!(f, "Stream {id} on {device}"),
+            None => write!(f, "Stream capturing on {device}"),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The raw driver, CUB and Thrust, called with nothing of Warpglass in between.
+
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::process::Command;
+use std::ptr::null_mut;
+
+use libloading::Library;
+
+use crate::Outcome;
+
+pub type SumToHost = unsafe extern "C" fn(u64, c_int) -> f32;
+
+/// The functions of `peers.cu`. Each takes the address and the length of an array of floats.
+pub struct Peers {
+    pub cub_version: c_int,
+    pub cub_sum_timed: unsafe extern "C" fn(u64, c_int, c_int, *mut f32) -> f32,
+    pub cub_sum_to_host: SumToHost,
+    pub thrust_sum_to_host: SumToHost,
+}
+
+impl Peers {
+    pub fn build() -> Outcome<Self> {
+        let dir = tempfile::tempdir()?;
+        let (source, library) = (dir.path().join("peers.cu"), dir.path().join("libpeers.so"));
+        std::fs::write(&source, include_str!("peers.cu"))?;
+        let status = Command::new("nvcc")
+            .args(["-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o"])
+            .args([&library, &source])
+            .status()
+            .map_err(|error| format!("cannot run nvcc, which builds the peers: {error}"))?;
+        if !status.success() {
+            return Err("nvcc could not build the peers".into());
+        }
+        // SAFETY: the library was just built from `peers.cu`, whose signatures these are, and it is
+        // never unloaded.
+        unsafe {
+            let library = Box::leak(Box::new(Library::new(library)?));
+            Ok(Self {
+                cub_version: library.get::<extern "C" fn() -> c_int>(b"cub_version")?(),
+                cub_sum_timed: *library.get(b"cub_sum_timed")?,
+                cub_sum_to_host: *library.get(b"cub_sum_to_host")?,
+                thrust_sum_to_host: *library.get(b"thrust_sum_to_host")?,
+            })
+        }
+    }
+}
+
+type Object = *mut c_void;
+#[rustfmt::skip]
+type Launch = unsafe extern "C" fn(
+    Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut Object, *mut Object,
+) -> c_int;
+
+/// A kernel and a stream in the calling thread's current context.
+pub struct RawKernel {
+    launch: Launch,
+    synchronize: unsafe extern "C" fn(Object) -> c_int,
+    function: Object,
+    stream: Object,
+}
+
+impl RawKernel {
+    pub fn load(ptx: &str, name: &str) -> Outcome<Self> {
+        type Load = unsafe extern "C" fn(*mut Object, *const c_char) -> c_int;
+        type Find = unsafe extern "C" fn(*mut Object, Object, *const c_char) -> c_int;
+        type Create = unsafe extern "C" fn(*mut Object, c_uint) -> c_int;
+        const NON_BLOCKING: c_uint = 1;
+
+        let (ptx, name) = (CString::new(ptx)?, CString::new(name)?);
+        let (mut module, mut function, mut stream) = (null_mut(), null_mut(), null_mut());
+        // SAFETY: these are the signatures of `cuda.h`, and the library is never unloaded.
+        unsafe {
+            let driver = Box::leak(Box::new(Library::new("libcuda.so.1")?));
+            assert_eq!(driver.get::<Load>(b"cuModuleLoadData")?(&mut module, ptx.as_ptr()), 0);
+            let find = driver.get::<Find>(b"cuModuleGetFunction")?;
+            assert_eq!(find(&mut function, module, name.as_ptr()), 0);
+            assert_eq!(driver.get::<Create>(b"cuStreamCreate")?(&mut stream, NON_BLOCKING), 0);
+            let (launch, synchronize) =
+                (driver.get(b"cuLaunchKernel")?, driver.get(b"cuStreamSynchronize")?);
+            Ok(Self { launch: *launch, synchronize: *synchronize, function, stream })
+        }
+    }
+
+    /// Launches one block.
+    ///
+    /// # Safety
+    /// `arguments` must point to what the kernel takes.
+    #[inline]
+    pub unsafe fn launch(&self, threads: u32, arguments: &mut [Object]) {
+        let Self { launch, function, stream, .. } = *self;
+        // SAFETY: the caller vouches for the arguments.
+        let status = unsafe {
+            launch(function, 1, 1, 1, threads, 1, 1, 0, stream, arguments.as_mut_ptr(), null_mut())
+        };
+        assert_eq!(status, 0);
+    }
+
+    pub fn synchronize(&self) {
+        // SAFETY: the stream is alive.
+        assert_eq!(unsafe { (self.synchronize)(self.stream) }, 0);
+    }
+}
