@@ -8,7 +8,7 @@ use half::{bf16, f16};
 
 /// A type that can be a kernel argument, a buffer's element or a global.
 ///
-/// The integers, [`f16`], [`bf16`], `f32`, `f64`, [`DevicePtr`] and arrays of these have it.
+/// The integers, [`f16`](struct@f16), [`bf16`], `f32`, `f64`, [`DevicePtr`] and arrays of these have it.
 /// Derive it for a `#[repr(C)]` struct. `bool` does not have it, as a kernel could store a 2 in
 /// one; a `u8` stands for a C++ `bool` in memory.
 ///

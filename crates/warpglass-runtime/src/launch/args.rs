@@ -240,6 +240,16 @@ impl sealed::ArgList for &Args<'_> {
     }
 }
 
+// What `push` returns, so that a list can be built and launched in one expression.
+impl ArgList for &mut Args<'_> {}
+#[allow(private_bounds)]
+impl sealed::ArgList for &mut Args<'_> {
+    fn with<R>(&self, launch: impl FnOnce(&[Raw<'_>], &[Use<'_>]) -> R) -> R {
+        let args: &Args<'_> = self;
+        sealed::ArgList::with(&args, launch)
+    }
+}
+
 impl fmt::Debug for Args<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = sealed::ArgList::with(&self, |args, _| {

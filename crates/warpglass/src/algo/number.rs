@@ -2,7 +2,7 @@
 
 use crate::{DeviceType, bf16, f16};
 
-/// An integer of any width, [`f16`], [`bf16`], `f32` or `f64`.
+/// An integer of any width, [`f16`](struct@f16), [`bf16`], `f32` or `f64`.
 pub trait Number: DeviceType + Sealed {
     /// The type of a [sum](super::Sum): 64 bits for the narrower integers, so that it does not
     /// overflow, and `f32` for the 16-bit floats. Otherwise it is the type itself.

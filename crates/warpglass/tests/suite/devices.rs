@@ -1,0 +1,91 @@
+//! Choosing a device, and what happens when a driver or a compiler is missing.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use warpglass::ErrorKind::{NoCompiler, NoDevice};
+use warpglass::{Args, Buffer, Device, DeviceKind, Error, Event, Global, Graph, Kernel, Module};
+use warpglass::{PinnedBuffer, Slice, Stream};
+
+use crate::support::{in_child, open, refused};
+
+#[test]
+fn a_device_says_what_it_is() {
+    let (device, _) = open();
+    let kind = if device.info().kind == DeviceKind::Cuda { "(cuda:" } else { "(virtual" };
+    assert!(device.to_string().starts_with(&format!("{} {kind}", device.info().name)), "{device}");
+    assert_eq!((device.info().warp_size, device.info().max_block), (32, [1024, 1024, 64]));
+}
+
+#[test]
+fn the_environment_chooses_the_device() {
+    in_child(
+        "devices::the_environment_chooses_the_device",
+        &[("WARPGLASS_DEVICE", "virtual".as_ref())],
+        || {
+            let (one, two) = (Device::new().unwrap(), Device::new().unwrap());
+            assert_eq!(one.to_string(), "Warpglass virtual H100 (virtual)");
+            assert!(one != two && one == one.clone());
+        },
+    );
+}
+
+#[test]
+fn a_bad_name_is_refused() {
+    in_child("devices::a_bad_name_is_refused", &[("WARPGLASS_DEVICE", "gpu".as_ref())], || {
+        refused(Device::new(), NoDevice, &["WARPGLASS_DEVICE is \"gpu\"", "`cuda:N`"]);
+        refused(Device::named("cuda:-1"), NoDevice, &["is not a device's name"]);
+        refused(Device::named("cuda:4096"), NoDevice, &["NVIDIA driver"]);
+    });
+}
+
+#[test]
+fn with_no_working_driver_the_default_is_virtual_and_says_why() {
+    // This stands first on the loader's path, whether or not the machine has a driver.
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("libcuda.so.1"), "not a library").unwrap();
+    let variables = [
+        ("LD_LIBRARY_PATH", dir.path().as_os_str()),
+        ("LD_PRELOAD", "".as_ref()),
+        ("WARPGLASS_DEVICE", "".as_ref()),
+    ];
+    in_child(
+        "devices::with_no_working_driver_the_default_is_virtual_and_says_why",
+        &variables,
+        || {
+            let expected = "Warpglass virtual H100 (virtual, as no NVIDIA driver was found)";
+            assert_eq!(Device::new().unwrap().to_string(), expected);
+            refused(Device::cuda(0), NoDevice, &["libcuda.so.1", "WARPGLASS_DEVICE=virtual"]);
+        },
+    );
+}
+
+#[test]
+fn a_missing_compiler_names_the_setup_command_and_ptx_still_loads() {
+    let test = "devices::a_missing_compiler_names_the_setup_command_and_ptx_still_loads";
+    in_child(test, &[("WARPGLASS_NVRTC", "/absent/libnvrtc.so".as_ref())], || {
+        let (device, _) = open();
+        refused(device.compile(""), NoCompiler, &["/absent/libnvrtc.so", "`warpglass setup`"]);
+        let module =
+            device.load_ptx(".version 7.0 .target sm_75 .address_size 64 .entry k() { ret; }");
+        assert_eq!(module.unwrap().kernel("k").unwrap().signature(), "k()");
+    });
+}
+
+#[test]
+fn local_values_belong_to_one_device_or_stream_and_end_with_it() {
+    let device = Device::new_virtual().unwrap();
+    let local = |stream: Stream| stream.local::<AtomicU32>();
+    assert!(Arc::ptr_eq(&local(device.stream()), &local(device.stream())));
+    assert!(!Arc::ptr_eq(&local(device.stream()), &local(device.new_stream().unwrap())));
+    let value = Arc::downgrade(&device.local::<AtomicU32>());
+    assert!(value.upgrade().is_some());
+    drop(device);
+    assert!(value.upgrade().is_none());
+}
+
+const _: () = {
+    const fn shareable<T: Send + Sync>() {}
+    shareable::<(Device, Stream, Event, Graph, Module, Kernel, Global<f32>, Error)>();
+    shareable::<(Buffer<f32>, PinnedBuffer<f32>, Slice<'_, f32>, Args<'_>)>();
+};

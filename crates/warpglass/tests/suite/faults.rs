@@ -1,0 +1,100 @@
+//! How a kernel's fault reaches the program.
+
+use warpglass::ErrorKind::Fault;
+use warpglass::algo::{Sum, reduce};
+use warpglass::finding::Kind;
+use warpglass::{Device, Result, Source};
+
+use crate::support::{in_child, kernel, once, refused, text};
+
+fn poke(device: &Device) -> warpglass::Kernel {
+    kernel(
+        device,
+        Source::new("__global__ void poke(float* x, long long i) {\n  x[i] = 1;\n}")
+            .name("poke.cu"),
+    )
+}
+
+#[test]
+fn one_element_past_ten_floats_is_a_finding_at_its_line() -> Result<()> {
+    let device = Device::new_virtual()?;
+    let stream = device.stream();
+    // A pool would hand this block out again, and with it room to overrun.
+    drop(stream.alloc::<f32>(100)?);
+    let mut x = stream.zeros::<f32>(10)?;
+    once(&stream, &poke(&device), (&mut x, 10i64))?;
+
+    let error = stream.download(&x).unwrap_err();
+    let [finding] = error.findings() else { panic!("{error}") };
+    assert_eq!((error.kind(), finding.kind), (Fault, Kind::OutOfBounds));
+    assert_eq!((finding.locations[0].file.as_str(), finding.locations[0].line), ("poke.cu", 2));
+    for shown in [format!("{error}"), format!("{error:?}")] {
+        assert!(shown.contains("x[i] = 1;") && shown.contains("40 bytes"), "{shown}");
+    }
+    refused(stream.synchronize(), Fault, &["out-of-bounds"]);
+    Device::new_virtual()?.synchronize()
+}
+
+#[test]
+fn a_dropped_buffer_is_not_handed_out_again() -> Result<()> {
+    let device = Device::new_virtual()?;
+    let stream = device.stream();
+    let dangling = unsafe { stream.zeros::<f32>(10)?.as_slice().device_ptr() };
+    let _successor = stream.zeros::<f32>(10)?;
+    once(&stream, &poke(&device), (dangling, 0i64))?;
+    assert_eq!(stream.synchronize().unwrap_err().findings()[0].kind, Kind::UseAfterFree);
+    Ok(())
+}
+
+#[test]
+fn every_way_of_getting_results_reports_the_fault() {
+    type Wait = fn(&Device) -> Result<()>;
+    let waits: [Wait; 4] = [
+        |device| device.synchronize(),
+        |device| device.stream().record()?.synchronize(),
+        |device| reduce(&device.stream(), &device.stream().zeros::<f32>(9)?, Sum).map(drop),
+        |device| {
+            let mut pinned = device.pinned::<f32>(1)?;
+            device.stream().fill(&mut pinned, 1.)?;
+            pinned.read().map(drop)
+        },
+    ];
+    for wait in waits {
+        let device = Device::new_virtual().unwrap();
+        let mut x = device.stream().zeros::<f32>(1).unwrap();
+        once(&device.stream(), &poke(&device), (&mut x, 1i64)).unwrap();
+        drop(x);
+        refused(wait(&device), Fault, &["poke.cu:2"]);
+    }
+}
+
+#[test]
+fn output_and_a_fault_that_nothing_waits_for_are_still_shown() {
+    let output =
+        in_child("faults::output_and_a_fault_that_nothing_waits_for_are_still_shown", &[], || {
+            let device = Device::new_virtual().unwrap();
+            let greet = kernel(&device, r#"__global__ void greet() { printf("hello %d\n", 42); }"#);
+            once(&device.stream(), &greet, ()).unwrap();
+            let mut x = device.stream().zeros::<f32>(1).unwrap();
+            once(&device.stream(), &poke(&device), (&mut x, 1i64)).unwrap();
+        });
+    if let Some(output) = output {
+        assert!(text(&output.stdout).contains("hello 42\n"));
+        assert!(text(&output.stderr).contains("nothing waited for it:\nerror[out-of-bounds]"));
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_fault_on_hardware_says_how_to_find_its_line() {
+    in_child("faults::a_fault_on_hardware_says_how_to_find_its_line", &[], || {
+        let device = Device::cuda(0).unwrap();
+        let (stream, poke) = (device.stream(), poke(&device));
+        let mut x = stream.zeros::<f32>(1).unwrap();
+        reduce(&stream, &x, Sum).unwrap();
+        once(&stream, &poke, (&mut x, 1i64 << 42)).unwrap();
+        let phrases = ["a kernel touched memory that is not its own", "WARPGLASS_DEVICE=virtual"];
+        refused(reduce(&stream, &x, Sum), Fault, &phrases);
+        refused(stream.download(&x), Fault, &phrases);
+    });
+}

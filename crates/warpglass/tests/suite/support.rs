@@ -1,0 +1,82 @@
+use std::ffi::OsStr;
+use std::fmt::Debug;
+use std::process::{Command, Output};
+
+use proptest::test_runner::{Config, RngSeed};
+use warpglass::{ArgList, Device, ErrorKind, Kernel, LaunchConfig, Result, Source, Stream};
+
+/// The device under test, and a stream that no other test uses.
+pub fn open() -> (Device, Stream) {
+    let device = Device::new().unwrap();
+    let stream = device.new_stream().unwrap();
+    (device, stream)
+}
+
+/// The only kernel of a source.
+#[track_caller]
+pub fn kernel(device: &Device, source: impl Into<Source>) -> Kernel {
+    let module = device.compile(source).unwrap();
+    let [name] = module.kernel_names().collect::<Vec<_>>()[..] else { panic!("{module:?}") };
+    module.kernel(name).unwrap()
+}
+
+/// Launches one thread.
+pub fn once(stream: &Stream, kernel: &Kernel, args: impl ArgList) -> Result<()> {
+    unsafe { stream.launch(kernel, LaunchConfig::new(1, 1), args) }
+}
+
+/// What a source's only kernel, given one `int*`, stores there.
+#[track_caller]
+pub fn answer(device: &Device, source: impl Into<Source>) -> i32 {
+    let stream = device.new_stream().unwrap();
+    let mut out = stream.zeros::<i32>(1).unwrap();
+    once(&stream, &kernel(device, source), (&mut out,)).unwrap();
+    stream.download(&out).unwrap()[0]
+}
+
+/// Asserts that there is an error of this kind, and that its text has each of these phrases.
+#[track_caller]
+pub fn refused<T: Debug>(result: Result<T>, kind: ErrorKind, phrases: &[&str]) {
+    let error = result.expect_err("it should have been refused");
+    assert_eq!(error.kind(), kind, "{error}");
+    for phrase in phrases {
+        assert!(error.to_string().contains(phrase), "no {phrase:?} in:\n{error}");
+    }
+}
+
+/// Runs `body` in a process of its own with these variables set. `test` is the caller's full name.
+/// The parent gets the child's output, and the child `None`.
+#[track_caller]
+pub fn in_child(test: &str, variables: &[(&str, &OsStr)], body: impl FnOnce()) -> Option<Output> {
+    const MARK: &str = "WARPGLASS_TEST_CHILD";
+    if std::env::var_os(MARK).is_some() {
+        body();
+        return None;
+    }
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args([test, "--exact", "--include-ignored", "--nocapture"])
+        .env(MARK, "1")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+    assert!(output.status.success() && stdout.contains(" 1 passed"), "{stdout}\n{stderr}");
+    Some(output)
+}
+
+pub fn text(bytes: &[u8]) -> &str {
+    std::str::from_utf8(bytes).unwrap()
+}
+
+/// The same `cases` on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// `out[i] = in[i] + amount`, after a pause that on hardware lasts some milliseconds, so that work
+/// which failed to wait for it would get ahead.
+pub const SLOW_ADD: &str = r"
+__global__ void slow_add(const int* in, int* out, int amount, bool slow) {
+    for (int i = 0; slow && i < 20; i++) __nanosleep(500000);
+    out[threadIdx.x] = *(const volatile int*)&in[threadIdx.x] + amount;
+}";
