@@ -186,3 +186,44 @@ fn no_sequence_of_calls_crashes_or_hangs() {
     assert_eq!(outcome.stdout, "survived\n", "{}", outcome.stderr);
     assert!(!outcome.each("message").iter().any(|message| message.contains("internal error")));
 }
+
+#[test]
+fn a_wait_for_a_value_passes_only_if_the_value_is_there() {
+    let outcome = python(
+        "a = upload('I', [0xfffffffe, 0])\n\
+         wait32 = lambda value, rule: cuda.cuStreamWaitValue32_v2(None, a, c.c_uint32(value), rule)\n\
+         print(wait32(0xfffffff0, 0), wait32(0xfffffffe, 1), wait32(2, 2), wait32(0, 3))\n\
+         print(wait32(1, 0), wait32(1, 1), wait32(1, 2), wait32(1, 3))\n\
+         print(cuda.cuStreamWaitValue64_v2(None, a, u64(1), 0))",
+    );
+    assert_eq!((outcome.status, &*outcome.stdout), (87, "0 0 0 0\n801 801 801 801\n0\n"));
+}
+
+#[test]
+fn stream_attributes_are_kept_and_copied() {
+    let outcome = python(
+        "s, t, value = stream(), stream(), (c.c_int * 16)(-2)\n\
+         call('cuStreamSetAttribute', s, 8, value)\n\
+         call('cuStreamCopyAttributes', t, s)\n\
+         value[0] = 0\n\
+         call('cuStreamGetAttribute', t, 8, value)\n\
+         print(value[0])",
+    );
+    outcome.assert_clean("-2\n");
+}
+
+#[test]
+fn an_attached_context_lasts_until_its_last_detach() {
+    let outcome = python(
+        "context = made_by('cuCtxCreate_v2', c.c_void_p, 0, 0)\n\
+         made_by('cuCtxAttach', c.c_void_p, 0)\n\
+         event = made_by('cuEventCreate', c.c_void_p, 0)\n\
+         call('cuCtxRecordEvent', context, event)\n\
+         call('cuCtxWaitEvent', context, event)\n\
+         made_by('cuEventElapsedTime', c.c_float, event, event)\n\
+         for _ in range(2):\n  \
+           call('cuCtxDetach', context)\n  \
+           print(made_by('cuCtxGetCurrent', c.c_void_p).value == context.value)",
+    );
+    outcome.assert_clean("True\nFalse\n");
+}
