@@ -13,6 +13,7 @@ pub(crate) mod float;
 mod integer;
 pub(crate) mod matrix;
 mod mnemonic;
+mod narrow;
 mod softfloat;
 pub(crate) mod warp;
 

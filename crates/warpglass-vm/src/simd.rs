@@ -7,12 +7,14 @@
 
 mod level;
 mod wide;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use level::Simd;
-#[cfg(target_arch = "x86_64")]
-pub(crate) use level::{Avx2, Avx512};
-pub(crate) use level::{Level, Portable};
+pub(crate) use level::{Level, Pattern, Portable};
 pub(crate) use wide::{Handler, Wide, wide};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::{Avx2, Avx512};
 
 /// The mask of all 32 lanes.
 pub(crate) const ALL: u32 = u32::MAX;

@@ -12,29 +12,41 @@ use super::space::Request;
 use super::warp::Group;
 use crate::lower::Access;
 use crate::memory::Verb;
-use crate::simd::{ALL, Level, Registers, Row, first_lane, lanes};
+use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes};
 use crate::{Finding, Kind, Status};
 
-/// A checked access: all 32 of `origin + offset` are valid, as an idle lane repeats an active one's.
-struct Checked {
-    origin: *mut u8,
-    offsets: Row,
+/// The variable that a warp's first active lane falls in, seen from the low words of the lanes'
+/// addresses. Their high words are all the same.
+#[derive(Clone, Copy)]
+struct Target {
+    /// The low words that are in bounds and aligned.
+    valid: Pattern,
+    /// The host address that `valid.origin` stands for.
+    start: *mut u8,
+    /// How far apart the lanes' copies of the variable are.
+    stride: u32,
+    /// The first active lane's low word, less `valid.origin`. It is valid.
+    leader: u32,
 }
 
-impl Checked {
-    /// Whether each lane's address is `step` bytes after the last one's.
+impl Target {
+    /// The host address for a lane whose low word is valid.
     #[inline(always)]
-    fn steps_by(&self, level: impl Level, step: u32) -> bool {
-        let first = self.offsets.0[0];
-        first <= u32::MAX - 32 * step
-            && level
-                .nonzero(&Row::from_fn(|lane| self.offsets.0[lane] ^ (first + step * lane as u32)))
-                == 0
+    fn at(&self, low: u32, lane: usize) -> *mut u8 {
+        self.start.wrapping_add(
+            low.wrapping_sub(self.valid.origin) as usize + lane * self.stride as usize,
+        )
     }
 
+    /// Where 32 valid words start, if lane `n` of `mask` wants the `n`th of them.
     #[inline(always)]
-    fn at(&self, lane: usize) -> *mut u8 {
-        self.origin.wrapping_add(self.offsets.0[lane] as usize)
+    fn row(&self, level: impl Level, access: &Access, low: &Row, mask: u32) -> Option<*mut u8> {
+        let first = self.leader.checked_sub(4 * first_lane(mask) as u32)?;
+        let fits = (access.width, access.bytes, self.stride) == (4, 4, 0)
+            && self.valid.room - first >= 124;
+        let in_order = Pattern::exactly(self.valid.origin.wrapping_add(first), 4);
+        (fits && level.misfits(low, in_order) & mask == 0)
+            .then(|| self.start.wrapping_add(first as usize))
     }
 }
 
@@ -73,64 +85,52 @@ unsafe fn write(start: *mut u8, access: &Access, word: usize, value: u32) {
 }
 
 impl Machine<'_> {
-    /// Checks all lanes at once against the variable that the first one is in.
     #[inline(always)]
-    fn check(
+    fn target(
         &mut self,
         level: impl Level,
         mask: u32,
         access: &Access,
         registers: Registers<'_>,
         verb: Verb,
-    ) -> Option<Checked> {
-        let (first, mut low) = (first_lane(mask), registers.get(0));
-        // Each lane's generic address is `base + low`.
-        let base = match self.window_base(access.space) {
-            Some(base) => {
-                low = Row::from_fn(|lane| low.0[lane].wrapping_add(access.offset as u32));
-                base
-            }
+    ) -> Option<Target> {
+        let first = first_lane(mask);
+        // Each lane's generic address is `base` plus the 32-bit sum of its low word and `offset`.
+        let (base, offset) = match self.window_base(access.space) {
+            Some(base) => (base, access.offset as u32),
             None => {
-                let (high, top) = (registers.get(1), registers.word(1, first));
-                if level.nonzero(&Row::from_fn(|lane| high.0[lane] ^ top)) & mask != 0 {
+                let high = registers.word(1, first);
+                if level.misfits(&registers.get(1), Pattern::exactly(high, 0)) & mask != 0 {
                     return None;
                 }
-                (u64::from(top) << 32).wrapping_add_signed(access.offset)
+                ((u64::from(high) << 32).wrapping_add_signed(access.offset), 0)
             }
         };
-        let window_offset =
-            if self.window_base(access.space).is_some() { access.offset as u32 } else { 0 };
-        let leader = registers.word(0, first).wrapping_add(window_offset);
+        let (sum, odd) =
+            (registers.word(0, first).wrapping_add(offset), u32::from(access.bytes) - 1);
+        let address = base.wrapping_add(sum.into());
         let span = self
-            .span(access.space, base.wrapping_add(leader.into()), first)
-            .filter(|span| span.allows(verb))?;
-        let (stride, start) = (span.stride?, span.address.wrapping_sub(base) as i64);
-        let lowest = u32::try_from(start.max(0)).ok()?;
-        let highest = u32::try_from(
-            (start + span.bytes as i64 - i64::from(access.needed)).min(u32::MAX.into()),
-        )
-        .ok()?;
-        let (room, misalignment) = (highest.checked_sub(lowest)?, u32::from(access.bytes) - 1);
-        if mask != ALL {
-            low = low.or_else(mask, &Row::splat(leader));
-        }
-        let mut offsets = Row::from_fn(|lane| low.0[lane].wrapping_sub(lowest));
-        let wrong = Row::from_fn(|lane| {
-            (offsets.0[lane].max(room) ^ room)
-                | low.0[lane].wrapping_add(base as u32) & misalignment
-        });
-        if level.nonzero(&wrong) != 0 {
-            return None;
-        }
-        if stride != 0 {
-            offsets = Row::from_fn(|lane| offsets.0[lane] + stride * lane as u32);
-        }
+            .span(access.space, address, first)
+            .filter(|span| span.allows(verb) && address as u32 & odd == 0)?;
+        // How far the other lanes can be from the first, within the variable and within 32 bits.
+        let position = address.wrapping_sub(span.address);
+        let after =
+            span.bytes.checked_sub(access.needed.into())?.checked_sub(position)?.min((!sum).into())
+                as u32;
+        let before = position.min(sum.into()) as u32 & !odd;
         if access.polls {
             self.note_poll(span.on_host);
         }
-        Some(Checked {
-            origin: span.host.wrapping_offset((i64::from(lowest) - start) as isize),
-            offsets,
+        Some(Target {
+            valid: Pattern {
+                origin: sum.wrapping_sub(offset).wrapping_sub(before),
+                step: 0,
+                room: before + after,
+                odd,
+            },
+            start: span.host.wrapping_add((position - u64::from(before)) as usize),
+            stride: span.stride?,
+            leader: before,
         })
     }
 
@@ -148,27 +148,71 @@ impl Machine<'_> {
         access: &Access,
         registers: Registers<'_>,
     ) -> u32 {
-        let Some(checked) = self.check(level, here.mask, access, registers, Verb::Read) else {
+        let mask = here.mask;
+        let Some(target) = self.target(level, mask, access, registers, Verb::Read) else {
             return self.lane_by_lane(here, access, registers, Verb::Read);
         };
-        // SAFETY: `check` has found every lane's access inside a live variable.
+        let (low, Target { valid, start, stride, leader }) = (registers.get(0), target);
+        if let Some(start) = target.row(level, access, &low, mask) {
+            // SAFETY: all 32 words are in the variable.
+            registers.set(0, &Row(unsafe { start.cast::<[u32; 32]>().read_unaligned() }), mask);
+            return 0;
+        }
+        if level.misfits(&low, valid) & mask != 0 {
+            return self.lane_by_lane(here, access, registers, Verb::Read);
+        }
+        // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near`.
         unsafe {
-            if access.bytes == 4 && access.width == 4 && checked.steps_by(level, 4) {
-                registers.set(
-                    0,
-                    &Row(checked.at(0).cast::<[u32; 32]>().read_unaligned()),
-                    here.mask,
-                );
-                return 0;
-            }
-            let uniform = checked.steps_by(level, 0);
-            for word in 0..registers.results() {
-                let row = match access.width {
-                    _ if uniform => Row::splat(read(checked.at(0), access, word)),
-                    4 => level.gather(checked.origin.wrapping_add(4 * word), &checked.offsets),
-                    _ => read_narrow(&checked, access, word),
-                };
-                registers.set(word, &row, here.mask);
+            if stride == 0
+                && level.misfits(&low, Pattern::exactly(valid.origin.wrapping_add(leader), 0))
+                    & mask
+                    == 0
+            {
+                for word in 0..registers.results() {
+                    registers.set(
+                        word,
+                        &Row::splat(read(start.add(leader as usize), access, word)),
+                        mask,
+                    );
+                }
+            } else if stride == 0 && access.width == 4 {
+                let near =
+                    valid.room.checked_sub(124).map(|last| leader.min(last & !valid.odd)).filter(
+                        |&near| {
+                            access.needed == access.bytes
+                                && level.misfits(
+                                    &low,
+                                    Pattern {
+                                        origin: valid.origin.wrapping_add(near),
+                                        room: 124,
+                                        ..valid
+                                    },
+                                ) & mask
+                                    == 0
+                        },
+                    );
+                for word in 0..registers.results() {
+                    let start = start.add(4 * word);
+                    match near {
+                        Some(near) => registers.set(
+                            word,
+                            &level.pick(
+                                start.add(near as usize),
+                                &low,
+                                valid.origin.wrapping_add(near),
+                                mask,
+                            ),
+                            mask,
+                        ),
+                        None => registers.set(
+                            word,
+                            &level.gather(start, &low, valid.origin, mask),
+                            mask,
+                        ),
+                    }
+                }
+            } else {
+                transfer(target, mask, access, registers, Verb::Read);
             }
         }
         0
@@ -183,25 +227,20 @@ impl Machine<'_> {
         registers: Registers<'_>,
     ) -> u32 {
         self.worker.progressed = true;
-        let Some(checked) = self.check(level, here.mask, access, registers, Verb::Write) else {
+        let Some(target) = self.target(level, here.mask, access, registers, Verb::Write) else {
             return self.lane_by_lane(here, access, registers, Verb::Write);
         };
-        // SAFETY: `check` has found every lane's access inside a live variable that can be written.
-        unsafe {
-            if access.bytes == 4
-                && access.width == 4
-                && here.mask == ALL
-                && checked.steps_by(level, 4)
-            {
-                checked.at(0).cast::<[u32; 32]>().write_unaligned(registers.get(2).0);
-                return 0;
-            }
-            for word in 0..registers.operands() - 2 {
-                let row = registers.get(2 + word);
-                for lane in lanes(here.mask) {
-                    write(checked.at(lane), access, word, row.0[lane]);
-                }
-            }
+        let low = registers.get(0);
+        if here.mask == ALL
+            && let Some(start) = target.row(level, access, &low, ALL)
+        {
+            // SAFETY: all 32 words are in the variable, which can be written.
+            unsafe { start.cast::<[u32; 32]>().write_unaligned(registers.get(2).0) };
+        } else if level.misfits(&low, target.valid) & here.mask == 0 {
+            // SAFETY: every active lane's access is in the variable, which can be written.
+            unsafe { transfer(target, here.mask, access, registers, Verb::Write) };
+        } else {
+            return self.lane_by_lane(here, access, registers, Verb::Write);
         }
         0
     }
@@ -274,11 +313,34 @@ impl Machine<'_> {
     }
 }
 
+/// Loads or stores each lane's elements.
+///
 /// # Safety
 ///
-/// `checked` must come from checking `access` for a read.
+/// The address of every lane of `mask` must be valid for `target`.
 #[inline(never)]
-unsafe fn read_narrow(checked: &Checked, access: &Access, word: usize) -> Row {
-    // SAFETY: by the caller's word.
-    Row::from_fn(|lane| unsafe { read(checked.at(lane), access, word) })
+unsafe fn transfer(
+    target: Target,
+    mask: u32,
+    access: &Access,
+    registers: Registers<'_>,
+    verb: Verb,
+) {
+    let (low, access) = (registers.get(0), *access);
+    for word in 0..usize::from(access.bytes >> access.width.ilog2()) {
+        if verb == Verb::Read {
+            for lane in lanes(mask) {
+                // SAFETY: by the caller's word.
+                registers.set_word(word, lane, unsafe {
+                    read(target.at(low.0[lane], lane), &access, word)
+                });
+            }
+        } else {
+            let row = registers.get(2 + word);
+            for lane in lanes(mask) {
+                // SAFETY: by the caller's word.
+                unsafe { write(target.at(low.0[lane], lane), &access, word, row.0[lane]) };
+            }
+        }
+    }
 }

@@ -5,7 +5,7 @@ use warpglass_ptx::Type::{self, *};
 use super::float::{canonical, ftz_if, nearest};
 use super::softfloat::Format;
 use super::{Form, Mnemonic, element, per_element};
-use crate::simd::wide;
+use crate::simd::{Wide, wide};
 
 pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     let format = Format::of(ty)?;
@@ -25,9 +25,18 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
         return None;
     }
     let flush = m.take_if(m.opcode != "tanh" && element(ty) != F16, "ftz");
+    let single = |operation: Wide| Form::wide(ty, &[ty], operation.with_mode(flush.into()));
     Some(match (m.opcode, element(ty)) {
         ("rcp", F64) | ("ex2", Bf16) if !flush => return None,
         ("rcp" | "sqrt", F32) => Form::wide(ty, &[ty], nearest(m.opcode, ty, flush)),
+        ("rsqrt", F32) => {
+            single(wide(|a: f32, mode| canonical(f64::from(ftz_if(a, mode)).sqrt().recip() as f32)))
+        }
+        ("ex2", F32) => single(wide(|a: f32, mode| canonical(ftz_if(a.exp2(), mode)))),
+        ("lg2", F32) => single(wide(|a: f32, mode| canonical(ftz_if(a, mode).log2()))),
+        // The hardware's sine flushes subnormal operands with or without `.ftz`.
+        ("sin", F32) => single(wide(|a: f32, _| canonical(ftz_if(a, 1).sin()))),
+        ("cos", F32) => single(wide(|a: f32, _| canonical(a.cos()))),
         // These see only the high word of the operand, and make only the high word of the result.
         (_, F64) if flush => Form::scalar(ty, &[ty], move |[a, ..]| {
             match function(f64::from_bits(format.flush(a >> 32 << 32, true))) {
@@ -36,8 +45,6 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
             }
         }),
         _ => {
-            // The hardware's sine flushes subnormal operands with or without `.ftz`.
-            let flush = flush || m.opcode == "sin";
             let lane = move |[a, ..]: [u64; 4]| {
                 format.flush(format.nearest(function(format.to_f64(format.flush(a, flush)))), flush)
             };

@@ -35,7 +35,8 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
                 funnel.with_mode(u32::from(left) | u32::from(clamp) << 1),
             )
         }
-        ("popc", B32 | B64) => Form::scalar(U32, &[ty], |[a, ..]| a.count_ones().into()),
+        ("popc", B32) => Form::wide(U32, &[ty], wide(|a: u32, _| a.count_ones())),
+        ("popc", B64) => Form::scalar(U32, &[ty], |[a, ..]| a.count_ones().into()),
         ("clz", B32 | B64) => {
             Form::scalar(U32, &[ty], move |[a, ..]| (a.leading_zeros() + bits - 64).into())
         }

@@ -4,6 +4,7 @@
 use warpglass_ptx::Type::{self, *};
 
 use super::float::{canonical, ftz_if};
+use super::narrow::{narrow as to_half, widen};
 use super::softfloat::{Exact, Format, Rounding};
 use super::{Compute, Form, Mnemonic, element, extend, ones, saturate};
 use crate::simd::wide;
@@ -55,13 +56,36 @@ fn integral(m: &mut Mnemonic<'_>) -> Option<Rounding> {
     m.find(|name| Rounding::from_name(name.strip_suffix('i')?))
 }
 
+/// Rounds to a whole number as `whole_mode` says.
+#[inline(always)]
+fn whole(value: f32, mode: u32) -> f32 {
+    let value = ftz_if(value, mode);
+    match mode >> 1 {
+        0 => value.round_ties_even(),
+        1 => value.trunc(),
+        2 => value.floor(),
+        _ => value.ceil(),
+    }
+}
+
+fn whole_mode(rounding: Rounding, flush: bool) -> u32 {
+    let index = [Rounding::NearestEven, Rounding::Zero, Rounding::Down, Rounding::Up]
+        .iter()
+        .position(|&known| known == rounding);
+    (index.unwrap_or(0) as u32) << 1 | u32::from(flush)
+}
+
 fn float_to_integer(m: &mut Mnemonic<'_>, to: Type, from: Type, format: Format) -> Option<Form> {
     let rounding = integral(m)?;
     let flush = m.take_if(from == F32, "ftz");
     // It saturates with or without.
     m.take_if(from != Bf16, "sat");
-    if (to, from, rounding) == (S32, F32, Rounding::Zero) {
-        return Some(Form::wide(to, &[from], wide(|a: f32, _| a as i32)));
+    if (to, from) == (S32, F32) {
+        return Some(Form::wide(
+            to,
+            &[from],
+            wide(|a: f32, mode| whole(a, mode) as i32).with_mode(whole_mode(rounding, flush)),
+        ));
     }
     let nan =
         if from == F64 || to.bits() == 64 { extend(1 << (to.bits() - 1), to) as u64 } else { 0 };
@@ -125,7 +149,7 @@ fn float(
     (to, target): (Type, Format),
     (from, source): (Type, Format),
 ) -> Option<Form> {
-    let whole = if to == from { integral(m) } else { None };
+    let to_whole = if to == from { integral(m) } else { None };
     let named = if to.bits() < from.bits() {
         Some(m.find(Rounding::from_name)?)
     } else {
@@ -142,26 +166,40 @@ fn float(
     let plain = !narrow.relu && !narrow.finite;
     let flush = m.take_if(plain && (to == F32 || from == F32), "ftz");
     let sat = m.take_if(plain && to != Bf16 && from != Bf16, "sat");
+    let nearest = plain && !flush && narrow.rounding == Rounding::NearestEven;
     let common = match (to, from) {
-        _ if sat || whole.is_some() => None,
+        (F32, F32) if sat && to_whole.is_none() => {
+            Some(wide(|a: f32, mode| if ftz_if(a, mode) > 0.0 { a.min(1.0) } else { 0.0 }))
+        }
+        (F32, F32) if !sat && to_whole.is_some() => {
+            Some(wide(|a: f32, mode| canonical(whole(a, mode))))
+        }
+        _ if sat || to_whole.is_some() => None,
+        (F32, F16) => Some(wide(|a: u32, _| canonical(widen::<false>(a)))),
+        (F16, F32) if nearest => Some(wide(|a: f32, _| to_half::<false>(a))),
+        (Bf16, F32) if nearest => Some(wide(|a: f32, _| to_half::<true>(a))),
         (F32, F32) if flush => Some(wide(|a: f32, mode| canonical(ftz_if(a, mode)))),
         (F64, F32) => Some(wide(|a: f32, mode| f64::from(ftz_if(a, mode)))),
         (F32, F64) if narrow.rounding == Rounding::NearestEven => {
             Some(wide(|a: f64, mode| ftz_if(a as f32, mode)))
         }
-        (F32, Bf16) => Some(wide(|a: u32, mode| ftz_if(f32::from_bits(a << 16), mode))),
+        (F32, Bf16) => Some(wide(|a: u32, mode| ftz_if(widen::<true>(a), mode))),
         _ if to == from => return Some(Form::new(to, &[from], Compute::Move)),
         _ => None,
     };
     if let Some(operation) = common {
-        return Some(Form::wide(to, &[from], operation.with_mode(flush.into())));
+        return Some(Form::wide(
+            to,
+            &[from],
+            operation.with_mode(whole_mode(to_whole.unwrap_or(Rounding::NearestEven), flush)),
+        ));
     }
     Some(Form::scalar(to, &[from], move |[a, ..]| {
         let value = source.decode(source.flush(a, flush && from == F32));
         let bits = match value {
             Exact::Nan if to == F64 || from == F64 => carry_payload(a, source, target),
             _ => target.flush(
-                narrow.round(whole.map_or(value, |rounding| value.integral(rounding))),
+                narrow.round(to_whole.map_or(value, |rounding| value.integral(rounding))),
                 flush && to == F32,
             ),
         };

@@ -6,7 +6,7 @@
 use warpglass_ptx::Type::{self, *};
 
 use super::softfloat::{Exact, Format, Rounding};
-use super::{Form, Mnemonic, element, per_element};
+use super::{Form, Mnemonic, element, narrow, per_element};
 use crate::simd::{Wide, wide};
 
 const SIGN: u32 = 1 << 31;
@@ -90,6 +90,12 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
     let operands = &[ty; 3][..count];
     if (ty == F32 || (ty == F64 && !flush)) && !sat && rounding == Rounding::NearestEven {
         return Some(Form::wide(ty, operands, nearest(m.opcode, ty, flush)));
+    }
+    if half && !(flush || sat || relu) && rounding == Rounding::NearestEven {
+        return Some(Form::wide(ty, operands, narrow::arithmetic(m.opcode, ty)));
+    }
+    if ty == F32 && count == 3 && !sat {
+        return Some(Form::wide(ty, operands, narrow::directed_fma(rounding, flush)));
     }
     let lane = move |bits: [u64; 4]| {
         if let Some(nan) =

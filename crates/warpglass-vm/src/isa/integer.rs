@@ -32,6 +32,7 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
                 _ => wide(|a: u32, _| a.wrapping_neg()),
             },
         )),
+        "abs" if ty == S32 => Some(Form::wide(ty, &[ty], wide(|a: i32, _| a.wrapping_abs()))),
         "abs" if ty.is_signed() => {
             Some(Form::scalar(ty, &[ty], move |[a, ..]| extend(a, ty).unsigned_abs() as u64))
         }
@@ -80,6 +81,8 @@ fn common_binary(opcode: &str, ty: Type) -> Option<Wide> {
         ("max", U32) => wide(|(a, b): (u32, u32), _| a.max(b)),
         ("min", S32) => wide(|(a, b): (i32, i32), _| a.min(b)),
         ("max", S32) => wide(|(a, b): (i32, i32), _| a.max(b)),
+        ("min", U64) => wide(|(a, b): (u64, u64), _| a.min(b)),
+        ("min", S64) => wide(|(a, b): (i64, i64), _| a.min(b)),
         ("div", U32) => wide(|(a, b): (u32, u32), _| a.checked_div(b).unwrap_or(u32::MAX)),
         ("rem", U32) => wide(|(a, b): (u32, u32), _| a.checked_rem(b).unwrap_or(u32::MAX)),
         ("div", S32) => wide(|(a, b): (i32, i32), _| if b == 0 { -1 } else { a.wrapping_div(b) }),
@@ -114,6 +117,7 @@ fn multiply(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
         ("mad", "lo", _) => wide(|(a, b, c): (u32, u32, u32), _| a.wrapping_mul(b).wrapping_add(c)),
         ("mul", "wide", U32) => wide(|(a, b): (u32, u32), _| u64::from(a) * u64::from(b)),
         ("mul", "wide", S32) => wide(|(a, b): (i32, i32), _| i64::from(a) * i64::from(b)),
+        ("mul", "wide", U16) => wide(|(a, b): (u16, u16), _| u32::from(a) * u32::from(b)),
         ("mul", "hi", U32) => {
             wide(|(a, b): (u32, u32), _| ((u64::from(a) * u64::from(b)) >> 32) as u32)
         }

@@ -1,4 +1,4 @@
-//! The vector instructions of the host, and the two operations that need them by name.
+//! The vector instructions of the host, and the few operations that need them by name.
 
 use super::Row;
 
@@ -43,6 +43,22 @@ impl std::str::FromStr for Simd {
     }
 }
 
+/// The words `origin + step * lane + d`, for every `d` up to `room` with no bit of `odd`.
+#[derive(Clone, Copy)]
+pub(crate) struct Pattern {
+    pub origin: u32,
+    pub step: u32,
+    pub room: u32,
+    pub odd: u32,
+}
+
+impl Pattern {
+    #[inline(always)]
+    pub fn exactly(origin: u32, step: u32) -> Self {
+        Self { origin, step, room: 0, odd: 0 }
+    }
+}
+
 /// A value of a type that implements this is proof that the CPU has its instructions.
 pub(crate) trait Level: Copy {
     /// The mask of the lanes that are not zero.
@@ -51,17 +67,40 @@ pub(crate) trait Level: Copy {
         (0..32).fold(0, |mask, lane| mask | u32::from(row.0[lane] != 0) << lane)
     }
 
-    /// Reads a word for each lane at `origin` plus that lane's offset in bytes.
+    /// The mask of the lanes that do not fit a pattern.
+    #[inline(always)]
+    fn misfits(self, row: &Row, Pattern { origin, step, room, odd }: Pattern) -> u32 {
+        self.nonzero(&Row::from_fn(|lane| {
+            let rest = row.0[lane].wrapping_sub(origin).wrapping_sub(step * lane as u32);
+            u32::from(rest > room) | rest & odd
+        }))
+    }
+
+    /// Reads a word for each lane of `mask`, at `start` plus that lane's word less `origin`.
     ///
     /// # Safety
     ///
-    /// All 32 addresses must be valid for reads.
+    /// Those addresses must be valid for reads, and so must `start`.
     #[inline(always)]
-    unsafe fn gather(self, origin: *const u8, offsets: &Row) -> Row {
+    unsafe fn gather(self, start: *const u8, row: &Row, origin: u32, mask: u32) -> Row {
+        let offsets =
+            Row::from_fn(|lane| row.0[lane].wrapping_sub(origin)).or_else(mask, &Row::default());
+        let offsets = std::hint::black_box(&offsets);
         // SAFETY: by the caller's word.
         Row::from_fn(|lane| unsafe {
-            origin.wrapping_add(offsets.0[lane] as usize).cast::<u32>().read_unaligned()
+            start.add(offsets.0[lane] as usize).cast::<u32>().read_unaligned()
         })
+    }
+
+    /// As `gather`, where every address is one of the 32 words at `start`.
+    ///
+    /// # Safety
+    ///
+    /// All 32 must be valid for reads.
+    #[inline(always)]
+    unsafe fn pick(self, start: *const u8, row: &Row, origin: u32, mask: u32) -> Row {
+        // SAFETY: by the caller's word.
+        unsafe { self.gather(start, row, origin, mask) }
     }
 }
 
@@ -69,78 +108,3 @@ pub(crate) trait Level: Copy {
 pub(crate) struct Portable;
 
 impl Level for Portable {}
-
-#[cfg(target_arch = "x86_64")]
-pub(crate) use x86::{Avx2, Avx512};
-
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use std::arch::x86_64::*;
-    use std::mem::transmute;
-
-    use super::{Level, Row};
-
-    #[derive(Clone, Copy)]
-    pub(crate) struct Avx2(());
-
-    #[derive(Clone, Copy)]
-    pub(crate) struct Avx512(());
-
-    impl Avx2 {
-        #[target_feature(enable = "avx2")]
-        pub fn new() -> Self {
-            Self(())
-        }
-    }
-
-    impl Avx512 {
-        #[target_feature(enable = "avx512f")]
-        pub fn new() -> Self {
-            Self(())
-        }
-    }
-
-    // AVX2's gather is no faster than plain loads on many CPUs, so it keeps the default.
-    impl Level for Avx2 {
-        #[inline(always)]
-        fn nonzero(self, row: &Row) -> u32 {
-            // SAFETY: `self` proves AVX2, and a row is four vectors of plain integers.
-            unsafe {
-                let mut zero = 0;
-                for (index, part) in transmute::<Row, [__m256i; 4]>(*row).into_iter().enumerate() {
-                    let equal =
-                        _mm256_castsi256_ps(_mm256_cmpeq_epi32(part, _mm256_setzero_si256()));
-                    zero |= (_mm256_movemask_ps(equal) as u32) << (8 * index);
-                }
-                !zero
-            }
-        }
-    }
-
-    impl Level for Avx512 {
-        #[inline(always)]
-        fn nonzero(self, row: &Row) -> u32 {
-            // SAFETY: `self` proves AVX-512, and a row is two vectors of plain integers.
-            unsafe {
-                let [low, high] = transmute::<Row, [__m512i; 2]>(*row);
-                u32::from(_mm512_test_epi32_mask(low, low))
-                    | u32::from(_mm512_test_epi32_mask(high, high)) << 16
-            }
-        }
-
-        #[inline(always)]
-        unsafe fn gather(self, origin: *const u8, offsets: &Row) -> Row {
-            // The instruction takes signed offsets, so move the origin to the middle of their range.
-            let middle = origin.wrapping_add(1 << 31).cast();
-            // SAFETY: as in `nonzero`; the caller vouches for the addresses.
-            unsafe {
-                let [low, high] =
-                    transmute::<Row, [__m512i; 2]>(Row::from_fn(|lane| offsets.0[lane] ^ 1 << 31));
-                transmute([
-                    _mm512_i32gather_epi32::<1>(low, middle),
-                    _mm512_i32gather_epi32::<1>(high, middle),
-                ])
-            }
-        }
-    }
-}
