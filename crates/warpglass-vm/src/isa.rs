@@ -15,6 +15,7 @@ pub(crate) mod matrix;
 mod mnemonic;
 mod narrow;
 mod softfloat;
+mod video;
 pub(crate) mod warp;
 
 use std::sync::Arc;
@@ -74,6 +75,7 @@ pub(crate) fn arithmetic(mnemonic: &mut Mnemonic<'_>, operands: usize) -> Option
         ("cvt", _) => convert::form(mnemonic, &types, operands),
         ("selp" | "slct" | "testp", _) => compare::form(mnemonic, &types),
         ("dp4a" | "dp2a", &[a, b]) => integer::dot_product(mnemonic, a, b),
+        (_, &[result, a, b]) => video::form(mnemonic, [result, a, b]),
         (_, &[ty]) if ty.is_float() => {
             approximate::form(mnemonic, ty).or_else(|| float::form(mnemonic, ty))
         }

@@ -21,7 +21,7 @@ pub(super) fn form(m: &mut Mnemonic<'_>, types: &[Type], operands: usize) -> Opt
         | (E4m3x2 | E5m2x2, F16x2)
         | (F16x2, E4m3x2 | E5m2x2) => pair(m, to, from),
         (Tf32, F32) => tensor_float(m),
-        (U8 | S8, Bf16) | (Bf16, U8 | S8) => None,
+
         _ if to.is_integer() && from.is_integer() => Some(integer(m, to, from)),
         _ if to.is_integer() => float_to_integer(m, to, from, format(from)?),
         _ if from.is_integer() => integer_to_float(m, to, from, format(to)?),

@@ -32,6 +32,12 @@ fn without_cache_hints<'o>(m: &mut Mnemonic<'_>, operands: &'o [Operand]) -> &'o
 }
 
 impl Decoder<'_> {
+    /// In a device function, a parameter that has an address is in local memory.
+    fn meaning(&self, space: Space) -> Space {
+        let own = space == Space::Param && !self.function.is_kernel;
+        if own && !self.mnemonic().contains("param::entry") { Space::Local } else { space }
+    }
+
     /// Resolves `[base + offset]` for an access to `length` elements.
     pub(super) fn access(
         &mut self,
@@ -77,12 +83,7 @@ impl Decoder<'_> {
             }
         };
         address.resize(2, Value::word(0));
-        if space == Some(Space::Param)
-            && !self.function.is_kernel
-            && !self.mnemonic().contains("param::entry")
-        {
-            space = Some(Space::Local);
-        }
+        let space = space.map(|space| self.meaning(space));
         let (width, bytes) = (ty.bytes().min(4) as u8, bytes as u8);
         Ok((
             Access {
@@ -289,8 +290,8 @@ impl Decoder<'_> {
         let [target, source] = operands else { return self.wrong_operands() };
         if let (&Operand::Symbol(Symbol::Variable(variable), _), "cvta") = (source, m.opcode) {
             space = self.home(variable);
-        } else if space == Space::Param && !self.function.is_kernel && m.opcode == "cvta" {
-            space = Space::Local;
+        } else if m.opcode == "cvta" {
+            space = self.meaning(space);
         }
         let (to_generic, test) = (!m.take("to"), m.opcode == "isspacep");
         if !test {

@@ -56,10 +56,15 @@ impl Decoder<'_> {
             Operand::Special(ref name) => self.special(name)?,
             Operand::Symbol(symbol, offset) => self.address_of(symbol, offset)?,
             Operand::Vector(ref parts) => self.pack(parts, ty)?,
+            Operand::Selected(_) => return self.selector(),
             _ => return self.wrong_operands(),
         };
         found.resize(words(ty), Value::word(0));
         Ok(found)
+    }
+
+    fn selector<T>(&self) -> Result<T> {
+        self.unsupported(format!("selecting bytes of an operand of `{:.120}`", self.mnemonic()))
     }
 
     pub(super) fn read_word(&mut self, operand: &Operand, ty: Type) -> Result<Value> {
@@ -111,6 +116,7 @@ impl Decoder<'_> {
         match *operand {
             Operand::Register(register) => self.typed_register(register, ty, fit),
             Operand::Sink => Ok(self.new_registers(words(ty), true)),
+            Operand::Selected(_) => self.selector(),
             _ => self.wrong_operands(),
         }
     }
