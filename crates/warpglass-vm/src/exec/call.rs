@@ -95,13 +95,6 @@ impl Machine<'_> {
         Some(shifts)
     }
 
-    /// The call that brought a lane into the frame at `base`, if that is not the kernel's.
-    pub fn caller(&self, base: u32, lane: usize) -> Option<Group> {
-        let pc = self.warp.rows.get((base + RETURN_ADDRESS) as usize).filter(|_| base > 0)?.0[lane]
-            as usize;
-        Some(Group { pc, base: base - self.run.program.ops[pc].frame, mask: 1 << lane })
-    }
-
     pub fn return_from(&mut self, here: Group) -> u32 {
         let [addresses, shifts] =
             [RETURN_ADDRESS, LOCALS].map(|row| self.warp.rows[(here.base + row) as usize]);
@@ -112,7 +105,7 @@ impl Machine<'_> {
         }
         let mut left = here.mask;
         while left != 0
-            && let Some(call) = self.caller(here.base, first_lane(left))
+            && let Some(call) = self.warp.caller(self.run, here.with(left))
         {
             let call = call.with(lanes_where(left, |lane| addresses.0[lane] as usize == call.pc));
             let (callee, caller) = (self.registers(here), self.registers(call));

@@ -50,6 +50,12 @@ fn thread(warp: &Warp, lane: usize) -> String {
     format!("thread {}", triple(warp.thread.map(|axis| axis.0[lane])))
 }
 
+/// The operation that a group is at, then the calls that led its first lane there.
+fn calls(run: &Run<'_>, warp: &Warp, group: Group) -> Vec<usize> {
+    let frames = std::iter::successors(Some(group), |&frame| warp.caller(run, frame));
+    frames.take(MAX_PLACES).map(|frame| frame.pc).collect()
+}
+
 fn context(position: [u32; 3]) -> String {
     format!("block {}", triple(position))
 }
@@ -90,10 +96,9 @@ impl Machine<'_> {
         } else {
             let mut finding = Finding { count, ..describe(self) };
             finding.notes.push(context(self.block.position));
-            let calls = std::iter::successors(Some(here), |frame| self.caller(frame.base, lane));
             let place = (
                 format!("{verb} by {}", thread(self.warp, lane)),
-                calls.take(MAX_PLACES).map(|frame| frame.pc).collect(),
+                calls(self.run, self.warp, here),
             );
             self.worker.log.faults.push(Fault { key, status, finding, places: vec![place] });
         }
@@ -146,30 +151,27 @@ impl Log {
             ),
         };
         // Each place, with its first thread and how many there are.
-        let mut places: Vec<(usize, String, u32)> = Vec::new();
-        for (warp, group) in blocks
-            .iter()
-            .flat_map(|block| &block.warps)
-            .flat_map(|warp| warp.groups().map(move |group| (warp, group)))
-        {
-            match places.iter().position(|(pc, ..)| *pc == group.pc) {
-                Some(known) => places[known].2 += group.mask.count_ones(),
-                None if places.len() < MAX_PLACES => places.push((
-                    group.pc,
-                    thread(warp, first_lane(group.mask)),
-                    group.mask.count_ones(),
-                )),
-                None => {}
+        let mut places: Vec<(Vec<usize>, String, u32)> = Vec::new();
+        for warp in blocks.iter().flat_map(|block| &block.warps) {
+            for &group in warp.groups() {
+                let (place, count) = (calls(run, warp, group), group.mask.count_ones());
+                match places.iter().position(|(known, ..)| *known == place) {
+                    Some(known) => places[known].2 += count,
+                    None if places.len() < MAX_PLACES => {
+                        places.push((place, thread(warp, first_lane(group.mask)), count))
+                    }
+                    None => {}
+                }
             }
         }
-        let describe = |(pc, first, count): (usize, String, u32)| {
-            let what = match run.program.ops[pc].action {
+        let describe = |(place, first, count): (Vec<usize>, String, u32)| {
+            let what = match run.program.ops[place[0]].action {
                 Action::Barrier(_) => "waiting at this barrier",
                 Action::Collective(_) => "waiting here for other lanes",
                 _ => "going round this loop",
             };
             let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-            (format!("{what}: {first}{others}"), vec![pc])
+            (format!("{what}: {first}{others}"), place)
         };
         let finding = Finding::new(kind, message)
             .with_note(context(blocks[0].common.position))

@@ -255,7 +255,11 @@ impl Machine<'_> {
                 program.locals.near(low).or_else(|| self.warp.stacks.get(lane)?.window.near(low))
             }
         }?;
-        let variable = demangle(&self.run.kernel.module.0.ptx.variables[extent.variable].name);
+        let declared = self.run.kernel.module.0.ptx.variables.get(extent.variable);
+        let variable = declared.map_or_else(
+            || "reserved for the driver".to_owned(),
+            |variable| demangle(&variable.name),
+        );
         let name = match span.space {
             Space::Local if variable.starts_with("__local_depot") => "a local variable".to_owned(),
             Space::Shared if program.dynamic == Some(*extent) => {

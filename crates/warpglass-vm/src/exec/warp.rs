@@ -2,8 +2,9 @@
 
 use super::Run;
 use super::space::Storage;
+use crate::lower::RETURN_ADDRESS;
 use crate::memory::Window;
-use crate::simd::{ALL, Bases, Row};
+use crate::simd::{ALL, Bases, Row, first_lane};
 
 /// Lanes that are at one instruction of one frame.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,6 +103,14 @@ impl Warp {
     #[inline(always)]
     pub fn bases(&mut self, run: &Run<'_>, base: u32) -> Bases {
         Bases::new(self.rows.as_mut_ptr().wrapping_add(base as usize), run.constants.as_ptr())
+    }
+
+    /// The call that brought a group's first lane into its frame, if that is not the kernel's.
+    pub fn caller(&self, run: &Run<'_>, group: Group) -> Option<Group> {
+        let addresses =
+            self.rows.get((group.base + RETURN_ADDRESS) as usize).filter(|_| group.base > 0)?;
+        let pc = addresses.0[first_lane(group.mask)] as usize;
+        Some(Group { pc, base: group.base - run.program.ops[pc].frame, ..group })
     }
 
     /// Every group, wherever it waits.

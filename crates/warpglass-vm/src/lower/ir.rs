@@ -15,6 +15,10 @@ pub(crate) const RETURN_ADDRESS: u32 = 0;
 /// In a function, this register and row holds the address at which its locals start.
 pub(crate) const LOCALS: u32 = 1;
 
+/// Stands for a variable: the shared memory that the driver reserves in each block, where
+/// cooperative groups keep their scratch.
+pub(crate) const RESERVED_SHARED: usize = usize::MAX;
+
 /// One word that an instruction reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Value {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use warpglass_ptx::{self as ptx, Space};
 
 use super::{
-    Action, Block, Constant, Instruction, Refusal, Routine, Value, allocate, fuse, layout, simplify,
+    Action, Block, Constant, Instruction, RESERVED_SHARED, Refusal, Routine, Value, allocate, fuse,
+    layout, simplify,
 };
 use crate::memory::{Extent, Window};
 use crate::module::Reach;
@@ -82,8 +83,17 @@ pub(crate) fn link(
         simd: simd.min(Simd::detect()),
     };
     let mut linker = Linker { program, constants: HashMap::new(), shared: HashMap::new() };
+    let decoded = reach
+        .called
+        .iter()
+        .chain(&reach.possible)
+        .filter_map(|&function| routines[function].as_ref()?.as_ref().ok());
+    let mut operands =
+        decoded.flat_map(|routine| &routine.code).flat_map(|instruction| &instruction.operands);
+    let reserved =
+        operands.any(|&value| value == Value::Constant(Constant::Shared(RESERVED_SHARED, 0)));
     linker
-        .place_shared(module, reach)
+        .place_shared(module, reach, reserved)
         .ok_or_else(|| too_many("more than 2,047 shared variables in a kernel"))?;
 
     let others =
@@ -146,7 +156,11 @@ fn add_jumps(blocks: &mut [Block]) {
 }
 
 impl Linker {
-    fn place_shared(&mut self, module: &ptx::Module, reach: &Reach) -> Option<()> {
+    fn place_shared(&mut self, module: &ptx::Module, reach: &Reach, reserved: bool) -> Option<()> {
+        if reserved {
+            self.shared
+                .insert(RESERVED_SHARED, self.program.shared.place(RESERVED_SHARED, 1024)?.address);
+        }
         let shared = reach
             .variables
             .iter()

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use warpglass_ptx::{self as ptx, Space};
 
-use super::reach::{Graph, Reach};
+use super::reach::{Graph, Reach, calls_to};
 use super::{Module, demangle};
 use crate::lower::{self, Program, Refusal};
 use crate::{Error, Finding, Kind, Result, Status, profile};
@@ -174,8 +174,12 @@ impl Kernel {
                 ),
             };
             linked.map_err(|(function, refusal)| {
-                let locations =
-                    module.sources.locate(&module.ptx, &[(function, refusal.origin)], "used here");
+                let calls = calls_to(&module.ptx, entry.function, function);
+                let locations = module.sources.locate(
+                    &module.ptx,
+                    &[vec![(function, refusal.origin)], calls].concat(),
+                    "used here",
+                );
                 Error::found(
                     Status::NotSupported,
                     Finding { locations, ..self.unsupported(function, &refusal) },

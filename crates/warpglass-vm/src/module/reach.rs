@@ -1,6 +1,7 @@
 //! Which functions and variables a kernel can reach.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use warpglass_ptx::{self as ptx, Base, Operand, Symbol};
 
@@ -91,4 +92,33 @@ impl Graph {
         }
         seen
     }
+}
+
+/// A shortest chain of calls by name from `kernel` to `function`, innermost first, each as a function
+/// and the index of an instruction in it.
+pub(super) fn calls_to(
+    module: &ptx::Module,
+    kernel: usize,
+    function: usize,
+) -> Vec<(usize, usize)> {
+    let (mut first_call, mut pending) =
+        (BTreeMap::from([(kernel, None)]), VecDeque::from([kernel]));
+    while let Some(caller) = pending.pop_front() {
+        let instructions = module.functions[caller].body.iter().flat_map(|body| &body.instructions);
+        for (index, call) in instructions
+            .enumerate()
+            .filter(|(_, instruction)| instruction.mnemonic.starts_with("call"))
+        {
+            for operand in &call.operands {
+                if let Operand::Symbol(Symbol::Function(callee), _) = *operand
+                    && let Entry::Vacant(entry) = first_call.entry(definition(module, callee))
+                {
+                    pending.push_back(*entry.key());
+                    entry.insert(Some((caller, index)));
+                }
+            }
+        }
+    }
+    let call_of = |function| first_call.get(&function).copied().flatten();
+    std::iter::successors(call_of(function), |&(caller, _)| call_of(caller)).collect()
 }

@@ -1,7 +1,7 @@
 //! The registers that hardware provides.
 
 use super::{Action, Decoder, Result, Value};
-use crate::lower::{Constant, Special};
+use crate::lower::{Constant, RESERVED_SHARED, Special};
 use crate::profile;
 
 impl Decoder<'_> {
@@ -29,6 +29,9 @@ impl Decoder<'_> {
             ("%gridid", None) => return constant(Constant::LaunchNumber),
             ("%dynamic_smem_size", None) => return constant(Constant::DynamicSharedBytes),
             ("%total_smem_size", None) => return constant(Constant::TotalSharedBytes),
+            ("%reserved_smem_offset_1", None) => {
+                return constant(Constant::Shared(RESERVED_SHARED, 0));
+            }
             ("%envreg1", None) => return constant(Constant::Workspace(1)),
             ("%envreg2", None) => return constant(Constant::Workspace(0)),
             ("%cluster_ctaid", Some(_)) | ("%cluster_ctarank" | "%is_explicit_cluster", None) => {
