@@ -7,7 +7,7 @@ use warpglass::ErrorKind::{NoCompiler, NoDevice};
 use warpglass::{Args, Buffer, Device, DeviceKind, Error, Event, Global, Graph, Kernel, Module};
 use warpglass::{PinnedBuffer, Slice, Stream};
 
-use crate::support::{in_child, open, refused};
+use crate::support::{in_child, kernel, once, open, refused};
 
 #[test]
 fn a_device_says_what_it_is() {
@@ -82,6 +82,23 @@ fn local_values_belong_to_one_device_or_stream_and_end_with_it() {
     assert!(value.upgrade().is_some());
     drop(device);
     assert!(value.upgrade().is_none());
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn launches_work_after_another_library_changes_the_current_context() {
+    type SetCurrent = unsafe extern "C" fn(usize) -> i32;
+    type Create = unsafe extern "C" fn(*mut usize, u32, i32) -> i32;
+    let device = Device::cuda(0).unwrap();
+    let (stream, count) = (device.stream(), kernel(&device, "__global__ void k(int* n) { ++*n; }"));
+    let (mut n, mut other) = (stream.zeros::<i32>(1).unwrap(), 0);
+    let driver = unsafe { libloading::Library::new("libcuda.so.1") }.unwrap();
+    assert_eq!(unsafe { driver.get::<Create>(b"cuCtxCreate_v2").unwrap()(&mut other, 0, 0) }, 0);
+    for context in [other, 0] {
+        assert_eq!(unsafe { driver.get::<SetCurrent>(b"cuCtxSetCurrent").unwrap()(context) }, 0);
+        once(&stream, &count, (&mut n,)).unwrap();
+    }
+    assert_eq!(stream.download(&n).unwrap(), [2]);
 }
 
 const _: () = {

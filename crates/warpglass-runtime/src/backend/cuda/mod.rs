@@ -115,8 +115,9 @@ impl Cuda {
                     );
                 }
                 // The context is almost always still current. If another library has changed it,
-                // the driver either follows the stream or refuses, and launches nothing.
-                if LAST_CONTEXT.get() == self.context {
+                // the driver either follows the stream or refuses, and launches nothing. (The
+                // stand-in would report that refusal as the program's mistake.)
+                if LAST_CONTEXT.get() == self.context && !self.driver.stand_in {
                     match (api.cuLaunchKernel)(f, x, y, z, i, j, k, shared, stream, pointers, extra)
                     {
                         INVALID_CONTEXT | INVALID_HANDLE | CONTEXT_IS_DESTROYED => {}
