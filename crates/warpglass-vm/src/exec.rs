@@ -20,17 +20,39 @@ mod printf;
 mod space;
 mod warp;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::lower::{Constant, Program};
-use crate::memory::Heap;
+use crate::memory::{Heap, Verb};
 use crate::simd::Row;
-use crate::{Config, Error, Kernel, Launch, MemoryKind, Result};
+use crate::{Config, Error, Finding, Kernel, Launch, MemoryKind, Result};
 
 /// What a launch that was not refused leaves behind.
 pub(crate) struct Outcome {
     pub printed: Vec<u8>,
+    /// What stopped it.
     pub fault: Option<Error>,
+    /// What did not, such as races.
+    pub findings: Vec<Finding>,
+    /// If asked for: every byte of global memory that it touched, in order of their starts.
+    pub footprint: Vec<Touch>,
+}
+
+/// Bytes that one of a kernel's operations touched.
+#[derive(Debug, Clone)]
+pub(crate) struct Touch {
+    pub bytes: Range<u64>,
+    pub verb: Verb,
+    /// For [`Kernel::locate`].
+    pub op: usize,
+}
+
+/// What the host wants to know of a launch.
+pub(crate) struct Wanted<'a> {
+    pub footprint: bool,
+    /// Called now and then, from any thread, with the number of blocks that have finished.
+    pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
 /// All that stays the same during one launch.
@@ -56,6 +78,7 @@ pub(crate) fn run(
     arguments: &[u8],
     heap: &mut Heap,
     config: &Config,
+    wanted: &Wanted<'_>,
 ) -> Result<Outcome> {
     static LAUNCHES: AtomicU32 = AtomicU32::new(1);
     let program = kernel.program()?;

@@ -21,6 +21,18 @@ pub enum Kind {
     Assertion,
     /// A call or an instruction used against its rules.
     ApiMisuse,
+    /// Two accesses by threads of one launch, one of them a write, that nothing orders.
+    DataRace,
+    /// The use of a value from memory that nothing has written.
+    Uninitialized,
+    /// Two pieces of work, or work and the host, that touch the same bytes in no set order.
+    StreamRace,
+    /// Threads of a block that meet at different barriers.
+    BarrierDivergence,
+    /// A warp-wide call by a lane outside its mask, or the use of a value from a lane that took no part.
+    WarpMask,
+    /// Memory that was never freed.
+    Leak,
     /// Threads that will wait for ever.
     Deadlock,
     /// Something that the virtual GPU cannot do. It is not a fault in the program.

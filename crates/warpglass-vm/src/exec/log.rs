@@ -223,7 +223,7 @@ impl Log {
         }
         let fault =
             status.map(|status| Error { status, message: findings[0].message.clone(), findings });
-        Outcome { printed: self.printed, fault }
+        Outcome { printed: self.printed, fault, findings: Vec::new(), footprint: Vec::new() }
     }
 }
 

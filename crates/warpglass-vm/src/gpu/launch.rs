@@ -140,7 +140,10 @@ impl Gpu {
                 return Err(refusal(kernel, Status::InvalidValue, &cause, "pass every argument"));
             }
             if state.fault.is_none() {
-                let outcome = exec::run(kernel, launch, arguments, &mut state.heap, &self.config)?;
+                let wanted = exec::Wanted { footprint: false, progress: &|_| {} };
+                let outcome =
+                    exec::run(kernel, launch, arguments, &mut state.heap, &self.config, &wanted)?;
+                outcome.findings.iter().for_each(|finding| self.observer.finding(finding));
                 state.printed.extend(outcome.printed);
                 state.fault = outcome.fault.inspect(|fault| self.report(fault));
             }

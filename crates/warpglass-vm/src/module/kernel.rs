@@ -10,7 +10,7 @@ use warpglass_ptx::{self as ptx, Space};
 use super::reach::{Graph, Reach, calls_to};
 use super::{Module, demangle};
 use crate::lower::{self, Program, Refusal};
-use crate::{Error, Finding, Kind, Result, Status, profile};
+use crate::{Error, Finding, Kind, Location, Result, Status, profile};
 
 /// PTX does not say how many registers a kernel will get. Unless told, assume a number that never
 /// limits a launch, so that nothing is refused that hardware might run.
@@ -187,6 +187,13 @@ impl Kernel {
             })
         };
         entry.program.get_or_init(link).as_ref().map_err(Error::clone)
+    }
+
+    /// The lines of one of its operations.
+    pub(crate) fn locate(&self, op: usize, label: &str) -> Vec<Location> {
+        let (module, origin) =
+            (&self.module.0, self.program().ok().and_then(|program| program.origins.get(op)));
+        origin.map_or_else(Vec::new, |&origin| module.sources.locate(&module.ptx, &[origin], label))
     }
 
     /// Says that one of the functions that it calls cannot be run.
