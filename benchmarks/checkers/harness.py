@@ -1,0 +1,74 @@
+"""What both benchmarks share: the binary, pinned workers, and the wording of a verdict."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent
+# The last come first, as the lowest-numbered core usually serves the interrupts.
+CORES = sorted(os.sched_getaffinity(0), reverse=True)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument(
+        "--warpglass", metavar="PATH", help="the binary to measure (default: a fresh release build)"
+    )
+    return result
+
+
+def binary(chosen: str | None) -> str:
+    if chosen:
+        if not shutil.which(chosen):
+            raise SystemExit(f"--warpglass: {chosen} is not a program")
+        return chosen
+    build = ["cargo", "build", "--release", "--package", "warpglass-cli"]
+    build.append("--message-format=json-render-diagnostics")
+    done = subprocess.run(build, cwd=FOLDER, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise SystemExit("warpglass could not be built")
+    built = (json.loads(line).get("executable") for line in done.stdout.splitlines())
+    return str([path for path in built if path][-1])
+
+
+def under_warpglass(path: str, checks: str, threads: int) -> list[str]:
+    return [path, "run", "--checks", checks, "--threads", str(threads), "--seed", "0", "--"]
+
+
+def work(
+    wrapper: Sequence[str],
+    script: str,
+    *arguments: object,
+    cores: int = 1,
+    variables: Mapping[str, str] | None = None,
+) -> Any:
+    """What a worker prints. The kernels are correct, so anything on stderr is a failure."""
+    command = [*wrapper, sys.executable, str(FOLDER / script), *map(str, arguments)]
+    done = subprocess.run(
+        command,
+        env={**os.environ, **(variables or {})},
+        preexec_fn=lambda: os.sched_setaffinity(0, CORES[:cores]),
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode or done.stderr:
+        raise SystemExit(f"{done.stderr}\n`{' '.join(command)}` ended with {done.returncode}")
+    return json.loads(done.stdout)
+
+
+def machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name = model[1] if model else platform.machine()
+    return f"{name}, {len(CORES)} cores, load average {os.getloadavg()[0]:.1f}"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
