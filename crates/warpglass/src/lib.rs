@@ -41,3 +41,7 @@ pub mod algo;
 
 pub use warpglass_macros::DeviceType;
 pub use warpglass_runtime::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -6,6 +6,8 @@
 //! cargo bench -p warpglass --bench gpu -- --sweep    # the shapes that `reduce` could take
 //! ```
 
+#[path = "../../tests/suite/counting_heap.rs"]
+mod counting_heap;
 mod launch;
 mod measure;
 mod peers;

@@ -1,34 +1,11 @@
-//! Taking turns, medians, and counting the heap.
+//! Taking turns, and medians.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::fmt;
 use std::time::{Duration, Instant};
 
 use warpglass::{Result, Stream};
 
-thread_local! {
-    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: it only counts, and passes each call on.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's duty is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's duty is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static HEAP: Counting = Counting;
+use crate::counting_heap;
 
 /// Microseconds for one operation, and what all timed rounds took from Rust's heap.
 pub struct Timing {
@@ -54,10 +31,10 @@ pub fn race<const N: usize>(rounds: usize, contestants: [Round<'_>; N]) -> Resul
     let mut results = [(); N].map(|()| (Vec::with_capacity(rounds), 0));
     for round in 0..warm_up + rounds {
         for index in (0..N).map(|turn| (round + turn) % N) {
-            let before = ALLOCATIONS.get();
+            let before = counting_heap::allocations();
             let time = contestants[index]()?;
             if round >= warm_up {
-                results[index].1 += ALLOCATIONS.get() - before;
+                results[index].1 += counting_heap::allocations() - before;
                 results[index].0.push(time.as_secs_f64() * 1e6);
             }
         }

@@ -1,40 +1,18 @@
 //! A launch does not touch the host's heap.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use warpglass::algo::{Sum, reduce};
 use warpglass::{Args, Device, DeviceType, LaunchConfig};
 
+use crate::counting_heap;
 use crate::support::{kernel, open};
-
-thread_local! {
-    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static HEAP: Counting = Counting;
 
 /// What `work` allocates on this thread, once it has warmed up.
 fn allocations(mut work: impl FnMut()) -> u64 {
     work();
     work();
-    let before = ALLOCATIONS.get();
+    let before = counting_heap::allocations();
     work();
-    ALLOCATIONS.get() - before
+    counting_heap::allocations() - before
 }
 
 fn launches_allocate(device: &Device, blocks: u32) -> u64 {

@@ -7,6 +7,7 @@
 
 mod cache;
 mod compile;
+mod counting_heap;
 mod devices;
 mod faults;
 mod globals;
