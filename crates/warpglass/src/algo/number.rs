@@ -22,8 +22,10 @@ pub trait Sealed: Sized {
     fn from_low_bits(bits: u128) -> Self;
 }
 
-macro_rules! integers {
-    ($($ty:ty => $sum:ty, $cpp:literal, $wide:literal;)*) => {$(
+macro_rules! numbers {
+    // `Self::$least` and `Self::$greatest` are the range; `$from_bits` converts.
+    ($least:ident..=$greatest:ident, $from_bits:path;
+     $($ty:ty => $sum:ty, $cpp:literal, $wide:literal;)*) => {$(
         impl Number for $ty {
             type Sum = $sum;
         }
@@ -31,36 +33,18 @@ macro_rules! integers {
         impl Sealed for $ty {
             const CPP: &'static str = $cpp;
             const CPP_WIDE: &'static str = $wide;
-            const ZERO: Self = 0;
-            const RANGE: (Self, Self) = (Self::MIN, Self::MAX);
+            const ZERO: Self = $from_bits(0);
+            const RANGE: (Self, Self) = (Self::$least, Self::$greatest);
 
             fn from_low_bits(bits: u128) -> Self {
-                bits as Self
+                $from_bits(bits as _)
             }
         }
     )*};
 }
 
-macro_rules! floats {
-    ($($ty:ty => $sum:ty, $cpp:literal, $wide:literal;)*) => {$(
-        impl Number for $ty {
-            type Sum = $sum;
-        }
-
-        impl Sealed for $ty {
-            const CPP: &'static str = $cpp;
-            const CPP_WIDE: &'static str = $wide;
-            const ZERO: Self = Self::from_bits(0);
-            const RANGE: (Self, Self) = (Self::NEG_INFINITY, Self::INFINITY);
-
-            fn from_low_bits(bits: u128) -> Self {
-                Self::from_bits(bits as _)
-            }
-        }
-    )*};
-}
-
-integers! {
+numbers! {
+    MIN..=MAX, std::convert::identity;
     i8 => i64, "signed char", "int";
     i16 => i64, "short", "int";
     i32 => i64, "int", "int";
@@ -75,7 +59,8 @@ integers! {
     u128 => u128, "unsigned __int128", "unsigned __int128";
 }
 
-floats! {
+numbers! {
+    NEG_INFINITY..=INFINITY, Self::from_bits;
     f16 => f32, "__half", "float";
     bf16 => f32, "__nv_bfloat16", "float";
     f32 => f32, "float", "float";
