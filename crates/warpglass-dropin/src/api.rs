@@ -22,7 +22,7 @@ mod stream_hints;
 pub use context::Context;
 pub use event::Event;
 pub use function::Function;
-pub use graph::{Executable, Graph};
+pub use graph::{Executable, Graph, Node};
 pub use library::{Kernel, Library};
 pub use memory::Record;
 pub use module::Module;

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use warpglass_vm::{Gpu, Stream};
+use warpglass_vm::{Gpu, Site, Stream};
 
 use crate::boundary::{self, Result};
 use crate::code::{Code, OPERATING_SYSTEM, SUCCESS};
@@ -25,7 +25,14 @@ pub struct Work {
 
 impl Work {
     pub fn new(action: impl Fn(&Gpu, Stream) -> Result + Send + Sync + 'static) -> Self {
+        let site = Site::current();
+        let action = move |gpu: &Gpu, stream| site.enter(|| action(gpu, stream));
         Self { action: Arc::new(action), calls_program: false }
+    }
+
+    /// The same work on this stream, whichever it is submitted to.
+    pub fn on(self, stream: Stream) -> Self {
+        Self { action: Arc::new(move |gpu, _| (self.action)(gpu, stream)), ..self }
     }
 
     /// Calls one of the program's functions, with the state of the stream.

@@ -5,9 +5,10 @@ use std::ffi::c_int;
 use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 
-use warpglass_vm::{Finding, Kind, Observer, Severity, session};
+use warpglass_vm::{Finding, Kind, Observer, Severity, Site, session};
 
 use crate::code::{self, Code};
+use crate::{caller, driver};
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -52,7 +53,11 @@ impl Failure {
 
     /// Reports the finding now, for a call that goes on all the same.
     pub fn report(&self) {
-        self.finding.iter().for_each(|finding| Reporter.finding(finding));
+        let Some(mut finding) = self.finding.as_deref().cloned() else { return };
+        match driver::config().is_ok_and(|config| !config.judge(&mut finding)) {
+            true => Reporter.suppressed(&finding),
+            false => Reporter.finding(&finding),
+        }
     }
 }
 
@@ -113,6 +118,10 @@ pub fn manual_name(symbol: &str) -> &str {
 /// Runs the body of the entry point `symbol`.
 pub fn enter(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
     let outer = SYMBOL.replace(symbol);
+    let body = || match manual_name(symbol) {
+        call if caller::matters(call) && !driver::is_forked() => caller::capture(call).enter(body),
+        _ => Site::Unknown.enter(body),
+    };
     let code = match panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(bug())) {
         Ok(()) => code::SUCCESS,
         Err(failure) => {
@@ -137,12 +146,30 @@ impl Observer for Reporter {
     fn finding(&self, finding: &Finding) {
         let mut finding = finding.clone();
         let call = manual_name(SYMBOL.get());
-        if finding.kernel.is_none() && !call.is_empty() && !finding.message.contains(call) {
+        // These come to light in a later call than the one at fault.
+        let is_late = matches!(finding.kind, Kind::StreamRace | Kind::Leak);
+        if !is_late
+            && finding.kernel.is_none()
+            && !call.is_empty()
+            && !finding.message.contains(call)
+        {
             finding.message.insert_str(0, &format!("{call}: "));
         }
         if !session::send(&finding) {
             let _ = writeln!(std::io::stderr(), "{finding}\n");
         }
+    }
+
+    fn repeated(&self, finding: &Finding, more: u64) {
+        session::send_repeats(finding, more);
+    }
+
+    fn suppressed(&self, finding: &Finding) {
+        session::send_suppressed(finding);
+    }
+
+    fn progress(&self, kernel: &str, finished: u64, blocks: u64) {
+        session::send_progress(kernel, finished, blocks);
     }
 
     fn print(&self, text: &[u8]) {

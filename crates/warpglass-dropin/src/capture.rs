@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Graph, Stream};
+use crate::api::{Graph, Node, Stream};
 use crate::backlog::Work;
 use crate::boundary::{Failure, Result, misuse};
 use crate::code::{self, Code, STREAM_CAPTURE_INVALIDATED, STREAM_CAPTURE_UNSUPPORTED};
@@ -33,7 +33,7 @@ pub struct Capture {
     mode: CaptureMode,
     thread: u64,
     pub spoiled: bool,
-    nodes: Vec<Work>,
+    nodes: Vec<Node>,
     /// The streams that have joined, each with what it has waited for.
     members: BTreeMap<u64, Progress>,
 }
@@ -56,8 +56,15 @@ impl Capture {
 
     pub fn add(&mut self, stream: Handle<Stream>, work: Work) -> Result {
         self.check()?;
-        self.nodes.push(work);
-        self.members.entry(stream.0).or_default().insert(stream.0, self.nodes.len());
+        let own = self.members.entry(stream.0).or_default();
+        let branch = match own.get(&stream.0) {
+            Some(reached) => self.nodes[reached - 1].branch,
+            None => self.nodes.iter().map(|node| node.branch + 1).max().unwrap_or(0),
+        };
+        let others = own.iter().filter(|&(&other, _)| other != stream.0);
+        let after = others.map(|(_, reached)| reached - 1).collect();
+        self.nodes.push(Node { work, branch, after });
+        own.insert(stream.0, self.nodes.len());
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use crate::api::{
 };
 use crate::backlog::{self, Backlog};
 use crate::boundary::{Reporter, Result, misuse};
+use crate::caller;
 use crate::capture::{Capture, CaptureMode};
 use crate::code::{INVALID_DEVICE, INVALID_VALUE, NOT_INITIALIZED, NOT_PERMITTED};
 use crate::handle::{Handle, Table};
@@ -76,27 +77,44 @@ pub struct Driver {
     state: Option<MutexGuard<'static, State>>,
 }
 
+/// The settings, which are read once.
+pub fn config() -> std::result::Result<&'static Config, &'static warpglass_vm::Error> {
+    static CONFIG: OnceLock<warpglass_vm::Result<Config>> = OnceLock::new();
+    CONFIG.get_or_init(Config::from_env).as_ref()
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
 pub fn initialise() -> Result {
+    extern "C" fn close() {
+        PROCESS.get().filter(|_| !is_forked()).inspect(|process| process.gpu.close());
+    }
     extern "C" fn mark_forked() {
         FORKED.store(true, Ordering::Relaxed);
     }
     // Programs call `cuInit` to find out whether they can use the GPU, so this is no error yet.
     refuse_forked_child().map_err(|failure| failure.warning())?;
-    let config = Config::from_env().map_err(|error| misuse(INVALID_VALUE, error.message))?;
+    let config = config().map_err(|error| misuse(INVALID_VALUE, &error.message))?;
     PROCESS.get_or_init(|| {
-        // SAFETY: the handler only stores to an atomic, and this library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(mark_forked)) };
+        // SAFETY: the fork's handler only stores to an atomic, and this library is never unloaded.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(mark_forked));
+            libc::atexit(close);
+        }
         let mut state = State::default();
         state.contexts.insert(Context::default());
         state.pools.insert(Pool::default());
-        let gpu = Gpu::new(config, Reporter);
+        let gpu = Gpu::new(config.clone(), Reporter);
+        gpu.watch_host(caller::at_instruction);
         Process { gpu, backlog: Backlog::default(), state: Mutex::new(state) }
     });
     Ok(())
 }
 
 fn refuse_forked_child() -> Result {
-    if FORKED.load(Ordering::Relaxed) {
+    if is_forked() {
         return Err(misuse(NOT_INITIALIZED, "a child forked after cuInit cannot use the GPU").help(
             "start the child afresh (in Python, with the `spawn` method), or fork before cuInit",
         ));

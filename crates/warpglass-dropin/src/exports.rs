@@ -1,8 +1,7 @@
 //! Every symbol of `entry_points.txt`: a table of them all, and refusals for those not implemented.
 
-use std::ffi::{CStr, c_void};
-
 use crate::boundary::{Failure, enter, unsupported};
+use crate::caller;
 use crate::code::Code;
 
 pub struct EntryPoint {
@@ -40,7 +39,7 @@ fn refuse(symbol: &'static str) -> Code {
 fn refusal(symbol: &str) -> Failure {
     let failure = unsupported(format_args!("`{symbol}`"));
     let newer = format!("{symbol}_v2");
-    if symbol == "cuGetExportTable" && caller().is_some_and(|file| is_compiler(&file)) {
+    if symbol == "cuGetExportTable" && caller::file().is_some_and(|file| is_compiler(&file)) {
         failure.quiet()
     } else if symbol == "cuGetExportTable" {
         failure.help(
@@ -57,28 +56,6 @@ fn refusal(symbol: &str) -> Failure {
 }
 
 /// NVIDIA's compilers ask any driver that they find for its private tables, and work without them.
-fn is_compiler(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+fn is_compiler(name: &str) -> bool {
     ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|compiler| name.starts_with(compiler))
-}
-
-/// The file whose code made the current call.
-fn caller() -> Option<String> {
-    let mut frames = [std::ptr::null_mut(); 16];
-    // SAFETY: the array has room for that many.
-    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
-    let own = file_at(caller as *const c_void)?;
-    // A sanitizer's wrapper of `backtrace` may come before this library's frames.
-    let files = frames[..depth as usize].iter().filter_map(|&frame| file_at(frame));
-    files.skip_while(|file| *file != own).find(|file| *file != own)
-}
-
-fn file_at(address: *const c_void) -> Option<String> {
-    // SAFETY: zeroes are a valid `Dl_info`. `dladdr` takes any address, and if it succeeds it gives
-    // a C string that lasts while that code is loaded, as code on this thread's stack is.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
-            .then(|| CStr::from_ptr(info.dli_fname).to_string_lossy().into())
-    }
 }

@@ -7,6 +7,7 @@
 //! - `boundary` is what every call passes through: it catches panics and reports mistakes.
 //! - `driver` holds what the driver keeps and the virtual GPU does not: contexts and handles.
 //! - `backlog` runs the work of streams; `capture` diverts that work into graphs.
+//! - `caller` finds the program's line behind a call.
 //! - `api` has the entry points, a file for each chapter of the driver's manual.
 //!
 //! This library is made to be loaded by `warpglass run`, and has no Rust interface.
@@ -16,6 +17,7 @@
 mod api;
 mod backlog;
 mod boundary;
+mod caller;
 mod capture;
 mod code;
 mod driver;

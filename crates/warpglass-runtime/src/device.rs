@@ -9,10 +9,11 @@ use crate::backend::Backend;
 use crate::backend::cuda::{self, Cuda};
 use crate::backend::virtual_gpu::VirtualGpu;
 use crate::context::Context;
+use crate::finding::Finding;
 use crate::locals::Locals;
 use crate::stream::Queue;
 use crate::toolkit::Version;
-use crate::{Error, ErrorKind, Result, Stream, lock};
+use crate::{Error, ErrorKind, Result, Stream, VirtualOptions, lock};
 
 /// A real or a virtual GPU. A clone is the same device, and any thread may use it.
 ///
@@ -143,8 +144,7 @@ impl Device {
                 let _ = writeln!(std::io::stderr(), "warning: using the virtual GPU: {reason}");
             });
         }
-        let (backend, info) = VirtualGpu::open()?;
-        Self::over(backend, info, Some(reason.into()))
+        Self::with_options(&VirtualOptions::new(), Some(reason.into()))
     }
 
     /// The device with this name: `cuda`, `cuda:N` or `virtual`.
@@ -178,12 +178,17 @@ impl Device {
     }
 
     /// A fresh virtual H100. It shares nothing with any other, so a fault on it stops no other.
+    /// [`VirtualOptions`] chooses its settings.
     ///
     /// # Errors
     /// If one of the virtual GPU's environment variables has a bad value.
     pub fn new_virtual() -> Result<Self> {
-        let (backend, info) = VirtualGpu::open()?;
-        Self::over(backend, info, None)
+        VirtualOptions::new().open()
+    }
+
+    pub(crate) fn with_options(options: &VirtualOptions, fallback: Option<String>) -> Result<Self> {
+        let (backend, info) = VirtualGpu::open(options.config()?);
+        Self::over(backend, info, fallback)
     }
 
     fn over(
@@ -220,6 +225,17 @@ impl Device {
     /// If a kernel has faulted.
     pub fn synchronize(&self) -> Result<()> {
         self.context().synchronize_all()
+    }
+
+    /// What the virtual GPU has found so far that did not stop a kernel, warnings included. Each
+    /// is listed once, with its count. Hardware has none.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.context().backend.findings(false)
+    }
+
+    /// How many more findings there would be, but for [suppressions](VirtualOptions::suppress).
+    pub fn suppressed(&self) -> u64 {
+        self.context().backend.findings(true).len() as u64
     }
 
     /// How much of its memory is free, in use and pooled.

@@ -53,6 +53,9 @@ pub enum ErrorKind {
     Unsupported,
     /// A kernel did something illegal. All later work on its device fails too.
     Fault,
+    /// The virtual GPU found a mistake that does not stop a kernel, such as a race.
+    /// [`Error::findings`] has it, and the device is still usable.
+    Check,
     /// The driver failed for another reason.
     Driver,
 }

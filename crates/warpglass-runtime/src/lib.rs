@@ -14,6 +14,7 @@ mod context;
 mod device;
 mod error;
 mod event;
+pub mod finding;
 mod global;
 mod graph;
 mod jit;
@@ -27,6 +28,7 @@ mod probe;
 mod scratch;
 mod stream;
 pub mod toolkit;
+mod virtual_options;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -42,11 +44,7 @@ pub use layout::{DevicePtr, DeviceType};
 pub use memory::{Buffer, PinnedBuffer, PinnedMut, PinnedRef, Slice, SliceMut};
 pub use module::Module;
 pub use stream::Stream;
-
-/// What the virtual GPU reports, as [`Error::findings`] gives it.
-pub mod finding {
-    pub use warpglass_vm::{Finding, Kind, Location, Severity};
-}
+pub use virtual_options::VirtualOptions;
 
 /// What the derive expands to. It is not part of the stable interface.
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use crate::{Error, Result, Simd, Status};
+use crate::{Error, Finding, Result, Severity, Simd, Status, Suppressions};
 
 /// Which checks are made. Bounds, use after free and alignment are checked under either.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -41,21 +41,52 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     /// The widest vector instructions to use; by default the widest that the CPU has.
     pub simd: Option<Simd>,
+    /// Whether warnings are errors.
+    pub deny_warnings: bool,
+    /// Findings that are not to be reported.
+    pub suppressions: Suppressions,
 }
 
 impl Config {
-    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED`, `WARPGLASS_THREADS` and `WARPGLASS_SIMD`.
+    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED`, `WARPGLASS_THREADS`, `WARPGLASS_SIMD`,
+    /// `WARPGLASS_DENY` and `WARPGLASS_SUPPRESS`.
     ///
     /// # Errors
     ///
     /// If one is set to something that it cannot be.
     pub fn from_env() -> Result<Self> {
+        let rules = std::env::var_os("WARPGLASS_SUPPRESS").filter(|path| !path.is_empty());
+        let suppressions = rules.map(Suppressions::from_file).transpose().map_err(|error| {
+            Error::new(error.status, format!("WARPGLASS_SUPPRESS: {}", error.message))
+        })?;
         Ok(Self {
             checks: variable("WARPGLASS_CHECKS", "`all` or `bounds`")?.unwrap_or_default(),
             seed: variable("WARPGLASS_SEED", "a whole number below 2^64")?.unwrap_or_default(),
             threads: variable("WARPGLASS_THREADS", "a whole number from 1 up")?,
             simd: variable("WARPGLASS_SIMD", "`avx512`, `avx2` or `portable`")?,
+            deny_warnings: variable::<Warnings>("WARPGLASS_DENY", "`warnings`")?.is_some(),
+            suppressions: suppressions.unwrap_or_default(),
         })
+    }
+
+    /// Makes a denied warning an error. Returns false if the finding is suppressed.
+    pub fn judge(&self, finding: &mut Finding) -> bool {
+        if self.deny_warnings && finding.severity == Severity::Warning {
+            finding.severity = Severity::Error;
+            finding.notes.push("this is a warning, and warnings are denied".into());
+        }
+        !self.suppressions.covers(finding)
+    }
+}
+
+/// The one thing that can be denied.
+struct Warnings;
+
+impl FromStr for Warnings {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        (text == "warnings").then_some(Self).ok_or(())
     }
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Outcome {
 pub(crate) struct Touch {
     pub bytes: Range<u64>,
     pub verb: Verb,
+    /// Whether it is atomic or volatile.
+    pub strong: bool,
     /// For [`Kernel::locate`].
     pub op: usize,
 }

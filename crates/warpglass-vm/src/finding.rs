@@ -1,10 +1,18 @@
 //! Findings are values; `render` alone turns them into text.
 
+mod ledger;
 mod render;
+mod suppress;
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+pub(crate) use ledger::Ledger;
 use serde::Serialize;
+pub use suppress::Suppressions;
+
+/// The label of a line that only leads to the one before it.
+pub(crate) const CALLED_FROM: &str = "called from here";
 
 /// The kind of a fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -37,6 +45,24 @@ pub enum Kind {
     Deadlock,
     /// Something that the virtual GPU cannot do. It is not a fault in the program.
     Unsupported,
+}
+
+impl Kind {
+    const ALL: [Self; 13] = [
+        Self::OutOfBounds,
+        Self::UseAfterFree,
+        Self::Misaligned,
+        Self::Assertion,
+        Self::ApiMisuse,
+        Self::DataRace,
+        Self::Uninitialized,
+        Self::StreamRace,
+        Self::BarrierDivergence,
+        Self::WarpMask,
+        Self::Leak,
+        Self::Deadlock,
+        Self::Unsupported,
+    ];
 }
 
 impl fmt::Display for Kind {
@@ -87,7 +113,8 @@ pub struct Finding {
     pub message: String,
     /// The kernel in which it happened.
     pub kernel: Option<String>,
-    /// Where it happened, then the calls that led there.
+    /// Where it happened, then the calls that led there, labelled `called from here`. A race has
+    /// the later access with its calls, then the earlier with its calls.
     pub locations: Vec<Location>,
     /// How many times it happened; the rest describes the first.
     pub count: u64,
@@ -112,6 +139,21 @@ impl Finding {
         }
     }
 
+    /// The same for findings of one kind and severity at the same lines, in either order.
+    pub(crate) fn identity(&self) -> u64 {
+        // The host often makes all of its calls through one wrapper, so there the callers count.
+        let on_host = matches!(self.kind, Kind::StreamRace | Kind::Leak);
+        let places = self.locations.iter().filter(|at| on_host || at.label != CALLED_FROM);
+        let mut lines: Vec<_> = places.map(|at| (&at.file, at.line)).collect();
+        lines.sort_unstable();
+        // Every module without line information has the same name for its text.
+        let kernel = self.kernel.as_ref().filter(|_| lines.iter().any(|line| line.0 == "<ptx>"));
+        let message = lines.is_empty().then_some(&self.message);
+        let mut hasher = DefaultHasher::new();
+        (self.kind, self.severity, lines, kernel, message).hash(&mut hasher);
+        hasher.finish()
+    }
+
     /// Adds a detail.
     #[must_use]
     pub fn with_note(mut self, note: impl Into<String>) -> Self {
@@ -131,6 +173,15 @@ impl Finding {
 pub trait Observer: Send + Sync {
     /// Called once for each finding, as soon as the work that caused it has run.
     fn finding(&self, finding: &Finding);
+
+    /// Called now and then when a finding has happened `more` times since the last call about it.
+    fn repeated(&self, _finding: &Finding, _more: u64) {}
+
+    /// Called in place of `finding` for one that is suppressed.
+    fn suppressed(&self, _finding: &Finding) {}
+
+    /// Called a few times a second while a long kernel runs. The last call has all blocks finished.
+    fn progress(&self, _kernel: &str, _finished: u64, _blocks: u64) {}
 
     /// Called at a synchronisation with what kernels have printed since the last one.
     fn print(&self, text: &[u8]);

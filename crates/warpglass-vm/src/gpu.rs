@@ -2,6 +2,9 @@
 
 mod copy;
 mod launch;
+mod leak;
+mod order;
+mod progress;
 mod stream;
 
 use std::fmt;
@@ -10,11 +13,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use copy::{Mode, Place, is_mapped};
 pub use launch::Launch;
-pub use stream::{Event, Stream};
+pub use stream::{Event, Stream, StreamKind};
 
+use self::order::{Deed, Order};
+use crate::finding::Ledger;
 use crate::memory::Heap;
 use crate::{
-    Allocation, Config, Error, Finding, Kind, MemoryKind, Module, Observer, Result, Status,
+    Allocation, Config, Error, Finding, Kind, MemoryKind, Module, Observer, Result, Site, Status,
 };
 
 /// One virtual H100. Calls from several threads take turns.
@@ -26,8 +31,13 @@ pub struct Gpu {
 
 #[derive(Default)]
 struct State {
+    /// Before the heap, so that it lets go of pinned memory before that is unmapped.
+    order: Order,
     heap: Heap,
     streams: stream::Streams,
+    /// What this call has found that does not fail the device.
+    found: Vec<Finding>,
+    ledger: Ledger,
     /// What kernels have printed since the last synchronisation.
     printed: Vec<u8>,
     /// A kernel's fault. Work after it is dropped, as its inputs cannot be trusted.
@@ -45,7 +55,15 @@ impl fmt::Debug for Gpu {
 impl Gpu {
     /// Makes a device with nothing allocated.
     pub fn new(config: Config, observer: impl Observer + 'static) -> Self {
-        Self { config, observer: Box::new(observer), state: Mutex::default() }
+        let state = Mutex::new(State { order: Order::new(&config), ..State::default() });
+        Self { config, observer: Box::new(observer), state }
+    }
+
+    /// Also checks that the host leaves the memory of an asynchronous copy alone until it has
+    /// waited. This installs a handler for `SIGSEGV`, which passes on all faults but its own.
+    /// `locate` is given the address of an instruction that touched such memory.
+    pub fn watch_host(&self, locate: fn(u64) -> Site) {
+        self.lock().order.watch_host(locate);
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -55,14 +73,52 @@ impl Gpu {
     /// Runs one call on a device that has not failed, and reports what it finds.
     fn call<T>(&self, work: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let mut state = self.lock();
-        match &state.fault {
-            Some(fault) if state.surfaced => Err(fault.clone()),
-            _ => work(&mut state).inspect_err(|error| self.report(error)),
+        if let Some(fault) = state.fault.as_ref().filter(|_| state.surfaced) {
+            return Err(fault.clone());
+        }
+        let result = work(&mut state);
+        self.record_findings(&mut state);
+        result.inspect_err(|error| self.report(error))
+    }
+
+    fn record_findings(&self, State { order, found, ledger, .. }: &mut State) {
+        for finding in order.found.drain(..).chain(found.drain(..)) {
+            ledger.add(finding, &self.config, &*self.observer);
         }
     }
 
     fn report(&self, error: &Error) {
-        error.findings.iter().for_each(|finding| self.observer.finding(finding));
+        for mut finding in error.findings.iter().cloned() {
+            match self.config.judge(&mut finding) {
+                true => self.observer.finding(&finding),
+                false => self.observer.suppressed(&finding),
+            }
+        }
+    }
+
+    /// The errors that did not fail the device, and have happened since this was last called.
+    pub fn take_errors(&self) -> Vec<Finding> {
+        self.lock().ledger.take_errors()
+    }
+
+    /// Every finding that did not fail the device and is not suppressed, with its count so far.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.lock().ledger.findings(false)
+    }
+
+    /// As [`Gpu::findings`], for those that are suppressed.
+    pub fn suppressed(&self) -> Vec<Finding> {
+        self.lock().ledger.findings(true)
+    }
+
+    /// For when the program ends: judges the copies that it never waited for, and gives the
+    /// observer the final counts. It does nothing while another thread is inside a call.
+    pub fn close(&self) {
+        if let Ok(mut state) = self.state.try_lock() {
+            state.order.close();
+            self.record_findings(&mut state);
+            state.ledger.settle(&*self.observer);
+        }
     }
 
     /// The kernel's fault that every call now returns, once a synchronisation has met it.
@@ -72,7 +128,7 @@ impl Gpu {
 
     /// Frees everything and forgets any fault.
     pub fn reset(&self) {
-        *self.lock() = State::default();
+        *self.lock() = State { order: Order::new(&self.config), ..State::default() };
     }
 
     /// Allocates exactly `bytes` bytes of device memory.
@@ -93,7 +149,8 @@ impl Gpu {
     /// Allocates device memory in a stream's order.
     pub fn allocate_async(&self, bytes: u64, stream: Stream) -> Result<u64> {
         self.call(|state| state.streams.check(stream))?;
-        self.allocate(bytes)
+        let address = self.allocate(bytes)?;
+        self.call(|state| state.in_order(stream, Deed::Allocate, address)).map(|()| address)
     }
 
     fn allocate_as(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
@@ -111,7 +168,7 @@ impl Gpu {
 
     /// Frees device memory in a stream's order.
     pub fn free_async(&self, address: u64, stream: Stream) -> Result<()> {
-        self.call(|state| state.streams.check(stream))?;
+        self.call(|state| state.in_order(stream, Deed::Free, address))?;
         self.free(address)
     }
 
@@ -174,6 +231,16 @@ impl Gpu {
 }
 
 impl State {
+    /// Notes the allocation or the free, on a stream, of the memory that starts at `address`.
+    fn in_order(&mut self, stream: Stream, deed: Deed, address: u64) -> Result<()> {
+        let queue = self.streams.check(stream)?;
+        if let Some((whole, _)) = self.heap.find(address).filter(|(it, _)| it.address == address) {
+            let bytes = address..address + whole.bytes;
+            self.order.call(&self.heap, queue, "a call", &[(bytes, deed)], false);
+        }
+        Ok(())
+    }
+
     fn free(&mut self, address: u64, kinds: &[MemoryKind]) -> Result<()> {
         let finding = match self.heap.find(address) {
             Some((live, _)) if live.address != address => {
@@ -190,14 +257,15 @@ impl State {
                 format!("this call cannot free {}", live.object().name),
             )
             .with_help("use the call that matches the one that allocated it"),
-            Some(_) => {
+            Some((live, _)) => {
+                self.order.forget(address..address + live.bytes);
                 self.heap.free(address);
                 return Ok(());
             }
             None => match self.heap.find_freed(address) {
                 Some(freed) => Finding::new(
                     Kind::ApiMisuse,
-                    format!("{} of {} bytes is freed twice", freed.object().name, freed.bytes),
+                    format!("{} is freed twice", freed.object().sized()),
                 )
                 .with_help("free it once, or clear the pointer after the first time"),
                 None => Finding::new(

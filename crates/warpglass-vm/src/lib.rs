@@ -37,11 +37,13 @@ mod module;
 pub mod profile;
 pub mod session;
 mod simd;
+mod site;
 
 pub use config::{Checks, Config};
 pub use error::{Error, Result, Status};
-pub use finding::{Finding, Kind, Location, Observer, Severity, Silent};
-pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, is_mapped};
+pub use finding::{Finding, Kind, Location, Observer, Severity, Silent, Suppressions};
+pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, StreamKind, is_mapped};
 pub use memory::{Allocation, MemoryKind};
 pub use module::{Attributes, Kernel, Module};
 pub use simd::Simd;
+pub use site::{Line, Site, Trace};

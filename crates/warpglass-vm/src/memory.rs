@@ -8,6 +8,7 @@
 
 mod backing;
 mod heap;
+pub(crate) mod host;
 mod miss;
 mod window;
 

@@ -1,7 +1,7 @@
 //! Hands findings to the `warpglass run` that this process runs under.
 //!
-//! `WARPGLASS_RUN` names a socket. Each finding is one connection: a line of JSON, then the
-//! drawing. The command closes the connection once it has shown and stored the finding.
+//! `WARPGLASS_RUN` names a socket. Each message is one connection and one JSON object, whose `type`
+//! says what it is. The command closes the connection once it has shown and stored the message.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,29 +10,65 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
+use serde::Serialize;
+
 use crate::Finding;
 
 /// Digests of what has been sent, so that a mistake in a loop is reported once.
 static SENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 
+/// `identity` is [`Finding::identity`].
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+enum Message<'a> {
+    Finding { identity: u64, finding: &'a Finding, drawing: String },
+    Repeated { identity: u64, more: u64 },
+    Suppressed { identity: u64 },
+    Progress { kernel: &'a str, finished: u64, blocks: u64 },
+}
+
+fn deliver(message: &Message<'_>) -> io::Result<()> {
+    let socket = std::env::var_os("WARPGLASS_RUN").ok_or(io::ErrorKind::NotFound)?;
+    let mut connection = UnixStream::connect(socket)?;
+    connection.write_all(&serde_json::to_vec(message)?)?;
+    connection.shutdown(Shutdown::Write)?;
+    connection.read_to_end(&mut Vec::new()).map(drop)
+}
+
+fn deliver_once<'a>(key: impl Hash, message: impl FnOnce() -> Message<'a>) -> bool {
+    let mut hasher = DefaultHasher::new();
+    (std::process::id(), key).hash(&mut hasher);
+    let digest = hasher.finish();
+    // Never wait for the lock: a forked child may have inherited it held.
+    SENT.try_lock().is_ok_and(|sent| sent.contains(&digest))
+        || deliver(&message())
+            .inspect(|()| _ = SENT.try_lock().map(|mut sent| sent.insert(digest)))
+            .is_ok()
+}
+
 /// Reports a finding, unless this process has reported the very same one.
 ///
 /// Returns false if there is no `warpglass run` to take it; the caller should then show it.
 pub fn send(finding: &Finding) -> bool {
-    let Some(socket) = std::env::var_os("WARPGLASS_RUN") else { return false };
-    let Ok(line) = serde_json::to_string(finding) else { return false };
-    let mut hasher = DefaultHasher::new();
-    (std::process::id(), &line).hash(&mut hasher);
-    let digest = hasher.finish();
-    // Never wait for the lock: a forked child may have inherited it held.
-    if SENT.try_lock().is_ok_and(|sent| sent.contains(&digest)) {
-        return true;
+    let identity = finding.identity();
+    let message = || Message::Finding { identity, finding, drawing: finding.in_colour() };
+    deliver_once(serde_json::to_string(finding).ok(), message)
+}
+
+/// Adds to the count of a finding that has been sent.
+pub fn send_repeats(finding: &Finding, more: u64) {
+    let _ = deliver(&Message::Repeated { identity: finding.identity(), more });
+}
+
+/// Reports that a finding was suppressed.
+pub fn send_suppressed(finding: &Finding) {
+    let identity = finding.identity();
+    deliver_once(identity, || Message::Suppressed { identity });
+}
+
+/// Says how far a kernel has got, if the command has a terminal to show that on.
+pub fn send_progress(kernel: &str, finished: u64, blocks: u64) {
+    if std::env::var_os("WARPGLASS_PROGRESS").is_some() {
+        let _ = deliver(&Message::Progress { kernel, finished, blocks });
     }
-    let deliver = || -> io::Result<()> {
-        let mut connection = UnixStream::connect(&socket)?;
-        connection.write_all(format!("{line}\n{}", finding.in_colour()).as_bytes())?;
-        connection.shutdown(Shutdown::Write)?;
-        connection.read_to_end(&mut Vec::new()).map(drop)
-    };
-    deliver().inspect(|()| _ = SENT.try_lock().map(|mut sent| sent.insert(digest))).is_ok()
 }

@@ -4,7 +4,7 @@ use warpglass_vm::{Gpu, Mode, Place};
 
 use super::{Context, Stream};
 use crate::backlog::Work;
-use crate::boundary::{Result, entry_points, known_flags, misuse, require, unsupported};
+use crate::boundary::{Result, entry_points, misuse, require, unsupported};
 use crate::code::INVALID_VALUE;
 use crate::driver::Driver;
 use crate::handle::Handle;
@@ -114,6 +114,16 @@ impl End3D {
     }
 }
 
+impl Driver {
+    /// Whether a plain copy or fill of this memory waits: only if the host can see the memory, or
+    /// the program has asked for that with `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`.
+    fn waits_for(&self, address: u64) -> bool {
+        self.gpu.allocation(address).is_none_or(|it| {
+            it.on_host() || self.records.get(&it.address).is_some_and(|record| record.synchronous)
+        })
+    }
+}
+
 fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> Result {
     let (mut driver, stream) = Driver::on(on.unwrap_or(Handle::NULL))?;
     if extent.contains(&0) {
@@ -125,22 +135,23 @@ fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> Resu
     if on.is_none() {
         driver.refuse_capture(stream, "a copy that waits cannot be captured")?;
     }
+    let is_pageable = [to, from].iter().any(|end| driver.gpu.allocation(end.start).is_none());
+    // Between two places on the device, even the plain call does not wait.
+    let waits = on.is_none() && [to, from].iter().any(|end| driver.waits_for(end.start));
+    let mode = if waits { Mode::Awaited } else { Mode::Async };
     let [width, height, depth] = extent;
     let work = Work::new(move |gpu, stream| {
         for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
             // SAFETY: the driver API requires host memory to be valid until the copy is done. The
             // call that submits one with pageable memory does not return before that.
-            unsafe { gpu.copy(to.row(y, z), from.row(y, z), width, stream, Mode::Async) }?;
+            unsafe { gpu.copy(to.row(y, z), from.row(y, z), width, stream, mode) }?;
         }
         Ok(())
     });
     let ticket = driver.submit(stream, work)?;
-    // `None` for pageable memory.
-    let on_host = [to, from].map(|end| driver.gpu.allocation(end.start).map(|it| it.on_host()));
-    match on {
-        // Between two places on the device, even the plain call does not wait.
-        None if on_host != [Some(false); 2] => driver.synchronize_stream(stream),
-        _ if on_host.contains(&None) => driver.wait(ticket),
+    match waits {
+        true => driver.synchronize_stream(stream),
+        _ if is_pageable => driver.wait(ticket),
         _ => Ok(()),
     }
 }
@@ -199,8 +210,7 @@ fn fill<const N: usize>(
         Ok((0..rows).try_for_each(|row| gpu.fill(start + row * pitch, &value, count, stream))?)
     });
     driver.submit(stream, work)?;
-    // The plain call waits only if the host can see the memory.
-    match on.is_none() && driver.gpu.allocation(start).is_some_and(|it| it.on_host()) {
+    match on.is_none() && driver.waits_for(start) {
         true => driver.synchronize_stream(stream),
         false => Ok(()),
     }
@@ -369,17 +379,5 @@ entry_points!(
         on: Handle<Stream>,
     ) {
         fill(Some(on), start, pitch, value.to_le_bytes(), count, rows)
-    }
-
-    #[also(cuStreamWriteValue32_v2_ptsz)]
-    fn cuStreamWriteValue32_v2(stream: Handle<Stream>, address: u64, value: u32, flags: u32) {
-        known_flags(flags, 1)?;
-        fill(Some(stream), address, 0, value.to_le_bytes(), 1, 1)
-    }
-
-    #[also(cuStreamWriteValue64_v2_ptsz)]
-    fn cuStreamWriteValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
-        known_flags(flags, 1)?;
-        fill(Some(stream), address, 0, value.to_le_bytes(), 1, 1)
     }
 );

@@ -28,10 +28,6 @@ impl Object for Event {
     const NOUN: &str = "event";
 }
 
-fn recording(event: vm::Event) -> Work {
-    Work::new(move |gpu, stream| Ok(gpu.record(event, stream)?))
-}
-
 impl Driver {
     /// Checks that an event can be recorded in a context.
     fn event_of(&self, event: Handle<Event>, context: Handle<Context>) -> Result<vm::Event> {
@@ -116,7 +112,7 @@ entry_points!(
             let point = driver.captures.get(capture)?.progress(stream)?;
             return driver.events.get_mut(event).map(|it| it.captured = Some((capture, point)));
         }
-        let ticket = driver.submit(stream, recording(inner))?;
+        let ticket = driver.submit(stream, Work::new(move |gpu, on| Ok(gpu.record(inner, on)?)))?;
         driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
     }
 
@@ -145,19 +141,20 @@ entry_points!(
         }
     }
 
-    // Work runs in the order of submission, so a point in any stream is one for the whole context.
     fn cuCtxRecordEvent(context: Handle<Context>, event: Handle<Event>) {
         let mut driver = Driver::lock()?;
         let context = driver.refuse_capture_in(context)?;
         let inner = driver.event_of(event, context)?;
-        let ticket = driver.run(recording(inner), vm::Stream::DEFAULT)?;
+        let work = Work::new(move |gpu, _| Ok(gpu.record_all(inner)?));
+        let ticket = driver.run(work, vm::Stream::DEFAULT)?;
         driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
     }
 
     fn cuCtxWaitEvent(context: Handle<Context>, event: Handle<Event>) {
         let mut driver = Driver::lock()?;
         driver.refuse_capture_in(context)?;
-        driver.watch(event).map(drop)
+        let (_, inner) = driver.watch(event)?;
+        driver.run(Work::new(move |gpu, _| Ok(gpu.wait_all(inner)?)), vm::Stream::DEFAULT).map(drop)
     }
 
     fn cuEventQuery(event: Handle<Event>) {

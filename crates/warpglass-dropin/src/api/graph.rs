@@ -1,5 +1,9 @@
 //! Graphs that come from stream capture. A launch runs the nodes in the order of their capture.
 
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use warpglass_vm::{Gpu, StreamKind};
+
 use super::Stream;
 use crate::backlog::Work;
 use crate::boundary::{Result, entry_points, known_flags, unsupported};
@@ -11,7 +15,52 @@ use crate::pointer::Out;
 
 #[derive(Clone, Default)]
 pub struct Graph {
-    pub nodes: Vec<Work>,
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub work: Work,
+    /// Counts from 0 the streams that work was captured on. It follows earlier nodes of its branch.
+    pub branch: usize,
+    /// The nodes of other branches that it follows.
+    pub after: Vec<usize>,
+}
+
+impl Graph {
+    /// The work of one launch. Each branch runs on a stream of its own, so that the virtual GPU
+    /// sees no more order than the graph has.
+    fn unfold(&self, gpu: &Gpu) -> Result<Vec<Work>> {
+        let branches = self.nodes.iter().map(|node| node.branch as u64 + 1).max().unwrap_or(0);
+        if branches <= 1 {
+            return Ok(self.nodes.iter().map(|node| node.work.clone()).collect());
+        }
+        let record = |event| Work::new(move |gpu, on| Ok(gpu.record(event, on)?));
+        let wait = |event| Work::new(move |gpu, on| Ok(gpu.wait(on, event)?));
+        let (edge, mut streams, mut events) = (gpu.create_event()?, Vec::new(), BTreeMap::new());
+        let mut steps = vec![record(edge)];
+        for number in 1..=branches {
+            let stream = gpu.create_stream(StreamKind::Branch(number))?;
+            steps.push(wait(edge).on(stream));
+            streams.push(stream);
+        }
+        for &awaited in self.nodes.iter().flat_map(|node| &node.after) {
+            if let Entry::Vacant(entry) = events.entry(awaited) {
+                entry.insert(gpu.create_event()?);
+            }
+        }
+        for (index, Node { work, branch, after }) in self.nodes.iter().enumerate() {
+            let waits = after.iter().map(|awaited| wait(events[awaited]));
+            let all = waits.chain([work.clone()]).chain(events.get(&index).copied().map(record));
+            steps.extend(all.map(|step| step.on(streams[*branch])));
+        }
+        steps.extend(streams.iter().flat_map(|&stream| [record(edge).on(stream), wait(edge)]));
+        steps.push(Work::new(move |gpu, _| {
+            streams.iter().try_for_each(|&stream| gpu.destroy_stream(stream))?;
+            Ok(events.values().chain([&edge]).try_for_each(|&event| gpu.destroy_event(event))?)
+        }));
+        Ok(steps)
+    }
 }
 
 impl Object for Graph {
@@ -188,8 +237,9 @@ entry_points!(
     #[also(cuGraphLaunch_ptsz)]
     fn cuGraphLaunch(executable: Handle<Executable>, stream: Handle<Stream>) {
         let (mut driver, stream) = Driver::on(stream)?;
-        let nodes = driver.executables.get(executable)?.graph.nodes.clone();
+        driver.executables.get(executable)?;
         driver.refuse_capture(stream, "the launch of a graph cannot be captured")?;
-        nodes.into_iter().try_for_each(|node| driver.submit(stream, node).map(drop))
+        let steps = driver.executables.get(executable)?.graph.unfold(driver.gpu)?;
+        steps.into_iter().try_for_each(|step| driver.submit(stream, step).map(drop))
     }
 );

@@ -71,7 +71,9 @@ impl Driver {
 
     pub fn free_memory_of(&mut self, context: Handle<Context>) {
         let owned = self.records.iter().filter(|(_, record)| record.context == context);
-        for address in owned.map(|(&address, _)| address).collect::<Vec<_>>() {
+        let owned: Vec<_> = owned.map(|(&address, _)| address).collect();
+        self.gpu.report_leaks(&owned);
+        for address in owned {
             self.records.remove(&address);
             // These fail only after a kernel's fault, when the memory can no longer be used.
             let _ = match self.gpu.allocation(address).map(|allocation| allocation.kind) {

@@ -138,7 +138,10 @@ impl Driver {
         if !captured {
             self.forbid_during_capture()?;
         }
-        let address = self.gpu.allocate_async(bytes, self.streams.get(stream)?.inner)?;
+        let address = match captured {
+            true => self.gpu.allocate(bytes)?,
+            false => self.gpu.allocate_async(bytes, self.streams.get(stream)?.inner)?,
+        };
         let mut record = Record::new(Handle::NULL);
         if captured {
             let memory = Arc::new(GraphMemory { gpu: self.gpu, address, released: true.into() });

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use warpglass_vm as vm;
+use warpglass_vm::{self as vm, StreamKind};
 
 use super::Context;
 use super::stream_hints::Hints;
@@ -70,7 +70,10 @@ impl Driver {
         if let Some(&stream) = driver.contexts.get(context)?.default_streams.get(&owner) {
             return Ok((driver, stream));
         }
-        let inner = if owner == 0 { vm::Stream::DEFAULT } else { driver.gpu.create_stream()? };
+        let inner = match owner {
+            0 => vm::Stream::DEFAULT,
+            _ => driver.gpu.create_stream(StreamKind::PerThread)?,
+        };
         let stream = driver.streams.insert(Stream::new(context, inner, 0, 0));
         driver.contexts.get_mut(context)?.default_streams.insert(owner, stream);
         Ok((driver, stream))
@@ -172,9 +175,7 @@ fn wait_for_value(
     driver.gpu.check_source(vm::Place::Device(address), bytes as u64)?;
     let work = Work::new(move |gpu, stream| {
         let mut found = [0; 8];
-        let (to, from) = (vm::Place::Host(found.as_mut_ptr() as u64), vm::Place::Device(address));
-        // SAFETY: the host's end is `found`, which has at least that many bytes.
-        unsafe { gpu.copy(to, from, bytes as u64, stream, vm::Mode::Async) }?;
+        gpu.poll(address, &mut found[..bytes], stream)?;
         // At the top of 64 bits, one comparison serves both sizes.
         let unused = 64 - 8 * bytes;
         let found = u64::from_le_bytes(found);
@@ -189,6 +190,21 @@ fn wait_for_value(
     driver.submit(stream, work).map(drop)
 }
 
+fn write_value(
+    stream: Handle<Stream>,
+    address: u64,
+    bytes: usize,
+    value: u64,
+    flags: u32,
+) -> Result {
+    known_flags(flags, 1)?;
+    let (mut driver, stream) = Driver::on(stream)?;
+    driver.gpu.check_fill(address, bytes as u64, 1)?;
+    let work =
+        Work::new(move |gpu, on| Ok(gpu.signal(address, &value.to_le_bytes()[..bytes], on)?));
+    driver.submit(stream, work).map(drop)
+}
+
 type HostFunction = unsafe extern "C" fn(data: usize);
 type Callback = unsafe extern "C" fn(Handle<Stream>, Code, data: usize);
 
@@ -200,8 +216,13 @@ entry_points!(
     fn cuStreamCreateWithPriority(out: Out<Handle<Stream>>, flags: u32, priority: i32) {
         let (mut driver, context) = Driver::in_context()?;
         out.required().and(known_flags(flags, NON_BLOCKING.into()))?;
-        let stream =
-            Stream::new(context, driver.gpu.create_stream()?, flags, nearest_priority(priority));
+        let kind = if flags == 0 { StreamKind::Blocking } else { StreamKind::NonBlocking };
+        let stream = Stream::new(
+            context,
+            driver.gpu.create_stream(kind)?,
+            flags,
+            nearest_priority(priority),
+        );
         out.set(driver.streams.insert(stream))
     }
 
@@ -272,6 +293,16 @@ entry_points!(
     #[also(cuStreamWaitValue64_v2_ptsz)]
     fn cuStreamWaitValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
         wait_for_value(stream, address, 8, value, flags)
+    }
+
+    #[also(cuStreamWriteValue32_v2_ptsz)]
+    fn cuStreamWriteValue32_v2(stream: Handle<Stream>, address: u64, value: u32, flags: u32) {
+        write_value(stream, address, 4, value.into(), flags)
+    }
+
+    #[also(cuStreamWriteValue64_v2_ptsz)]
+    fn cuStreamWriteValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
+        write_value(stream, address, 8, value, flags)
     }
 
     #[also(cuLaunchHostFunc_ptsz)]

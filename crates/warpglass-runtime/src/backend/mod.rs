@@ -8,6 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::Result;
+use crate::finding::Finding;
 
 /// A back end's name for a stream, an event, a module, a function or a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +108,11 @@ pub(crate) trait Backend: Send + Sync {
     /// that would take a kernel's fault away from the program's own next wait.
     fn is_eager(&self) -> bool {
         false
+    }
+
+    /// What it has found that did not stop it: either those that are suppressed, or the others.
+    fn findings(&self, _suppressed: bool) -> Vec<Finding> {
+        Vec::new()
     }
 
     fn free_memory(&self) -> Result<usize>;

@@ -54,8 +54,20 @@ struct Printer;
 impl vm::Observer for Printer {
     fn finding(&self, finding: &Finding) {
         if !vm::session::send(finding) && finding.severity < Severity::Error {
-            let _ = writeln!(io::stderr(), "{finding}");
+            let _ = writeln!(io::stderr(), "{finding}\n");
         }
+    }
+
+    fn repeated(&self, finding: &Finding, more: u64) {
+        vm::session::send_repeats(finding, more);
+    }
+
+    fn suppressed(&self, finding: &Finding) {
+        vm::session::send_suppressed(finding);
+    }
+
+    fn progress(&self, kernel: &str, finished: u64, blocks: u64) {
+        vm::session::send_progress(kernel, finished, blocks);
     }
 
     fn print(&self, text: &[u8]) {
@@ -65,10 +77,8 @@ impl vm::Observer for Printer {
 }
 
 impl VirtualGpu {
-    pub fn open() -> Result<(Self, DeviceInfo)> {
+    pub fn open(config: vm::Config) -> (Self, DeviceInfo) {
         static OPENED: AtomicUsize = AtomicUsize::new(0);
-        let config =
-            vm::Config::from_env().map_err(|e| Error::new(ErrorKind::NoDevice, e.message))?;
         let info = DeviceInfo {
             kind: DeviceKind::Virtual,
             ordinal: OPENED.fetch_add(1, Ordering::Relaxed),
@@ -92,7 +102,7 @@ impl VirtualGpu {
             kernels: Table::new(),
             fault_returned: AtomicBool::new(false),
         };
-        Ok((this, info))
+        (this, info)
     }
 
     fn check<T>(&self, result: vm::Result<T>) -> Result<T> {
@@ -117,21 +127,31 @@ impl VirtualGpu {
         })
     }
 
-    /// For the calls that bring a kernel's fault to light.
+    /// For the calls that bring to light a kernel's fault, and errors that did not stop it.
     fn check_wait(&self, result: vm::Result<()>) -> Result<()> {
         self.fault_returned.fetch_or(result.is_err(), Ordering::Relaxed);
-        self.check(result)
+        let errors = self.gpu.take_errors();
+        match result {
+            Ok(()) if errors.is_empty() => Ok(()),
+            Ok(()) => Err(Error::from_findings(ErrorKind::Check, errors)),
+            Err(mut fault) => {
+                fault.findings.extend(errors);
+                self.check(Err(fault))
+            }
+        }
     }
 }
 
 impl Drop for VirtualGpu {
     /// A program that never waits for its last kernel still hears of its fault, and sees its output.
     fn drop(&mut self) {
-        if let Err(fault) = self.check(self.gpu.synchronize())
-            && !*self.fault_returned.get_mut()
+        let was_told = *self.fault_returned.get_mut();
+        if let Err(error) = self.check_wait(self.gpu.synchronize())
+            && !was_told
         {
-            let _ = writeln!(io::stderr(), "a kernel faulted, and nothing waited for it:\n{fault}");
+            let _ = writeln!(io::stderr(), "a kernel faulted, and nothing waited for it:\n{error}");
         }
+        self.gpu.close();
     }
 }
 
@@ -144,6 +164,10 @@ impl Backend for VirtualGpu {
         true
     }
 
+    fn findings(&self, suppressed: bool) -> Vec<Finding> {
+        if suppressed { self.gpu.suppressed() } else { self.gpu.findings() }
+    }
+
     fn free_memory(&self) -> Result<usize> {
         Ok(self.gpu.available_memory() as usize)
     }
@@ -154,7 +178,10 @@ impl Backend for VirtualGpu {
             _ => self.gpu.allocate_pinned(bytes as u64),
         };
         match allocated {
-            Err(error) if error.status == Status::OutOfMemory => Ok(None),
+            // With a finding, it is the host that is full, and the error says so.
+            Err(error) if error.status == Status::OutOfMemory && error.findings.is_empty() => {
+                Ok(None)
+            }
             allocated => self.check(allocated).map(Some),
         }
     }
@@ -168,7 +195,7 @@ impl Backend for VirtualGpu {
     }
 
     fn create_stream(&self) -> Result<Handle> {
-        Ok(self.streams.add(self.check(self.gpu.create_stream())?))
+        Ok(self.streams.add(self.check(self.gpu.create_stream(vm::StreamKind::NonBlocking))?))
     }
 
     fn synchronize(&self, stream: Handle) -> Result<()> {

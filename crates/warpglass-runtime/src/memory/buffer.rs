@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use warpglass_vm::Site;
+
 use super::{Slice, SliceMut, size_for};
 use crate::context::Resource;
 use crate::{DeviceType, Result, Stream};
@@ -74,8 +76,10 @@ impl Stream {
     ///
     /// # Errors
     /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), with the size and what is free.
+    #[track_caller]
     pub fn alloc<T: DeviceType>(&self, len: usize) -> Result<Buffer<T>> {
-        let resource = self.context().allocate(size_for::<T>(len)?, self.id())?;
+        let resource =
+            Site::here().enter(|| self.context().allocate(size_for::<T>(len)?, self.id()))?;
         Ok(Buffer { resource, len, element: PhantomData })
     }
 
@@ -83,6 +87,7 @@ impl Stream {
     ///
     /// # Errors
     /// As for [`alloc`](Self::alloc).
+    #[track_caller]
     pub fn zeros<T: DeviceType>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.alloc(len)?;
         self.fill_bytes(buffer.as_slice_mut().region(), &[0])?;
@@ -93,6 +98,7 @@ impl Stream {
     ///
     /// # Errors
     /// As for [`alloc`](Self::alloc).
+    #[track_caller]
     pub fn upload<T: DeviceType>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.alloc(values.len())?;
         self.write(values, &mut buffer)?;

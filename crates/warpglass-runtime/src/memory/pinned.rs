@@ -10,6 +10,8 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 use std::ptr;
 use std::sync::Arc;
 
+use warpglass_vm::Site;
+
 use super::{Slice, SliceMut, size_for};
 use crate::backend::{Place, Space};
 use crate::context::{Context, HostUse, Kind, Resource};
@@ -34,6 +36,7 @@ impl Device {
     ///
     /// # Errors
     /// [`ErrorKind::OutOfMemory`].
+    #[track_caller]
     pub fn pinned<T: DeviceType>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         let bytes = size_for::<T>(len)?;
         let buffer = PinnedBuffer::<T> {
@@ -50,6 +53,7 @@ impl Device {
     ///
     /// # Errors
     /// [`ErrorKind::OutOfMemory`].
+    #[track_caller]
     pub fn pinned_from<T: DeviceType>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
         let (len, bytes) = (values.len(), bytes_of(values));
         let resource = allocate(self.context(), size_for::<T>(len)?)?;
@@ -60,11 +64,12 @@ impl Device {
     }
 }
 
+#[track_caller]
 fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Arc<Resource>> {
     // Even an empty buffer needs an address, to make a slice from.
     let capacity = bytes.max(1);
     let address = match capacity <= host_memory() {
-        true => context.backend.allocate(Space::Pinned, capacity)?,
+        true => Site::here().enter(|| context.backend.allocate(Space::Pinned, capacity))?,
         false => None,
     };
     let place =

@@ -3,6 +3,8 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
+use warpglass_vm::Site;
+
 use super::pinned::{host_is_full, host_memory};
 use super::{Region, Slice, SliceMut};
 use crate::backend::{Command, Place, Space};
@@ -19,6 +21,7 @@ impl Stream {
     ///
     /// # Errors
     /// If the lengths differ.
+    #[track_caller]
     pub fn copy<'a, 'b, T: DeviceType>(
         &self,
         from: impl Into<Slice<'a, T>>,
@@ -26,7 +29,7 @@ impl Stream {
     ) -> Result<()> {
         let (from, to) = (from.into(), to.into());
         check_lengths(from.len(), to.len())?;
-        self.copy_bytes(from.region(), to.region())
+        Site::here().enter(|| self.copy_bytes(from.region(), to.region()))
     }
 
     /// Copies from the host, and blocks until the stream has done so. In a graph, the values are
@@ -34,6 +37,7 @@ impl Stream {
     ///
     /// # Errors
     /// If the lengths differ, or earlier work failed.
+    #[track_caller]
     pub fn write<'a, T: DeviceType>(
         &self,
         from: &[T],
@@ -41,13 +45,14 @@ impl Stream {
     ) -> Result<()> {
         let to = to.into();
         check_lengths(from.len(), to.len())?;
-        self.write_bytes(&bytes_of(from), to.region())
+        Site::here().enter(|| self.write_bytes(&bytes_of(from), to.region()))
     }
 
     /// Copies to the host, and blocks until the stream has done so.
     ///
     /// # Errors
     /// If the lengths differ, earlier work failed, or the stream is capturing a graph.
+    #[track_caller]
     pub fn read<'a, T: DeviceType>(
         &self,
         from: impl Into<Slice<'a, T>>,
@@ -57,13 +62,14 @@ impl Stream {
         check_lengths(from.len(), to.len())?;
         // SAFETY: only initialised bytes are stored, and any bits are a `T`.
         let to = unsafe { slice::from_raw_parts_mut(to.as_mut_ptr().cast(), to.len()) };
-        self.read_values::<T>(from.region(), to)
+        Site::here().enter(|| self.read_values::<T>(from.region(), to))
     }
 
     /// Copies into a new vector, as [`read`](Self::read) does.
     ///
     /// # Errors
     /// As for `read`, or if the host has too little memory.
+    #[track_caller]
     pub fn download<'a, T: DeviceType>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
         let from = from.into();
         let (len, region, mut values) = (from.len(), from.region(), Vec::new());
@@ -72,7 +78,7 @@ impl Stream {
         {
             return Err(host_is_full(region.bytes));
         }
-        self.read_values(region, &mut values.spare_capacity_mut()[..len])?;
+        Site::here().enter(|| self.read_values(region, &mut values.spare_capacity_mut()[..len]))?;
         // SAFETY: the copy wrote `len` elements, and any bits are a `T`.
         unsafe { values.set_len(len) };
         Ok(values)
@@ -82,8 +88,9 @@ impl Stream {
     ///
     /// # Errors
     /// If the memory is another device's.
+    #[track_caller]
     pub fn fill<'a, T: DeviceType>(&self, to: impl Into<SliceMut<'a, T>>, value: T) -> Result<()> {
-        self.fill_bytes(to.into().region(), &bytes_of(&[value]))
+        Site::here().enter(|| self.fill_bytes(to.into().region(), &bytes_of(&[value])))
     }
 
     fn copy_bytes(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {

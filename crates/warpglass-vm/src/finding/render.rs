@@ -5,9 +5,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{
+    Annotation, AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet,
+};
 
-use super::{Finding, Location, Severity};
+use super::{CALLED_FROM, Finding, Location, Severity};
 
 /// Long lines are cut down to about this many columns around the fault.
 const WIDTH: usize = 140;
@@ -31,7 +33,9 @@ impl Finding {
             Severity::Note => Level::NOTE,
         };
         let title = level.primary_title(printable(&self.message)).id(self.kind.to_string());
-        let places = self.locations.iter().enumerate().flat_map(|(rank, at)| place(at, rank == 0));
+        let apart =
+            || self.locations.iter().enumerate().flat_map(|(rank, at)| place(at, rank == 0));
+        let places = together(&self.locations).map_or_else(|| apart().collect(), |both| vec![both]);
         let details = self.details().into_iter().map(|note| Level::NOTE.no_name().message(note));
         let help = self.help.iter().map(|help| Level::HELP.message(printable(help)));
         let group = Group::with_title(title).elements(places).elements(details).elements(help);
@@ -63,17 +67,54 @@ impl Finding {
 
 fn place(at: &Location, primary: bool) -> Vec<Element<'static>> {
     let (path, label) = (printable(&at.file), printable(&at.label));
-    let Some(text) = at.text.as_deref().filter(|text| !text.trim().is_empty()) else {
+    let Some(text) = quoted(at) else {
         let origin = Origin::path(path).line(at.line as usize);
         let origin = if at.column > 0 { origin.char_column(at.column as usize) } else { origin };
         let label = (!label.is_empty()).then(|| Level::NOTE.no_name().message(label).into());
         return std::iter::once(origin.into()).chain(label).collect();
     };
-    let Range { start, end } = statement(text, at.column);
-    let span = printable(&text[..start]).len()..printable(&text[..end]).len();
-    let kind = if primary { AnnotationKind::Primary } else { AnnotationKind::Context };
     let snippet = Snippet::source(printable(text)).path(path).line_start(at.line as usize);
-    vec![snippet.annotation(kind.span(span).label(Some(label).filter(|l| !l.is_empty()))).into()]
+    vec![snippet.annotation(underline(at, text, 0, primary)).into()]
+}
+
+/// Two sides in one file, with no calls leading to them, as one listing.
+fn together(locations: &[Location]) -> Option<Element<'static>> {
+    let [later, earlier] = locations else { return None };
+    let is_near = later.file == earlier.file && later.line.abs_diff(earlier.line) < 1 << 14;
+    if !is_near || earlier.label == CALLED_FROM {
+        return None;
+    }
+    let mut sides = [(later, quoted(later)?, true), (earlier, quoted(earlier)?, false)];
+    sides.sort_by_key(|(at, ..)| at.line);
+    let [(upper, upper_text, upper_is_later), (lower, lower_text, _)] = sides;
+    let mut source = printable(upper_text);
+    let mut offset = 0;
+    if let Some(between) = (lower.line - upper.line).checked_sub(1) {
+        // The lines between are folded away, unless there is only one.
+        source += &"\n...".repeat(between as usize);
+        offset = source.len() + 1;
+        source += &format!("\n{}", printable(lower_text));
+    } else if upper_text != lower_text {
+        return None;
+    }
+    let snippet = Snippet::source(source).path(printable(&later.file));
+    let snippet = snippet
+        .line_start(upper.line as usize)
+        .annotation(underline(upper, upper_text, 0, upper_is_later))
+        .annotation(underline(lower, lower_text, offset, !upper_is_later));
+    Some(snippet.into())
+}
+
+fn quoted(at: &Location) -> Option<&str> {
+    at.text.as_deref().filter(|text| !text.trim().is_empty())
+}
+
+/// `offset` is where the line's `text` starts in its listing.
+fn underline(at: &Location, text: &str, offset: usize, primary: bool) -> Annotation<'static> {
+    let Range { start, end } = statement(text, at.column);
+    let [start, end] = [start, end].map(|index| offset + printable(&text[..index]).len());
+    let kind = if primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+    kind.span(start..end).label(Some(printable(&at.label)).filter(|label| !label.is_empty()))
 }
 
 /// What to underline. PTX gives only a column, so this runs from there to the statement's end.
@@ -162,6 +203,24 @@ error[out-of-bounds]: 4-byte write past the end
         assert_eq!(finding.to_string(), expected);
     }
 
+    #[test]
+    fn two_sides_in_one_file_share_a_listing() {
+        let mut finding = Finding::new(Kind::DataRace, "a race");
+        finding.severity = Severity::Warning;
+        let earlier = Location { line: 2, ..at("  s[i] = 1;", 3, "written") };
+        finding.locations = vec![at("  x = s[j];", 7, "read"), earlier];
+        let expected = "\
+warning[data-race]: a race
+ --> k.cu:7:7
+  |
+2 |   s[i] = 1;
+  |   -------- written
+...
+7 |   x = s[j];
+  |       ^^^^ read";
+        assert_eq!(finding.to_string(), expected);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: RngSeed::Fixed(1),
@@ -174,10 +233,12 @@ error[out-of-bounds]: 4-byte write past the end
             text in "[ -~\t\r\n\u{1b}\u{9b}\u{202e}é漢]{0,300}",
             name in "[a-z\u{1b}\u{7}\n]{0,8}",
             column in 0u32..320,
+            line in 5u32..12,
         ) {
             let mut finding = Finding::new(Kind::Assertion, &name).with_note(&name).with_help(&name);
             finding.kernel = Some(name.clone());
             finding.locations.push(Location { file: name.clone(), ..at(&text, column, &name) });
+            finding.locations.push(Location { line, column: 0, ..finding.locations[0].clone() });
             let drawn = finding.to_string();
             let harmless = |c: char| c == '\n' || !(c.is_control() || c == '\u{202e}');
             prop_assert!(drawn.chars().all(harmless), "{drawn:?}");

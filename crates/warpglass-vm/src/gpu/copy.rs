@@ -1,8 +1,10 @@
 //! Copies and fills, checked against the exact size of each allocation.
 
+use super::order::Deed;
+use super::stream::Queue;
 use super::{Gpu, State, Stream};
-use crate::memory::{DEVICE_RANGE, Miss, Verb};
-use crate::{Error, Finding, Kind, Result, Status};
+use crate::memory::{DEVICE_RANGE, Miss, Verb, host};
+use crate::{Error, Finding, Kind, MemoryKind, Result, Status};
 
 /// One end of a copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,11 +17,20 @@ pub enum Place {
     Any(u64),
 }
 
+impl Place {
+    fn address(self) -> u64 {
+        let (Self::Device(address) | Self::Host(address) | Self::Any(address)) = self;
+        address
+    }
+}
+
 /// Whether a call waits for its stream, and so returns an earlier kernel's fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// It waits.
     Blocking,
+    /// It does not, but the caller will before the program goes on.
+    Awaited,
     /// It does not.
     Async,
 }
@@ -27,8 +38,7 @@ pub enum Mode {
 /// Whether the process has memory at all of these host addresses. A pointer that fails this would
 /// crash the real driver.
 pub fn is_mapped(address: u64, bytes: u64) -> bool {
-    // SAFETY: `sysconf` only reads.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+    let page = host::page_size();
     let start = address / page * page;
     let Some(end) = address.checked_add(bytes).filter(|&end| start > 0 && end < 1 << 63) else {
         return false;
@@ -42,7 +52,7 @@ impl State {
     /// The host address of one end. As on hardware, an address that the device knows is accepted
     /// at either end, whatever the call said that it would be.
     fn resolve(&self, place: Place, bytes: u64, verb: Verb) -> Result<*mut u8> {
-        let (Place::Device(address) | Place::Host(address) | Place::Any(address)) = place;
+        let address = place.address();
         if let Some(start) = self.heap.translate(address, bytes) {
             return Ok(start);
         }
@@ -70,6 +80,22 @@ impl State {
                 .with_note(format!("it is the {end} of a copy or fill that the host asked for")),
         };
         Err(Error::found(Status::InvalidValue, finding))
+    }
+
+    /// Notes a copy whose ends have been resolved.
+    fn order_copy(&mut self, ends: [Place; 2], bytes: u64, queue: Queue, mode: Mode) {
+        let [to, from] = ends.map(|end| self.heap.find(end.address()).map(|(it, _)| it.kind));
+        let on_host = |end| matches!(end, None | Some(MemoryKind::Pinned | MemoryKind::Registered));
+        // The driver returns from these only when they are done, whatever the call is named.
+        let is_done = to.is_none() || (on_host(to) && on_host(from));
+        let range = |end: Place| end.address()..end.address() + bytes;
+        let both = [(range(ends[0]), Deed::Write), (range(ends[1]), Deed::Read)];
+        // The device has finished with pageable memory when the call returns.
+        let known = &both[usize::from(to.is_none())..1 + usize::from(from.is_some())];
+        self.order.call(&self.heap, queue, "a copy", known, mode == Mode::Async && !is_done);
+        if is_done {
+            self.order.finish(queue);
+        }
     }
 
     fn resolve_fill(&self, address: u64, width: u64, count: u64) -> Result<*mut u8> {
@@ -115,16 +141,22 @@ impl Gpu {
         mode: Mode,
     ) -> Result<()> {
         self.call(|state| {
-            state.streams.check(stream)?;
+            let queue = state.streams.check(stream)?;
             if bytes > 0 {
+                let ends = [to, from];
                 let (to, from) = (
                     state.resolve(to, bytes, Verb::Write)?,
                     state.resolve(from, bytes, Verb::Read)?,
                 );
                 if state.fault.is_none() {
+                    host::check_write(to, bytes)?;
+                    for start in ends.map(Place::address) {
+                        state.order.reclaim(&(start..start + bytes));
+                    }
                     // SAFETY: each end lies in a live allocation, which the lock keeps alive, or
                     // is one that the caller vouches for.
                     unsafe { std::ptr::copy(from, to, bytes as usize) };
+                    state.order_copy(ends, bytes, queue, mode);
                 }
             }
             Ok(())
@@ -150,13 +182,47 @@ impl Gpu {
 
     /// Writes `pattern` `count` times over. The address must be a multiple of its length.
     pub fn fill(&self, address: u64, pattern: &[u8], count: u64, stream: Stream) -> Result<()> {
+        self.store(address, pattern, count, stream, Deed::Write)
+    }
+
+    /// Writes a value that another stream, a kernel or the host may be waiting for.
+    pub fn signal(&self, address: u64, value: &[u8], stream: Stream) -> Result<()> {
+        self.store(address, value, 1, stream, Deed::StrongWrite)
+    }
+
+    /// Reads a value that a stream waits for. Any earlier work may have put it there, so the stream
+    /// is taken to follow all of it.
+    pub fn poll(&self, address: u64, value: &mut [u8], stream: Stream) -> Result<()> {
         self.call(|state| {
-            state.streams.check(stream)?;
+            let (lane, bytes) = (state.streams.check(stream)?.lane, value.len() as u64);
+            let from = state.resolve(Place::Device(address), bytes, Verb::Read)?;
+            state.order.reclaim(&(address..address + bytes));
+            // SAFETY: the bytes lie in one live allocation, which the lock keeps alive.
+            unsafe { std::ptr::copy(from, value.as_mut_ptr(), value.len()) };
+            state.order.clocks.wait(lane, &state.order.clocks.mark_all());
+            Ok(())
+        })
+    }
+
+    fn store(
+        &self,
+        address: u64,
+        pattern: &[u8],
+        count: u64,
+        on: Stream,
+        deed: Deed,
+    ) -> Result<()> {
+        self.call(|state| {
+            let queue = state.streams.check(on)?;
             if count == 0 || pattern.is_empty() {
                 return Ok(());
             }
             let start = state.resolve_fill(address, pattern.len() as u64, count)?;
             let bytes = count as usize * pattern.len();
+            host::check_write(start, bytes as u64)?;
+            let range = address..address + bytes as u64;
+            state.order.reclaim(&range);
+            state.order.call(&state.heap, queue, "a fill", &[(range, deed)], false);
             // SAFETY: the bytes lie in one live allocation, which the lock keeps alive and idle.
             let target = unsafe { std::slice::from_raw_parts_mut(start, bytes) };
             match pattern {

@@ -1,5 +1,6 @@
 //! Checks a launch against the device's limits, then runs it.
 
+use super::progress::Progress;
 use super::{Gpu, Stream};
 use crate::{Error, Finding, Kernel, Kind, Result, Status, exec, profile};
 
@@ -129,7 +130,7 @@ impl Gpu {
         stream: Stream,
     ) -> Result<()> {
         self.call(|state| {
-            state.streams.check(stream)?;
+            let queue = state.streams.check(stream)?;
             let launch = &launch.admit(kernel)?;
             let expected = kernel.parameters().last().map_or(0, |last| last.end);
             if arguments.len() < expected {
@@ -140,10 +141,18 @@ impl Gpu {
                 return Err(refusal(kernel, Status::InvalidValue, &cause, "pass every argument"));
             }
             if state.fault.is_none() {
-                let wanted = exec::Wanted { footprint: false, progress: &|_| {} };
-                let outcome =
-                    exec::run(kernel, launch, arguments, &mut state.heap, &self.config, &wanted)?;
-                outcome.findings.iter().for_each(|finding| self.observer.finding(finding));
+                let footprint = state.order.wants_footprint(queue, launch);
+                let outcome = state.order.unguarded(|| {
+                    let progress = Progress::new(&*self.observer, kernel, launch.blocks());
+                    let wanted =
+                        exec::Wanted { footprint, progress: &|done| progress.update(done) };
+                    exec::run(kernel, launch, arguments, &mut state.heap, &self.config, &wanted)
+                })?;
+                let touched = outcome.fault.is_none().then_some(&outcome.footprint[..]);
+                state.order.kernel(&state.heap, queue, kernel, touched);
+                state.found.extend(outcome.findings);
+                // What did not stop the kernel may be the cause of what did, so it comes first.
+                self.record_findings(state);
                 state.printed.extend(outcome.printed);
                 state.fault = outcome.fault.inspect(|fault| self.report(fault));
             }

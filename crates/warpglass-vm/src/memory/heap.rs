@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::backing::Backing;
-use super::{DEVICE_RANGE, Miss, Object};
-use crate::{Error, Result, Status, profile};
+use super::{DEVICE_RANGE, Miss, Object, host};
+use crate::{Error, Result, Site, Status, profile};
 
 /// How many freed allocations are remembered. A use of an older one is still caught, as a wild
 /// address.
@@ -55,6 +55,8 @@ pub struct Allocation {
     pub number: u64,
     /// The name of a module variable.
     pub name: Option<Arc<str>>,
+    /// Where the host made it.
+    pub site: Site,
 }
 
 impl Allocation {
@@ -73,8 +75,9 @@ impl Allocation {
         if self.on_host() { 4096 } else { gap(self.bytes) }
     }
 
+    /// Looks up where it was made, so this is for findings only.
     pub(crate) fn object(&self) -> Object {
-        let name = match (&self.name, self.kind) {
+        let mut name = match (&self.name, self.kind) {
             (Some(name), MemoryKind::Constant) => format!("constant `{name}`"),
             (Some(name), _) => format!("global `{name}`"),
             (None, MemoryKind::Pinned) => "a pinned allocation".to_owned(),
@@ -82,6 +85,9 @@ impl Allocation {
             (None, MemoryKind::Managed) => "a managed allocation".to_owned(),
             (None, _) => "an allocation".to_owned(),
         };
+        if let Some(origin) = self.name.is_none().then(|| self.site.origin(self.number)).flatten() {
+            name = format!("{name}{}{origin}", Object::MADE);
+        }
         Object { name, address: self.address, bytes: self.bytes }
     }
 }
@@ -140,7 +146,7 @@ impl Heap {
         bytes: u64,
         name: Option<Arc<str>>,
     ) -> Result<u64> {
-        let backing = Backing::new(bytes as usize).ok_or_else(|| host_is_full(bytes))?;
+        let backing = Backing::new(bytes as usize).ok_or_else(|| host::shortage(bytes))?;
         self.device_bytes += bytes;
         Ok(self.insert(address, bytes, kind, name, backing))
     }
@@ -196,10 +202,9 @@ impl Heap {
         backing: Backing,
     ) -> u64 {
         self.made += 1;
-        self.live.insert(
-            address,
-            (Allocation { address, bytes, kind, number: self.made, name }, backing),
-        );
+        let (number, site) = (self.made, Site::current());
+        self.live
+            .insert(address, (Allocation { address, bytes, kind, number, name, site }, backing));
         address
     }
 

@@ -37,6 +37,18 @@ pub(crate) struct Object {
     pub bytes: u64,
 }
 
+impl Object {
+    /// What comes between the name of an allocation and where it was made.
+    pub const MADE: &str = " made ";
+
+    /// Its name with its size: "an allocation of 40 bytes made at app.py:7".
+    pub fn sized(&self) -> String {
+        let (noun, origin) =
+            self.name.split_at(self.name.find(Self::MADE).unwrap_or(self.name.len()));
+        format!("{noun} of {}{origin}", bytes(self.bytes))
+    }
+}
+
 /// Why an address cannot be used.
 #[derive(Debug, Clone)]
 pub(crate) enum Miss {
@@ -58,11 +70,7 @@ impl Miss {
         match self {
             Self::Outside(object) => outside(object, &access, address, size),
             Self::Freed(object) => {
-                let message = format!(
-                    "{access} in {} of {} that has been freed",
-                    object.name,
-                    bytes(object.bytes)
-                );
+                let message = format!("{access} in {} that has been freed", object.sized());
                 Finding::new(Kind::UseAfterFree, message)
                     .with_note(format!("the access is at offset {}", address - object.address))
                     .with_help("free it after its last use, or use the pointer that replaced it")
@@ -90,17 +98,16 @@ impl Miss {
 }
 
 fn outside(object: &Object, access: &str, address: u64, size: u64) -> Finding {
-    let Object { name, bytes: length, .. } = object;
+    let length = &object.bytes;
     let offset = address.wrapping_sub(object.address) as i64;
     let place = match u64::try_from(offset) {
         Err(_) => "before the start of",
         Ok(offset) if offset < *length => "runs over the end of",
         Ok(_) => "past the end of",
     };
-    let finding =
-        Finding::new(Kind::OutOfBounds, format!("{access} {place} {name} of {}", bytes(*length)));
+    let finding = Finding::new(Kind::OutOfBounds, format!("{access} {place} {}", object.sized()));
     let stride = size.max(1) as i64;
-    let whole_elements = size <= 16 && offset % stride == 0 && length % stride as u64 == 0;
+    let whole_elements = size <= 16 && offset % stride == 0 && length.is_multiple_of(stride as u64);
     let index = offset / stride;
     let finding = finding.with_note(match whole_elements {
         true => format!(

@@ -1,0 +1,155 @@
+//! Who made a call: the program's stack, captured cheaply and looked up only for a finding.
+
+mod python;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_void};
+use std::sync::{LazyLock, Mutex, OnceLock};
+
+use warpglass_vm::{Line, Site, Trace};
+
+/// How many frames are kept, those of this library included.
+const DEPTH: usize = 32;
+/// Stacks are kept for good. Past this many, a call is known by its name alone.
+const MAX_STACKS: usize = 1 << 15;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Stack {
+    call: &'static str,
+    /// Return addresses, innermost first.
+    native: Vec<usize>,
+    python: Vec<(String, u32)>,
+}
+
+struct Caller {
+    stack: Stack,
+    lines: OnceLock<Vec<Line>>,
+}
+
+/// Whether findings can point at a call to this function.
+pub fn matters(call: &str) -> bool {
+    let families = ["cuMemAlloc", "cuMemcpy", "cuMemset", "cuStreamWriteValue"];
+    families.iter().any(|family| call.starts_with(family))
+        || matches!(call, "cuMemHostAlloc" | "cuMemHostRegister" | "cuMemFreeAsync")
+}
+
+/// The site of the current call. No lock of the driver may be held.
+pub fn capture(call: &'static str) -> Site {
+    let native = frames();
+    let python = python::frames(|| is_from_ctypes(&native));
+    intern(Stack { call, native, python })
+}
+
+/// The site of one instruction.
+pub fn at_instruction(address: u64) -> Site {
+    // It is looked up as a return address, which is one past its instruction.
+    intern(Stack { native: vec![address as usize + 1], ..Stack::default() })
+}
+
+fn intern(mut stack: Stack) -> Site {
+    static KNOWN: LazyLock<Mutex<HashMap<Stack, &Caller>>> = LazyLock::new(Mutex::default);
+    let Ok(mut known) = KNOWN.lock() else { return Site::Unknown };
+    if known.len() >= MAX_STACKS && !known.contains_key(&stack) {
+        stack = Stack { call: stack.call, ..Stack::default() };
+    }
+    let keep = |stack: &Stack| {
+        &*Box::leak(Box::new(Caller { stack: stack.clone(), lines: OnceLock::new() }))
+    };
+    Site::Traced(*known.entry(stack).or_insert_with_key(keep))
+}
+
+fn frames() -> Vec<usize> {
+    let mut frames = [std::ptr::null_mut(); DEPTH];
+    // SAFETY: the array has room for that many.
+    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), DEPTH as i32) };
+    frames[..depth as usize].iter().map(|frame| frame.addr()).collect()
+}
+
+/// The frames outside this library, each with the name of its file.
+fn outside(frames: &[usize]) -> impl Iterator<Item = (usize, String)> {
+    let own = file_at(file_at as *const () as usize);
+    // A sanitizer's wrapper of `backtrace` may come before this library's frames.
+    let first = frames.iter().position(|&frame| file_at(frame) == own).unwrap_or(0);
+    let named = frames[first..].iter().filter_map(|&frame| Some((frame, file_at(frame)?)));
+    named.filter(move |(_, file)| Some(file) != own.as_ref())
+}
+
+fn file_at(address: usize) -> Option<String> {
+    // SAFETY: zeroes are a valid `Dl_info`. `dladdr` takes any address, and if it succeeds it gives
+    // a C string that lasts while that code is loaded.
+    let path = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null())
+            .then(|| CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
+    };
+    Some(path?.rsplit('/').next()?.to_owned())
+}
+
+/// The name of the file whose code made the current call.
+pub fn file() -> Option<String> {
+    outside(&frames()).next().map(|(_, file)| file)
+}
+
+fn is_from_ctypes(frames: &[usize]) -> bool {
+    let mut files = outside(frames).map(|(_, file)| file);
+    files.find(|file| !file.starts_with("libffi")).is_some_and(|file| file.starts_with("_ctypes"))
+}
+
+/// Whether a source file is part of a language or a package, where the user's mistake is not.
+fn is_library(path: &str) -> bool {
+    let folders = [
+        "/rustc/",
+        "/rustlib/",
+        "/.cargo/registry/",
+        "/warpglass/src/",
+        "/warpglass-runtime/src/",
+        "/usr/include/",
+        "/include/c++/",
+        "/site-packages/",
+        "/dist-packages/",
+        "/lib/python3",
+        "<frozen ",
+    ];
+    folders.iter().any(|folder| path.contains(folder))
+}
+
+impl Stack {
+    /// The user's lines, innermost first.
+    fn resolve(&self) -> Vec<Line> {
+        let runtimes = ["libffi", "_ctypes", "libpython", "python"];
+        let is_named = |file: &str, names: &[&str]| names.iter().any(|name| file.starts_with(name));
+        let own = outside(&self.native).take_while(|(_, file)| !is_named(file, &runtimes));
+        let mut lines = Vec::new();
+        for (frame, _) in own.filter(|(_, file)| !is_named(file, &["libc.so", "libstdc++", "ld-"]))
+        {
+            // This gives a line for each function that was inlined there.
+            backtrace::resolve(frame as *mut c_void, |symbol| {
+                if let (Some(file), Some(number @ 1..)) = (symbol.filename(), symbol.lineno()) {
+                    lines.push(Line { file: file.to_string_lossy().into(), number });
+                }
+            });
+        }
+        lines.extend(self.python.iter().cloned().map(|(file, number)| Line { file, number }));
+        lines.retain(|line| !is_library(&line.file));
+        lines
+    }
+}
+
+impl Trace for Caller {
+    fn call(&self) -> &str {
+        self.stack.call
+    }
+
+    /// Programs wrap the driver. So the first line is the one that names the function, and the
+    /// second is the first in another file, or else the first line's caller.
+    fn lines(&self) -> &[Line] {
+        self.lines.get_or_init(|| {
+            let lines = self.stack.resolve();
+            let names_it = |line: &Line| line.text().is_some_and(|it| it.contains(self.stack.call));
+            let start = lines.iter().take(4).position(names_it).unwrap_or(0);
+            let Some((first, rest)) = lines[start..].split_first() else { return lines };
+            let outer = rest.iter().find(|line| line.file != first.file).or(rest.first());
+            [first].into_iter().chain(outer.filter(|&outer| outer != first)).cloned().collect()
+        })
+    }
+}

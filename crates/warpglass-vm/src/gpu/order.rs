@@ -1,0 +1,356 @@
+//! Finds work that touches the same bytes in no set order.
+//!
+//! Work runs in the order of submission, so a missing wait never shows in the results. Instead,
+//! `clocks` knows what each stream has really waited for, and each stream remembers its last read
+//! and last write of every byte until the host learns that they have finished. Two accesses race if
+//! one writes, they are not both strong (atomic or volatile), and the later does not follow the
+//! earlier. `watch` does the same for the host and the pinned memory of its copies.
+//!
+//! The guarantee is that a report is true. Where the program may have an order that cannot be seen
+//! from here, such as through a flag in memory, it is taken to have one; and when a limit on what
+//! is remembered is reached, the oldest accesses are forgotten.
+
+mod clocks;
+mod describe;
+mod guard;
+mod spans;
+mod watch;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(super) use clocks::{Clock, Lane};
+
+use self::clocks::{Clocks, Stamp};
+use self::spans::Spans;
+use self::watch::{Breach, Watch, Watches};
+use super::stream::Queue;
+use crate::exec::Touch;
+use crate::memory::{Heap, Verb};
+use crate::{Allocation, Checks, Config, Finding, Kernel, Launch, MemoryKind, Site};
+
+/// How many ranges a stream remembers for each kind of access.
+const MAX_SPANS: usize = 1 << 16;
+/// How many descriptions of races are kept for their repeats.
+const MAX_KNOWN: usize = 1 << 12;
+/// A stream that is made later may race with a launch that has no rival yet. The first launches are
+/// traced in case, if they have so few threads that it costs nothing.
+const EARLY_LAUNCHES: u32 = 256;
+const FEW_THREADS: u64 = 1 << 14;
+
+/// What is done to some bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Deed {
+    Read,
+    Write,
+    StrongRead,
+    StrongWrite,
+    Allocate,
+    Free,
+}
+
+impl Deed {
+    /// Those that are remembered apart. The rest count as plain writes.
+    const CLASSES: [Self; 4] = [Self::Read, Self::Write, Self::StrongRead, Self::StrongWrite];
+
+    fn of(touch: &Touch) -> Self {
+        match (touch.verb, touch.strong) {
+            (Verb::Read, false) => Self::Read,
+            (Verb::Read, true) => Self::StrongRead,
+            (Verb::Write, false) => Self::Write,
+            _ => Self::StrongWrite,
+        }
+    }
+
+    fn class(self) -> usize {
+        Self::CLASSES.iter().position(|&class| class == self).unwrap_or(Self::Write as usize)
+    }
+
+    fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::StrongRead)
+    }
+
+    fn is_strong(self) -> bool {
+        matches!(self, Self::StrongRead | Self::StrongWrite)
+    }
+
+    fn conflicts_with(self, other: Self) -> bool {
+        (self.writes() || other.writes()) && !(self.is_strong() && other.is_strong())
+    }
+}
+
+enum Actor {
+    Kernel(Kernel),
+    /// A noun such as "a copy", and where the host asked for it.
+    Call(&'static str, Site),
+}
+
+/// One launch, copy, fill, allocation or free.
+struct Work {
+    stamp: Stamp,
+    stream: Queue,
+    actor: Actor,
+}
+
+/// One side of a race.
+#[derive(Clone)]
+struct Side {
+    work: Arc<Work>,
+    deed: Deed,
+    /// Which of a kernel's operations.
+    op: usize,
+}
+
+/// What tells one place in the code from another, for as long as its `Side` lives.
+type Place = (usize, usize, Deed);
+
+impl Side {
+    fn place(&self) -> Place {
+        match &self.work.actor {
+            Actor::Kernel(kernel) => {
+                (std::ptr::from_ref(kernel.entry()).addr(), self.op, self.deed)
+            }
+            Actor::Call(_, site) => (site.identity(), 0, self.deed),
+        }
+    }
+}
+
+/// Some bytes, what is done to them, and by which of a kernel's operations.
+type Access = (Range<u64>, Deed, usize);
+
+#[derive(Default)]
+pub(super) struct Order {
+    pub clocks: Clocks,
+    enabled: bool,
+    /// Finds the line of one of the host's instructions. The host is watched only if this is set.
+    locate_host: Option<fn(u64) -> Site>,
+    /// By lane and by class, the accesses that the host does not know to have finished.
+    unfinished: Vec<[Spans<Side>; 4]>,
+    watches: Watches,
+    /// By the later place and the earlier. The host's place is its instruction.
+    known: HashMap<(Place, Place), (Finding, [Side; 2])>,
+    launches: u32,
+    pub found: Vec<Finding>,
+}
+
+impl Order {
+    pub fn new(config: &Config) -> Self {
+        Self { enabled: config.checks == Checks::All, ..Self::default() }
+    }
+
+    pub fn watch_host(&mut self, locate: fn(u64) -> Site) {
+        self.locate_host = Some(locate);
+    }
+
+    /// The host learns that a point has been passed.
+    pub fn learn(&mut self, point: &Clock) {
+        self.clocks.learn(point);
+        for (lane, classes) in self.unfinished.iter_mut().enumerate() {
+            if self.clocks.is_finished(Lane(lane)) {
+                *classes = Default::default();
+            }
+        }
+        let ended = self.watches.take(|watch| point.covers(watch.side.work.stamp));
+        self.judge(ended);
+    }
+
+    /// The host learns that all work now in a stream has finished.
+    pub fn finish(&mut self, stream: Queue) {
+        let point = self.clocks.mark(stream.lane);
+        self.learn(&point);
+    }
+
+    /// Ends any watch on these bytes. It must come before the device itself touches or frees them.
+    pub fn reclaim(&mut self, bytes: &Range<u64>) {
+        let ended = self.watches.take(|watch| watch.overlaps(bytes));
+        self.judge(ended);
+    }
+
+    /// Ends every watch, as the program ends. Memory that it registered may be gone by now.
+    pub fn close(&mut self) {
+        let mut ended = self.watches.take(|_| true);
+        ended.retain(|watch| watch.allocation.kind != MemoryKind::Registered);
+        self.judge(ended);
+    }
+
+    /// Forgets memory that is about to be freed.
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        self.reclaim(&bytes);
+        self.unfinished.iter_mut().flatten().for_each(|spans| spans.remove(bytes.clone()));
+    }
+
+    /// Notes work that the host asked for. `watched` says whether the host may go on meanwhile.
+    pub fn call(
+        &mut self,
+        heap: &Heap,
+        stream: Queue,
+        noun: &'static str,
+        ends: &[(Range<u64>, Deed)],
+        watched: bool,
+    ) {
+        if !self.enabled {
+            return;
+        }
+        let accesses = ends.iter().map(|(bytes, deed)| (bytes.clone(), *deed, 0));
+        let work = self.submit(heap, stream, Actor::Call(noun, Site::current()), accesses);
+        for (bytes, deed) in ends.iter().filter(|_| watched) {
+            let Some((allocation, _)) = heap.find(bytes.start) else { continue };
+            // A module's variables go when it is unloaded, without a call to `forget`.
+            if self.locate_host.is_some() && allocation.on_host() && allocation.name.is_none() {
+                self.reclaim(bytes);
+                let side = Side { work: work.clone(), deed: *deed, op: 0 };
+                // SAFETY: the copy was checked against this allocation, `reclaim` has ended any
+                // other watch, and `forget` will end this one.
+                let watch = unsafe { Watch::new(side, allocation.clone(), bytes.clone()) };
+                let oldest = self.watches.add(watch);
+                self.judge(oldest);
+            }
+        }
+    }
+
+    /// Whether it matters which bytes the next launch touches.
+    pub fn wants_footprint(&mut self, stream: Queue, launch: &Launch) -> bool {
+        self.launches = self.launches.saturating_add(1);
+        let is_cheap = self.launches <= EARLY_LAUNCHES
+            && launch.blocks().saturating_mul(launch.threads().into()) <= FEW_THREADS;
+        self.enabled && (is_cheap || !self.watches.is_empty() || self.clocks.has_rival(stream.lane))
+    }
+
+    /// Lets a kernel reach pages that the host may not.
+    pub fn unguarded<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        let worn = self.watches.take(Watch::is_worn);
+        self.judge(worn);
+        self.watches.lifted(run)
+    }
+
+    /// Notes a kernel that has run. `footprint` is `None` if it faulted.
+    pub fn kernel(&mut self, heap: &Heap, on: Queue, kernel: &Kernel, footprint: Option<&[Touch]>) {
+        // A hash would now blame the host for what the kernel wrote.
+        let written = |watch: &Watch| {
+            let writes = |touch: &Touch| touch.verb != Verb::Read && watch.overlaps(&touch.bytes);
+            footprint.is_none_or(|touches| touches.iter().any(writes))
+        };
+        drop(self.watches.take(written));
+        if let Some(touches @ [_, ..]) = footprint {
+            let accesses = touches.iter().map(|it| (it.bytes.clone(), Deed::of(it), it.op));
+            self.submit(heap, on, Actor::Kernel(kernel.clone()), accesses);
+        } else {
+            self.clocks.issue(on.lane);
+        }
+    }
+
+    fn submit(
+        &mut self,
+        heap: &Heap,
+        stream: Queue,
+        actor: Actor,
+        accesses: impl Iterator<Item = Access> + Clone,
+    ) -> Arc<Work> {
+        let accesses = accesses.filter(|(bytes, ..)| !bytes.is_empty());
+        let work = Arc::new(Work { stamp: self.clocks.issue(stream.lane), stream, actor });
+        let side = |deed, op| Side { work: work.clone(), deed, op };
+
+        // Work that looks at a flag may have waited for whoever set it.
+        let mut rivals = self.rivals(stream.lane);
+        for (bytes, ..) in accesses.clone().filter(|(_, deed, _)| deed.is_strong()) {
+            let set_it = |&rival: &Lane| {
+                self.unordered(stream.lane, rival, Deed::StrongWrite, &bytes).next().is_some()
+            };
+            for setter in rivals.iter().copied().filter(set_it).collect::<Vec<_>>() {
+                self.clocks.wait(stream.lane, &self.clocks.of(setter).clone());
+                rivals = self.rivals(stream.lane);
+            }
+        }
+
+        let mut races: Vec<(Side, Side, Range<u64>)> = Vec::new();
+        for &rival in &rivals {
+            for (bytes, deed, op) in accesses.clone() {
+                for class in Deed::CLASSES.into_iter().filter(|class| class.conflicts_with(deed)) {
+                    for (shared, earlier) in self.unordered(stream.lane, rival, class, &bytes) {
+                        let is_same = |(own, other, _): &(Side, Side, _)| {
+                            (own.deed, own.op, other.place()) == (deed, op, earlier.place())
+                        };
+                        if races.len() < MAX_KNOWN && !races.iter().any(is_same) {
+                            races.push((side(deed, op), earlier.clone(), shared));
+                        }
+                    }
+                }
+            }
+        }
+        for (later, earlier, bytes) in races {
+            let Some((allocation, _)) = heap.find(bytes.start) else { continue };
+            self.report(later.place(), [&later, &earlier], || {
+                describe::race(&later, &earlier, allocation, &bytes)
+            });
+        }
+
+        let mut signals_host = false;
+        self.unfinished.resize_with(self.unfinished.len().max(stream.lane.0 + 1), Default::default);
+        for (bytes, deed, op) in accesses {
+            signals_host |= deed == Deed::StrongWrite && is_on_host(heap, bytes.start);
+            remember(&mut self.unfinished[stream.lane.0][deed.class()], bytes, side(deed, op));
+        }
+        // The host may be polling that flag.
+        if signals_host {
+            self.finish(stream);
+        }
+        work
+    }
+
+    /// The lanes that have work which `lane` does not follow.
+    fn rivals(&self, lane: Lane) -> Vec<Lane> {
+        let is_ahead =
+            |&other: &Lane| self.clocks.of(lane).at(other) < self.clocks.of(other).at(other);
+        (0..self.unfinished.len()).map(Lane).filter(is_ahead).collect()
+    }
+
+    /// A rival's accesses of one class to `bytes`, which `lane` does not follow.
+    fn unordered(
+        &self,
+        lane: Lane,
+        rival: Lane,
+        class: Deed,
+        bytes: &Range<u64>,
+    ) -> impl Iterator<Item = (Range<u64>, &Side)> {
+        let spans = self.unfinished[rival.0][class.class()].within(bytes.clone());
+        spans.filter(move |(_, side)| !self.clocks.of(lane).covers(side.work.stamp))
+    }
+
+    fn judge(&mut self, ended: impl IntoIterator<Item = Watch>) {
+        for watch in ended {
+            let Some(breach) = watch.breach() else { continue };
+            let instruction = match breach {
+                Breach::Changed => 0,
+                Breach::Touched { instruction, .. } => instruction,
+            };
+            let locate = self.locate_host.filter(|_| instruction != 0);
+            self.report((instruction as usize, usize::MAX, Deed::Write), [&watch.side; 2], || {
+                let site = locate.map_or(Site::Unknown, |locate| locate(instruction));
+                describe::breach(&watch, &breach, site)
+            });
+        }
+    }
+
+    /// Describing a race reads files, so a repeat borrows the words of the first.
+    fn report(&mut self, later: Place, sides: [&Side; 2], describe: impl FnOnce() -> Finding) {
+        if self.known.len() == MAX_KNOWN {
+            self.known.clear();
+        }
+        let entry = self.known.entry((later, sides[1].place()));
+        self.found.push(entry.or_insert_with(|| (describe(), sides.map(Side::clone))).0.clone());
+    }
+}
+
+fn is_on_host(heap: &Heap, address: u64) -> bool {
+    heap.find(address).map(|(allocation, _)| allocation).is_some_and(Allocation::on_host)
+}
+
+fn remember(spans: &mut Spans<Side>, bytes: Range<u64>, side: Side) {
+    if spans.len() >= MAX_SPANS {
+        let mut times: Vec<_> = spans.values().map(|side| side.work.stamp.time).collect();
+        let median = *times.select_nth_unstable(MAX_SPANS / 2).1;
+        spans.retain(|side| side.work.stamp.time > median);
+    }
+    spans.insert(bytes, side);
+}

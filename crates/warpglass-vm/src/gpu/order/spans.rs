@@ -1,0 +1,87 @@
+//! For each byte, the last value that was put there.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// Ranges that do not overlap, by their starts, each with its end.
+pub(super) struct Spans<T>(BTreeMap<u64, (u64, T)>);
+
+impl<T> Default for Spans<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: Clone> Spans<T> {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.values().map(|(_, value)| value)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.0.retain(|_, (_, value)| keep(value));
+    }
+
+    /// The parts of `bytes` that have a value, from the last to the first.
+    pub fn within(&self, bytes: Range<u64>) -> impl Iterator<Item = (Range<u64>, &T)> {
+        let below = self.0.range(..bytes.end).rev();
+        below.map_while(move |(&start, (end, value))| {
+            (*end > bytes.start).then(|| (start.max(bytes.start)..bytes.end.min(*end), value))
+        })
+    }
+
+    pub fn remove(&mut self, bytes: Range<u64>) {
+        while let Some((&start, (end, value))) = self.0.range_mut(..bytes.end).next_back()
+            && *end > bytes.start
+        {
+            let rest = (*end > bytes.end).then(|| (*end, value.clone()));
+            if start < bytes.start {
+                *end = bytes.start;
+            } else {
+                self.0.remove(&start);
+            }
+            self.0.extend(rest.map(|rest| (bytes.end, rest)));
+        }
+    }
+
+    /// `bytes` is not empty.
+    pub fn insert(&mut self, bytes: Range<u64>, value: T) {
+        self.remove(bytes.clone());
+        self.0.insert(bytes.start, (bytes.end, value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn it_agrees_with_an_array(steps in prop::collection::vec((0..32u64, 1..16u64, 0..6u8), 0..64)) {
+            let (mut spans, mut array) = (Spans::default(), [0; 48]);
+            for (start, length, value) in steps {
+                let (bytes, cells) = (start..start + length, start as usize..(start + length) as usize);
+                let mut seen = [0; 48];
+                for (part, &value) in spans.within(bytes.clone()) {
+                    prop_assert!(bytes.start <= part.start && part.start < part.end && part.end <= bytes.end);
+                    seen[part.start as usize..part.end as usize].fill(value);
+                }
+                prop_assert_eq!(&seen[cells.clone()], &array[cells.clone()]);
+                if value == 0 { spans.remove(bytes) } else { spans.insert(bytes, value) }
+                array[cells].fill(value);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The host's side of asynchronous copies: it must leave their memory alone until it has waited.
+//!
+//! An upload's source is hashed, and compared when the watch ends. A download's pages are guarded,
+//! but only those that hold no other byte of the allocation, so correct code never meets a guard,
+//! not even in a system call. A download with no such page is hashed, which shows writes only.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::Side;
+use super::guard::Guard;
+use crate::memory::host::page_size;
+use crate::{Allocation, MemoryKind};
+
+/// Past this many unfinished copies, the watch on the oldest ends early.
+const MAX_WATCHES: usize = 256;
+/// A guard is lifted for each kernel, which costs system calls. After this many, its watch ends.
+const MAX_LIFTS: u32 = 64;
+
+/// The host's end of one copy.
+pub(super) struct Watch {
+    pub side: Side,
+    pub allocation: Allocation,
+    pub bytes: Range<u64>,
+    method: Method,
+}
+
+enum Method {
+    Hash(u64),
+    Guard(Guard, u32),
+}
+
+/// How the host was seen to interfere.
+pub(super) enum Breach {
+    Changed,
+    Touched { address: u64, instruction: u64 },
+}
+
+/// # Safety
+///
+/// The bytes must be readable.
+unsafe fn hash(bytes: &Range<u64>) -> u64 {
+    let length = (bytes.end - bytes.start) as usize;
+    // SAFETY: the caller vouches for the range. Only a program that has the race writes it meanwhile.
+    xxhash_rust::xxh3::xxh3_64(unsafe { std::slice::from_raw_parts(bytes.start as _, length) })
+}
+
+impl Watch {
+    /// # Safety
+    ///
+    /// `bytes` must lie in `allocation`, which is on the host, and overlap no other watch. The
+    /// watch must end before the allocation is freed.
+    pub unsafe fn new(side: Side, allocation: Allocation, bytes: Range<u64>) -> Self {
+        let page = page_size();
+        let is_last = bytes.end == allocation.address + allocation.bytes;
+        let end = if is_last { bytes.end.next_multiple_of(page) } else { bytes.end / page * page };
+        let pages = bytes.start.next_multiple_of(page)..end;
+        let suits =
+            side.deed.writes() && allocation.kind == MemoryKind::Pinned && !pages.is_empty();
+        // SAFETY: pinned memory is whole pages of its own, and the caller keeps it alive.
+        let method = match suits.then(|| unsafe { Guard::new(pages) }).flatten() {
+            Some(guard) => Method::Guard(guard, 0),
+            // SAFETY: the allocation is live, and no guard covers these bytes.
+            None => Method::Hash(unsafe { hash(&bytes) }),
+        };
+        Self { side, allocation, bytes, method }
+    }
+
+    pub fn overlaps(&self, bytes: &Range<u64>) -> bool {
+        self.bytes.start < bytes.end && bytes.start < self.bytes.end
+    }
+
+    pub fn is_worn(&self) -> bool {
+        matches!(self.method, Method::Guard(_, lifts) if lifts >= MAX_LIFTS)
+    }
+
+    pub fn breach(&self) -> Option<Breach> {
+        match &self.method {
+            // SAFETY: as in `new`.
+            Method::Hash(old) => (unsafe { hash(&self.bytes) } != *old).then_some(Breach::Changed),
+            Method::Guard(guard, _) => {
+                let (address, instruction) = guard.touch()?;
+                self.bytes.contains(&address).then_some(Breach::Touched { address, instruction })
+            }
+        }
+    }
+}
+
+/// Oldest first. No two overlap.
+#[derive(Default)]
+pub(super) struct Watches(VecDeque<Watch>);
+
+impl Watches {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Returns one that has to end to make room.
+    pub fn add(&mut self, watch: Watch) -> Option<Watch> {
+        self.0.push_back(watch);
+        if self.0.len() > MAX_WATCHES { self.0.pop_front() } else { None }
+    }
+
+    pub fn take(&mut self, ends: impl Fn(&Watch) -> bool) -> VecDeque<Watch> {
+        if !self.0.iter().any(&ends) {
+            return VecDeque::new();
+        }
+        let ended;
+        (ended, self.0) = self.0.drain(..).partition(ends);
+        ended
+    }
+
+    /// Runs work that may touch any page.
+    pub fn lifted<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        for watch in &mut self.0 {
+            if let Method::Guard(guard, lifts) = &mut watch.method {
+                guard.lift();
+                *lifts += 1;
+            }
+        }
+        let result = work();
+        for watch in &self.0 {
+            if let Method::Guard(guard, _) = &watch.method {
+                guard.lower();
+            }
+        }
+        result
+    }
+}
