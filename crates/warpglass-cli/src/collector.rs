@@ -1,128 +1,187 @@
 //! Receives the findings of every process in a run, shows them and writes the report.
 //!
-//! A process connects once for each finding, sends a line of JSON followed by the drawing, and
-//! waits for the connection to close. So a finding is on stderr and in the report before the
-//! program goes on, wherever its own stderr points and however it then ends. The other end is
-//! `warpglass_vm::session`.
+//! A process connects once for each message, sends one JSON object, and waits for the connection to
+//! close. So a finding is on stderr and in the report before the program goes on, wherever its own
+//! stderr points and however it then ends. The other end is `warpglass_vm::session`.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::progress::Progress;
+use crate::report::Report;
 use crate::{Failure, say};
 
 /// More findings than this are counted and reported, but not drawn.
 const MOST_DRAWN: usize = 100;
 
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    pub errors: usize,
-    pub unsupported: usize,
-    warnings: usize,
-    all: usize,
+/// `identity` is the same for findings of one kind at the same lines.
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+enum Message {
+    Finding { identity: u64, finding: Finding, drawing: String },
+    Repeated { identity: u64, more: u64 },
+    Suppressed { identity: u64 },
+    Progress { kernel: String, finished: u64, blocks: u64 },
 }
 
-struct Report {
-    path: PathBuf,
-    /// Becomes the error, once a write has failed.
-    file: io::Result<File>,
+/// A line of the report. The program may link a later Warpglass, so kinds stay text.
+#[derive(Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub severity: String,
+    pub message: String,
+    pub kernel: Option<String>,
+    pub locations: Vec<Location>,
+    pub count: u64,
+    pub notes: Vec<String>,
+    pub help: Option<String>,
+    /// The seed that first showed it, if several are tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    pub label: String,
+}
+
+impl Finding {
+    /// What the summary counts it as.
+    pub fn class(&self) -> &str {
+        if self.kind == "unsupported" { "unsupported feature" } else { &self.severity }
+    }
 }
 
 #[derive(Default)]
 struct Log {
-    tally: Tally,
+    findings: Vec<Finding>,
+    /// Where the first finding with each identity is, and the count that it was drawn with.
+    first: HashMap<u64, (usize, u64)>,
+    suppressed: HashSet<u64>,
+    seed: Option<u64>,
     report: Option<Report>,
+    progress: Progress,
 }
 
 pub struct Collector(Arc<Mutex<Log>>);
 
 impl Collector {
-    pub fn start(socket: &Path, report: Option<&Path>) -> Result<Self, Failure> {
-        let report = report.map(|path| Report { path: path.into(), file: File::create(path) });
-        report.as_ref().map_or(Ok(()), Report::check)?;
+    pub fn start(socket: &Path, report: Option<Report>) -> Result<Self, Failure> {
         let listener = UnixListener::bind(socket).map_err(|error| {
             Failure::new(
                 format!("cannot listen for findings at {socket:?}: {error}"),
                 "set TMPDIR to a folder on a file system that can hold sockets",
             )
         })?;
-        let log = Arc::new(Mutex::new(Log { report, ..Log::default() }));
-        let shared = Arc::clone(&log);
+        let collector = Self(Arc::new(Mutex::new(Log { report, ..Log::default() })));
+        let shared = Self(Arc::clone(&collector.0));
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
                 if let Ok(message) = receive(&connection) {
-                    shared.lock().unwrap_or_else(PoisonError::into_inner).record(&message);
+                    shared.log().record(message);
                 }
             }
         });
-        Ok(Self(log))
+        Ok(collector)
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs the program with one of several seeds, and also returns how many findings were new.
+    pub fn with_seed<T>(&self, seed: u64, run: impl FnOnce() -> T) -> (T, usize) {
+        self.log().seed = Some(seed);
+        let before = self.log().findings.len();
+        let result = run();
+        let mut log = self.log();
+        log.progress.clear();
+        (result, log.findings.len() - before)
     }
 
     /// Sums up on stderr, if there is anything to sum up.
-    pub fn finish(self) -> Result<Tally, Failure> {
-        let log = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Tally { errors, unsupported, warnings, all } = log.tally;
-        let counts: Vec<_> =
-            [(errors, "error"), (warnings, "warning"), (unsupported, "unsupported feature")]
-                .into_iter()
-                .filter(|&(count, _)| count > 0)
-                .map(|(count, noun)| format!("{count} {noun}{}", if count > 1 { "s" } else { "" }))
-                .collect();
+    pub fn finish(self) -> Result<Vec<Finding>, Failure> {
+        let Log { findings, first, suppressed, report, mut progress, .. } =
+            std::mem::take(&mut *self.log());
+        progress.clear();
+        let mut repeated: Vec<_> = first.into_values().collect();
+        repeated.retain(|&(index, drawn)| findings[index].count > drawn);
+        repeated.sort_unstable();
+        for &(index, _) in repeated.iter().filter(|(index, _)| *index < MOST_DRAWN) {
+            let Finding { kind, locations, count, .. } = &findings[index];
+            let place = locations.first().map(|at| format!(" at {}:{}", at.file, at.line));
+            let what = crate::printable(&format!("{kind}{}", place.unwrap_or_default()));
+            say(format_args!("warpglass: the {what} happened {count} times in all"));
+        }
+        let count = |class: &'static str| {
+            let count = findings.iter().filter(|finding| finding.class() == class).count();
+            (count > 0).then(|| counted(count, class))
+        };
+        let classes = ["error", "warning", "note", "unsupported feature"];
+        let mut counts: Vec<_> = classes.into_iter().filter_map(count).collect();
+        counts.extend((!suppressed.is_empty()).then(|| format!("{} suppressed", suppressed.len())));
         if !counts.is_empty() {
             say(format_args!("warpglass: {}", counts.join(", ")));
         }
-        if all > MOST_DRAWN {
+        if findings.len() > MOST_DRAWN {
             say(format_args!(
                 "warpglass: the first {MOST_DRAWN} are shown; --report gets them all"
             ));
         }
-        log.report.as_ref().map_or(Ok(()), Report::check)?;
-        Ok(log.tally)
+        report.map_or(Ok(()), |report| report.finish(&findings, !repeated.is_empty()))?;
+        Ok(findings)
     }
 }
 
-fn receive(mut connection: &UnixStream) -> io::Result<String> {
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn receive(mut connection: &UnixStream) -> io::Result<Message> {
     // A process that is stopped in mid-message must not hold up the others for ever.
     connection.set_read_timeout(Some(Duration::from_secs(60)))?;
-    let mut message = String::new();
-    connection.read_to_string(&mut message)?;
-    Ok(message)
+    let mut message = Vec::new();
+    connection.read_to_end(&mut message)?;
+    Ok(serde_json::from_slice(&message)?)
 }
 
 impl Log {
-    fn record(&mut self, message: &str) {
-        let Some((line, drawing)) = message.split_once('\n') else { return };
-        let Ok(finding) = serde_json::from_str::<serde_json::Value>(line) else { return };
-        match (finding["kind"].as_str(), finding["severity"].as_str()) {
-            (Some("unsupported"), _) => self.tally.unsupported += 1,
-            (_, Some("error")) => self.tally.errors += 1,
-            (_, Some("warning")) => self.tally.warnings += 1,
-            _ => {}
+    fn record(&mut self, message: Message) {
+        match message {
+            Message::Finding { identity, finding, drawing } => {
+                let first =
+                    self.first.entry(identity).or_insert((self.findings.len(), finding.count));
+                if self.findings.get(first.0).is_some_and(|first| first.seed != self.seed) {
+                    return;
+                }
+                let finding = Finding { seed: self.seed, ..finding };
+                self.report.iter_mut().for_each(|report| report.add(&finding));
+                self.findings.push(finding);
+                if self.findings.len() <= MOST_DRAWN {
+                    self.progress.clear();
+                    say(format_args!("{}\n", drawing.trim_end()));
+                }
+            }
+            Message::Repeated { identity, more } => {
+                let first = self.first.get(&identity).map(|&(index, _)| &mut self.findings[index]);
+                if let Some(first) = first.filter(|first| first.seed == self.seed) {
+                    first.count = first.count.saturating_add(more);
+                }
+            }
+            Message::Suppressed { identity } => _ = self.suppressed.insert(identity),
+            Message::Progress { kernel, finished, blocks } => {
+                self.progress.show(&kernel, finished, blocks);
+            }
         }
-        self.tally.all += 1;
-        if let Some(report) = &mut self.report
-            && let Ok(file) = &mut report.file
-            && let Err(error) = file.write_all(&message.as_bytes()[..=line.len()])
-        {
-            report.file = Err(error);
-        }
-        if self.tally.all <= MOST_DRAWN {
-            say(format_args!("{}\n", drawing.trim_end()));
-        }
-    }
-}
-
-impl Report {
-    fn check(&self) -> Result<(), Failure> {
-        self.file.as_ref().map(drop).map_err(|error| {
-            Failure::new(
-                format!("cannot write the report to {:?}: {error}", self.path),
-                "give --report a file in a folder that exists, has room and lets you write",
-            )
-        })
     }
 }

@@ -2,7 +2,10 @@
 
 mod collector;
 mod libraries;
+mod progress;
+mod report;
 mod run;
+mod sarif;
 mod setup;
 mod supervise;
 
@@ -44,6 +47,12 @@ fn main() -> ExitCode {
 /// Writes a line to stderr. A stderr that is closed is no reason to fail.
 fn say(line: impl Display) {
     let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// The program's text, with whatever would command a terminal spelt out.
+fn printable(text: &str) -> String {
+    let spell = |c: char| if "'\"\\".contains(c) { c.into() } else { c.escape_debug().to_string() };
+    text.chars().map(spell).collect()
 }
 
 /// Why the command itself could not do its job.

@@ -1,16 +1,20 @@
 //! `warpglass run`.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, IsTerminal};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
+use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use tempfile::TempDir;
+use warpglass::finding::Suppressions;
 
-use crate::collector::Collector;
+use crate::collector::{Collector, counted};
+use crate::report::Report;
+use crate::sarif::Project;
 use crate::supervise::Supervisor;
 use crate::{Failure, libraries, say};
 
@@ -27,12 +31,24 @@ pub struct Options {
     /// Chooses the order in which warps and blocks take turns
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Run the program N times, with the seeds from --seed (or 0) up
+    #[arg(long, value_name = "N")]
+    seeds: Option<NonZeroU64>,
+    /// Make lesser findings fail the run
+    #[arg(long, value_enum, value_name = "WHAT")]
+    deny: Option<Denied>,
+    /// Leave out the findings that FILE lists by kind, kernel and path
+    #[arg(long, value_name = "FILE")]
+    suppress: Option<PathBuf>,
     /// How many host threads may run kernels [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Write the findings to FILE as JSON Lines
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Write the findings to FILE as SARIF 2.1.0
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
     /// The program to run, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -46,44 +62,115 @@ enum Checks {
     Bounds,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Denied {
+    /// Treat warnings as errors
+    Warnings,
+}
+
 /// Runs the program to its end, and returns the status to exit with.
 pub fn run(options: Options) -> Result<u8, Failure> {
     // First of all, so that every later thread inherits its signal mask.
-    let supervisor = Supervisor::new();
+    let mut supervisor = Supervisor::new();
     let scratch = scratch_folder()?;
     let socket = scratch.path().join("findings");
-    let collector = Collector::start(&socket, options.report.as_deref())?;
+    let settings = options.settings(scratch.path())?;
+    let create = |option, path: &Option<PathBuf>| {
+        path.as_deref().map(|path| Report::create(option, path)).transpose()
+    };
+    let (report, sarif) =
+        (create("--report", &options.report)?, create("--sarif", &options.sarif)?);
+    let collector = Collector::start(&socket, report)?;
     let stand_in = libraries::unpack_stand_in(scratch.path())?;
     let nvrtc = libraries::link_nvrtc(scratch.path());
 
     let program = &options.command[0];
-    let mut command = Command::new(program);
-    command.args(&options.command[1..]).env("WARPGLASS_RUN", &socket);
-    // A preloaded library answers every later request for its soname, even from a program with an
-    // RPATH. The search paths serve `libcuda.so`, at run time and for `cc -lcuda`.
-    let preload = stand_in.join(libraries::SONAME);
-    extend(&mut command, "LD_PRELOAD", None, Some(&preload));
-    extend(&mut command, "LD_LIBRARY_PATH", Some(&stand_in), nvrtc.as_deref());
-    extend(&mut command, "LIBRARY_PATH", None, Some(&stand_in));
-    let checks = options.checks.and_then(|checks| checks.to_possible_value());
-    let settings = [
-        ("WARPGLASS_CHECKS", checks.map(|checks| checks.get_name().to_owned())),
-        ("WARPGLASS_SEED", options.seed.map(|seed| seed.to_string())),
-        ("WARPGLASS_THREADS", options.threads.map(|threads| threads.to_string())),
-    ];
-    command.envs(settings.into_iter().filter_map(|(name, value)| Some((name, value?))));
-
-    let status = supervisor.run(command).map_err(|error| cannot_start(program, &error))?;
-    let tally = collector.finish()?;
+    // Returns the program's status, and whether to stop.
+    let mut run_once = |seed: Option<u64>| -> Result<(u8, bool), Failure> {
+        let mut command = Command::new(program);
+        command.args(&options.command[1..]).env("WARPGLASS_RUN", &socket);
+        // A preloaded library answers every later request for its soname, even from a program with
+        // an RPATH. The search paths serve `libcuda.so`, at run time and for `cc -lcuda`.
+        let preload = stand_in.join(libraries::SONAME);
+        extend(&mut command, "LD_PRELOAD", None, Some(&preload));
+        extend(&mut command, "LD_LIBRARY_PATH", Some(&stand_in), nvrtc.as_deref());
+        extend(&mut command, "LIBRARY_PATH", None, Some(&stand_in));
+        command.envs(settings.clone()).envs(seed.map(|seed| ("WARPGLASS_SEED", seed.to_string())));
+        let status = supervisor.run(command).map_err(|error| cannot_start(program, &error))?;
+        Ok((status, supervisor.interrupted))
+    };
+    let status = match options.seeds {
+        Some(count) => try_seeds(&collector, options.seed.unwrap_or(0), count, run_once)?,
+        None => run_once(options.seed)?.0,
+    };
+    let findings = collector.finish()?;
+    if let Some(mut sarif) = sarif {
+        sarif.add(&Project::here().log(&findings, &options.command));
+        sarif.check()?;
+    }
     // A guess, so it is kept out of logs.
     if status != 0 && nvrtc.is_none() && io::stderr().is_terminal() {
         say("warpglass: if the program needs NVRTC (libnvrtc.so), run `warpglass setup` first");
     }
-    Ok(match (tally.errors, tally.unsupported) {
-        (0, 0) => status,
-        (0, _) => UNSUPPORTED,
-        _ => ERROR_FOUND,
+    let has = |class| findings.iter().any(|finding| finding.class() == class);
+    Ok(match (has("error"), has("unsupported feature")) {
+        (false, false) => status,
+        (false, true) => UNSUPPORTED,
+        (true, _) => ERROR_FOUND,
     })
+}
+
+/// Runs the program once for each seed, and returns its first status that is not 0.
+fn try_seeds(
+    collector: &Collector,
+    first: u64,
+    count: NonZeroU64,
+    mut run_once: impl FnMut(Option<u64>) -> Result<(u8, bool), Failure>,
+) -> Result<u8, Failure> {
+    let mut statuses = vec![0];
+    for seed in (0..count.get()).map(|step| first.wrapping_add(step)) {
+        let (ended, new) = collector.with_seed(seed, || run_once(Some(seed)));
+        let (status, interrupted) = ended?;
+        let mut news = Vec::from_iter((new > 0).then(|| counted(new, "new finding")));
+        if !statuses.contains(&status) {
+            statuses.push(status);
+            news.push(format!("exit status {status}"));
+        }
+        if interrupted {
+            break;
+        }
+        if !news.is_empty() {
+            let news = news.join(" and ");
+            say(format_args!("warpglass: seed {seed} gave {news}; replay it with `--seed {seed}`"));
+        }
+    }
+    Ok(statuses.get(1).copied().unwrap_or(0))
+}
+
+impl Options {
+    /// The variables through which the options, but for the seed, reach the virtual GPU.
+    fn settings(&self, scratch: &Path) -> Result<Vec<(&'static str, OsString)>, Failure> {
+        let name = |value: Option<PossibleValue>| value.map(|value| value.get_name().into());
+        let variable = env::var_os("WARPGLASS_SUPPRESS").filter(|path| !path.is_empty());
+        let rules = self.suppress.clone().or(variable.map(PathBuf::from));
+        let settings = [
+            ("WARPGLASS_CHECKS", name(self.checks.and_then(|it| it.to_possible_value()))),
+            ("WARPGLASS_DENY", name(self.deny.and_then(|it| it.to_possible_value()))),
+            ("WARPGLASS_THREADS", self.threads.map(|threads| threads.to_string().into())),
+            ("WARPGLASS_SUPPRESS", rules.map(|path| copy_rules(&path, scratch)).transpose()?),
+            ("WARPGLASS_PROGRESS", io::stderr().is_terminal().then(|| "1".into())),
+        ];
+        Ok(settings.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
+}
+
+/// Checks a suppression file, and makes a copy that any process can read from any folder.
+fn copy_rules(path: &Path, scratch: &Path) -> Result<OsString, Failure> {
+    let copy = scratch.join("suppressions");
+    fs::write(&copy, Suppressions::from_file(path)?.to_string()).map_err(|error| {
+        Failure::new(format!("cannot write {copy:?}: {error}"), "set TMPDIR to a folder with room")
+    })?;
+    Ok(copy.into())
 }
 
 /// A private folder whose path suits both the loader and a socket's address.

@@ -7,9 +7,13 @@ use std::process::Command;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, sigset_t};
 
+const ENDING: [libc::c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
 pub struct Supervisor {
     awaited: sigset_t,
     inherited: sigset_t,
+    /// Whether somebody has asked the command to end.
+    pub interrupted: bool,
 }
 
 impl Supervisor {
@@ -25,12 +29,16 @@ impl Supervisor {
             libc::pthread_sigmask(libc::SIG_BLOCK, awaited.as_ptr(), inherited.as_mut_ptr());
             // If the parent ignored it, the kernel would discard the child's status.
             libc::signal(SIGCHLD, libc::SIG_DFL);
-            Self { awaited: awaited.assume_init(), inherited: inherited.assume_init() }
+            Self {
+                awaited: awaited.assume_init(),
+                inherited: inherited.assume_init(),
+                interrupted: false,
+            }
         }
     }
 
     /// The child's exit status, or 128 plus the signal that ended it.
-    pub fn run(self, mut command: Command) -> io::Result<u8> {
+    pub fn run(&mut self, mut command: Command) -> io::Result<u8> {
         let inherited = self.inherited;
         // SAFETY: both calls are async-signal-safe, as code between `fork` and `exec` must be.
         unsafe {
@@ -44,6 +52,7 @@ impl Supervisor {
         let mut child = command.spawn()?;
         loop {
             if let Some(status) = child.try_wait()? {
+                self.interrupted |= is_asked_to_end();
                 let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
                 return Ok(code as u8);
             }
@@ -55,10 +64,21 @@ impl Supervisor {
                 // The terminal sends Ctrl-C to the whole group, so the child already has it.
                 let typed = matches!(signal, SIGINT | SIGQUIT)
                     && info.assume_init().si_code == libc::SI_KERNEL;
+                self.interrupted |= ENDING.contains(&signal);
                 if signal > 0 && signal != SIGCHLD && !typed {
                     libc::kill(child.id() as libc::pid_t, signal);
                 }
             }
         }
+    }
+}
+
+/// Whether such a signal has come and not been taken yet.
+fn is_asked_to_end() -> bool {
+    let mut pending = MaybeUninit::<sigset_t>::zeroed();
+    // SAFETY: a `sigset_t` is plain integers, and each call gets a pointer to a live one.
+    unsafe {
+        libc::sigpending(pending.as_mut_ptr());
+        ENDING.iter().any(|&signal| libc::sigismember(pending.as_ptr(), signal) == 1)
     }
 }
