@@ -1,0 +1,49 @@
+//! The programs in `correct/` assert their own results, and must get no finding of any severity.
+
+use crate::program::{Program, draw, names_in, options};
+
+fn is_silent(name: &str, compiler_options: &[&str]) {
+    let program = Program::compile(&format!("correct/{name}"), compiler_options);
+    assert!(program.ptx.contains("__assertfail"), "it does not check its results");
+    for (seed, threads) in (0..10).zip([1, 4].into_iter().cycle()) {
+        let findings = program.run(&options(seed, threads));
+        assert!(findings.is_empty(), "with seed {seed}:\n{}", draw(&findings));
+    }
+}
+
+macro_rules! programs {
+    (optimised: $($optimised:ident)*; also_unoptimised: $($both:ident)*;) => {
+        $(#[test]
+        fn $optimised() {
+            is_silent(stringify!($optimised), &[]);
+        })*
+
+        $(#[test]
+        fn $both() {
+            is_silent(stringify!($both), &[]);
+        })*
+
+        /// With `-G`, variables live in local memory and addresses are generic.
+        mod unoptimised {
+            $(#[test]
+            fn $both() {
+                super::is_silent(stringify!($both), &["-G"]);
+            })*
+        }
+
+        pub const PROGRAMS: &[&str] = &[$(stringify!($optimised),)* $(stringify!($both),)*];
+    };
+}
+
+programs! {
+    optimised: cub_reduce cub_scan cub_select cub_sort groups acquire_release;
+    also_unoptimised: async_copies bit_fields hash_set last_block locks named_barriers neighbours
+        padded_structs same_value shuffles tiles warp_steps;
+}
+
+#[test]
+fn no_program_is_left_out() {
+    let mut listed = PROGRAMS.to_vec();
+    listed.sort_unstable();
+    assert_eq!(names_in("correct"), listed);
+}

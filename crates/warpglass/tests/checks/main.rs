@@ -1,0 +1,4 @@
+//! Evidence for the checks inside kernels.
+
+mod correct;
+mod program;
