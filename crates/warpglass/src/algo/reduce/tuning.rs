@@ -11,7 +11,7 @@ pub struct Tuning {
     pub blocks_per_multiprocessor: u32,
 }
 
-/// Measured on an H200 (driver 580), summing 2^28 `f32`, with
+/// Measured on an H100 80GB HBM3 (driver 580), summing 2^28 `f32`, with
 /// `cargo bench -p warpglass --bench gpu -- --sweep`.
 const HOPPER: Tuning = Tuning { threads: 512, loads: 4, blocks_per_multiprocessor: 4 };
 
