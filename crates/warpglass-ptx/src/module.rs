@@ -304,8 +304,8 @@ impl Literal {
             (Self::Integer(_), _) if ty.is_float() => None,
             (Self::Integer(value), Type::Pred) => Some(u64::from(value != 0)),
             (Self::Integer(value), _) => Some(value & (u64::MAX >> (64 - ty.bits().min(64)))),
-            (Self::Single(bits), Type::F32 | Type::B32) => Some(bits.into()),
-            (Self::Single(bits), Type::F64) => Some(f64::from(f32::from_bits(bits)).to_bits()),
+            // The assembler does not widen it to an `.f64`, but takes its bits as they are.
+            (Self::Single(bits), Type::F32 | Type::B32 | Type::F64) => Some(bits.into()),
             (Self::Double(bits), Type::F64 | Type::B64) => Some(bits),
             (Self::Double(bits), Type::F32) => Some((f64::from_bits(bits) as f32).to_bits().into()),
             _ => None,

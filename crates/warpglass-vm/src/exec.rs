@@ -10,23 +10,31 @@
 
 mod access;
 mod atomic;
+mod barrier;
 mod block;
 mod call;
 mod collective;
 mod grid;
 mod interpret;
 mod log;
+mod poison;
 mod printf;
+mod race;
 mod space;
 mod warp;
+mod watch;
+mod waves;
+mod worker;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use crate::check::Layout;
 use crate::lower::{Constant, Program};
-use crate::memory::{Heap, Verb};
+use crate::memory::{Extent, Heap, Verb};
+use crate::module::demangle;
 use crate::simd::Row;
-use crate::{Config, Error, Finding, Kernel, Launch, MemoryKind, Result};
+use crate::{Checks, Config, Error, Finding, Kernel, Kind, Launch, MemoryKind, Result, Status};
 
 /// What a launch that was not refused leaves behind.
 pub(crate) struct Outcome {
@@ -69,6 +77,21 @@ struct Run<'a> {
     parameters: space::Storage,
     number: u32,
     seed: u64,
+    /// `None` if only bounds are checked.
+    layout: Option<Layout>,
+    progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Run<'_> {
+    fn shared_name(&self, extent: &Extent) -> String {
+        match self.kernel.module.0.ptx.variables.get(extent.variable) {
+            Some(variable) if self.program.dynamic == Some(*extent) => {
+                format!("dynamic shared `{}`", demangle(&variable.name))
+            }
+            Some(variable) => format!("shared `{}`", demangle(&variable.name)),
+            None => "the shared memory that the driver reserves".to_owned(),
+        }
+    }
 }
 
 /// Bytes in the workspace through which a cooperative launch's blocks synchronise.
@@ -84,11 +107,27 @@ pub(crate) fn run(
 ) -> Result<Outcome> {
     static LAUNCHES: AtomicU32 = AtomicU32::new(1);
     let program = kernel.program()?;
+    let too_large = || {
+        let finding = Finding::new(
+            Kind::Unsupported,
+            "the virtual GPU cannot check a grid this large for races",
+        );
+        Error::found(
+            Status::NotSupported,
+            finding.with_help("launch fewer blocks, or check only bounds"),
+        )
+    };
+    let layout = (config.checks == Checks::All)
+        .then(|| {
+            Layout::new(launch.threads(), launch.blocks(), program.ops.len()).ok_or_else(too_large)
+        })
+        .transpose()?;
     let workspace = if launch.cooperative {
         heap.allocate(MemoryKind::Device, WORKSPACE_BYTES, None)?
     } else {
         0
     };
+    heap.initialized.written(workspace, WORKSPACE_BYTES);
     let number = LAUNCHES.fetch_add(1, Ordering::Relaxed);
     let word = |constant: &Constant| match *constant {
         Constant::Word(word) => word,
@@ -108,9 +147,25 @@ pub(crate) fn run(
     let constants = program.constants.iter().map(|constant| Row::splat(word(constant))).collect();
     let parameters =
         space::Storage::padded(kernel.parameters().iter().map(|range| &arguments[range.clone()]));
-    let run =
-        Run { kernel, program, launch, heap, constants, parameters, number, seed: config.seed };
-    let outcome = grid::run(&run, config.threads).finish(&run);
+    let run = Run {
+        kernel,
+        program,
+        launch,
+        heap,
+        constants,
+        parameters,
+        number,
+        seed: config.seed,
+        layout,
+        progress: wanted.progress,
+    };
+    let (mut log, shadow) = grid::run(&run, config.threads);
+    let mut footprint = Vec::new();
+    if let (Some(mut shadow), Some(layout)) = (shadow, &layout) {
+        log.races.found.append(&mut shadow.races.found);
+        footprint = if wanted.footprint { shadow.footprint(layout, program) } else { footprint };
+    }
+    let outcome = Outcome { footprint, ..log.finish(&run) };
     heap.free(workspace);
     Ok(outcome)
 }

@@ -33,6 +33,8 @@ pub(crate) struct Form {
     pub compute: Compute,
     /// Whether the carry flag is an operand after the others, and whether it is a second result.
     pub carry: (bool, bool),
+    /// Whether it only moves bits about.
+    pub copies: bool,
 }
 
 #[derive(Clone)]
@@ -48,7 +50,7 @@ pub(crate) type ScalarFn = Arc<dyn Fn([u64; 4]) -> u128 + Send + Sync>;
 
 impl Form {
     pub fn new(result: Type, operands: &[Type], compute: Compute) -> Self {
-        Self { result, operands: operands.to_vec(), compute, carry: (false, false) }
+        Self { result, operands: operands.to_vec(), compute, carry: (false, false), copies: false }
     }
 
     pub fn wide(result: Type, operands: &[Type], wide: Wide) -> Self {
@@ -71,7 +73,13 @@ impl Form {
 /// The form that a mnemonic names. The caller must check that no modifier is left over.
 pub(crate) fn arithmetic(mnemonic: &mut Mnemonic<'_>, operands: usize) -> Option<Form> {
     let types = mnemonic.types();
-    match (mnemonic.opcode, &types[..]) {
+    let copies = match mnemonic.opcode {
+        "cvt" => types.iter().all(|ty| ty.is_integer()),
+        opcode => {
+            ["and", "or", "shl", "shr", "shf", "prmt", "bfe", "bfi", "selp"].contains(&opcode)
+        }
+    };
+    let form = match (mnemonic.opcode, &types[..]) {
         ("cvt", _) => convert::form(mnemonic, &types, operands),
         ("selp" | "slct" | "testp", _) => compare::form(mnemonic, &types),
         ("dp4a" | "dp2a", &[a, b]) => integer::dot_product(mnemonic, a, b),
@@ -81,7 +89,8 @@ pub(crate) fn arithmetic(mnemonic: &mut Mnemonic<'_>, operands: usize) -> Option
         }
         (_, &[ty]) => bits::form(mnemonic, ty).or_else(|| integer::form(mnemonic, ty)),
         _ => None,
-    }
+    };
+    form.map(|form| Form { copies, ..form })
 }
 
 /// The low `bits` bits set.

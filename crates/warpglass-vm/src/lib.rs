@@ -25,6 +25,7 @@
 //!
 //! This crate serves Warpglass's own crates; programs should depend on `warpglass`.
 
+mod check;
 mod config;
 mod error;
 mod exec;

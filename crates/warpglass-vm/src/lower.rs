@@ -11,6 +11,7 @@ mod ir;
 mod layout;
 mod link;
 mod liveness;
+mod polling;
 mod simplify;
 
 pub(crate) use decode::{Refusal, decode};

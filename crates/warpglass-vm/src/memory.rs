@@ -9,6 +9,7 @@
 mod backing;
 mod heap;
 pub(crate) mod host;
+mod initialized;
 mod miss;
 mod window;
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use kernel::{Attributes, Kernel};
 pub(crate) use reach::{Reach, definition};
-pub(crate) use source::demangle;
+pub(crate) use source::{CALLED, demangle};
 pub(crate) use variables::Placed;
 use warpglass_ptx as ptx;
 

@@ -81,6 +81,12 @@ impl Slot {
         Self(row * size_of::<Row>() as u32)
     }
 
+    /// The number of its row, if it is in the frame.
+    #[inline(always)]
+    pub fn row(self) -> Option<usize> {
+        (self.0 & 1 == 0).then_some(self.0 as usize / size_of::<Row>())
+    }
+
     pub fn constant(row: u32) -> Self {
         Self(Self::frame(row).0 | 1)
     }

@@ -8,11 +8,12 @@
 //! hardware, but cannot reach outside its memory.
 
 use super::interpret::Machine;
-use super::space::Request;
+use super::space::{Request, Span};
 use super::warp::Group;
+use super::watch::Reached;
 use crate::lower::Access;
 use crate::memory::Verb;
-use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes};
+use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status};
 
 /// The variable that a warp's first active lane falls in, seen from the low words of the lanes'
@@ -27,6 +28,7 @@ struct Target {
     stride: u32,
     /// The first active lane's low word, less `valid.origin`. It is valid.
     leader: u32,
+    span: Span,
 }
 
 impl Target {
@@ -36,6 +38,29 @@ impl Target {
         self.start.wrapping_add(
             low.wrapping_sub(self.valid.origin) as usize + lane * self.stride as usize,
         )
+    }
+
+    /// For an access whose lanes are all valid. `is_row` says that it is known to be in order.
+    #[inline(always)]
+    fn reached<'r>(
+        &self,
+        level: impl Level,
+        access: &Access,
+        low: &'r Row,
+        mask: u32,
+        is_row: bool,
+    ) -> Reached<'r> {
+        let (step, origin) = (u32::from(access.bytes), self.valid.origin);
+        let first = origin.wrapping_add(self.leader).wrapping_sub(step * first_lane(mask) as u32);
+        let in_order = is_row || level.misfits(low, Pattern::exactly(first, step)) & mask == 0;
+        Reached {
+            span: self.span,
+            mask,
+            low,
+            origin,
+            start: (self.start as usize - self.span.host as usize) as u64,
+            in_order,
+        }
     }
 
     /// Where 32 valid words start, if lane `n` of `mask` wants the `n`th of them.
@@ -69,17 +94,19 @@ unsafe fn read(start: *const u8, access: &Access, word: usize) -> u32 {
     }
 }
 
+/// Writes the element from the word numbered `word`, and says whether that changed it.
+///
 /// # Safety
 ///
-/// The whole access must be valid for writes at `start`.
+/// The whole access must be valid for reads and writes at `start`.
 #[inline(always)]
-unsafe fn write(start: *mut u8, access: &Access, word: usize, value: u32) {
-    // SAFETY: the element is within the access.
+unsafe fn write(start: *mut u8, access: &Access, word: usize, value: u32) -> bool {
+    // SAFETY: the element is within the access, which is aligned.
     unsafe {
         match access.width {
-            1 => start.add(word).write(value as u8),
-            2 => start.cast::<u16>().add(word).write_unaligned(value as u16),
-            _ => start.cast::<u32>().add(word).write_unaligned(value),
+            1 => start.add(word).replace(value as u8) != value as u8,
+            2 => start.cast::<u16>().add(word).replace(value as u16) != value as u16,
+            _ => start.cast::<u32>().add(word).replace(value) != value,
         }
     }
 }
@@ -131,6 +158,7 @@ impl Machine<'_> {
             start: span.host.wrapping_add((position - u64::from(before)) as usize),
             stride: span.stride?,
             leader: before,
+            span,
         })
     }
 
@@ -152,70 +180,51 @@ impl Machine<'_> {
         let Some(target) = self.target(level, mask, access, registers, Verb::Read) else {
             return self.lane_by_lane(here, access, registers, Verb::Read);
         };
-        let (low, Target { valid, start, stride, leader }) = (registers.get(0), target);
-        if let Some(start) = target.row(level, access, &low, mask) {
-            // SAFETY: all 32 words are in the variable.
-            registers.set(0, &Row(unsafe { start.cast::<[u32; 32]>().read_unaligned() }), mask);
-            return 0;
-        }
-        if level.misfits(&low, valid) & mask != 0 {
+        let low = registers.get(0);
+        let row = target.row(level, access, &low, mask);
+        if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here, access, registers, Verb::Read);
         }
-        // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near`.
-        unsafe {
-            if stride == 0
-                && level.misfits(&low, Pattern::exactly(valid.origin.wrapping_add(leader), 0))
-                    & mask
-                    == 0
-            {
-                for word in 0..registers.results() {
-                    registers.set(
-                        word,
-                        &Row::splat(read(start.add(leader as usize), access, word)),
-                        mask,
-                    );
-                }
-            } else if stride == 0 && access.width == 4 {
-                let near =
-                    valid.room.checked_sub(124).map(|last| leader.min(last & !valid.odd)).filter(
-                        |&near| {
-                            access.needed == access.bytes
-                                && level.misfits(
-                                    &low,
-                                    Pattern {
-                                        origin: valid.origin.wrapping_add(near),
-                                        room: 124,
-                                        ..valid
-                                    },
-                                ) & mask
-                                    == 0
-                        },
-                    );
-                for word in 0..registers.results() {
-                    let start = start.add(4 * word);
-                    match near {
-                        Some(near) => registers.set(
-                            word,
-                            &level.pick(
-                                start.add(near as usize),
-                                &low,
-                                valid.origin.wrapping_add(near),
-                                mask,
-                            ),
-                            mask,
-                        ),
-                        None => registers.set(
-                            word,
-                            &level.gather(start, &low, valid.origin, mask),
-                            mask,
-                        ),
-                    }
-                }
-            } else {
-                transfer(target, mask, access, registers, Verb::Read);
+        if self.block.checks.is_some() {
+            let low = registers.get(0);
+            self.watch_load(
+                here,
+                access,
+                &target.reached(level, access, &low, mask, row.is_some()),
+            );
+        }
+        match row {
+            // SAFETY: all 32 words are in the variable.
+            Some(start) => {
+                registers.set(0, &Row(unsafe { start.cast::<[u32; 32]>().read_unaligned() }), mask)
             }
+            // SAFETY: every active lane's access is in the variable.
+            None => unsafe { target.gather(level, &low, mask, access, registers) },
         }
         0
+    }
+
+    #[inline(always)]
+    fn watch_load(&mut self, here: Group, access: &Access, reached: &Reached<'_>) {
+        if self.watch_read(here, access, reached) {
+            self.load_poison(here, access, reached);
+        }
+    }
+
+    /// Runs `write`, which returns the lanes that changed memory, between the checks.
+    #[inline(always)]
+    fn watch_store(
+        &mut self,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+        write: impl FnOnce() -> u32,
+    ) {
+        self.before_write(access, reached);
+        self.after_write(here, access, reached, write());
+        if self.warp.poison.any() {
+            self.store_poison(here, access, reached);
+        }
     }
 
     #[inline(always)]
@@ -230,17 +239,31 @@ impl Machine<'_> {
         let Some(target) = self.target(level, here.mask, access, registers, Verb::Write) else {
             return self.lane_by_lane(here, access, registers, Verb::Write);
         };
-        let low = registers.get(0);
-        if here.mask == ALL
-            && let Some(start) = target.row(level, access, &low, ALL)
-        {
-            // SAFETY: all 32 words are in the variable, which can be written.
-            unsafe { start.cast::<[u32; 32]>().write_unaligned(registers.get(2).0) };
-        } else if level.misfits(&low, target.valid) & here.mask == 0 {
-            // SAFETY: every active lane's access is in the variable, which can be written.
-            unsafe { transfer(target, here.mask, access, registers, Verb::Write) };
-        } else {
+        let (low, mask, checked) = (registers.get(0), here.mask, self.block.checks.is_some());
+        let row = if mask == ALL { target.row(level, access, &low, ALL) } else { None };
+        if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here, access, registers, Verb::Write);
+        }
+        // SAFETY: every active lane's access is in the variable, which can be written.
+        let write = || unsafe {
+            let Some(start) = row.map(|start| start.cast::<[u32; 32]>()) else {
+                return scatter(&target, mask, access, registers);
+            };
+            let (new, old) =
+                (registers.get(2), if checked { start.read_unaligned() } else { [0; 32] });
+            start.write_unaligned(new.0);
+            level.nonzero(&Row::from_fn(|lane| new.0[lane] ^ old[lane]))
+        };
+        if checked {
+            let low = registers.get(0);
+            self.watch_store(
+                here,
+                access,
+                &target.reached(level, access, &low, mask, row.is_some()),
+                write,
+            );
+        } else {
+            write();
         }
         0
     }
@@ -253,94 +276,162 @@ impl Machine<'_> {
         registers: Registers<'_>,
         verb: Verb,
     ) -> u32 {
-        let mut faulted = 0;
-        for lane in lanes(here.mask) {
-            let Some((start, span)) =
-                self.locate(here, lane, self.request(access, registers, 0, lane, verb))
-            else {
-                faulted |= 1 << lane;
-                continue;
-            };
+        lanes_where(here.mask, |lane| {
+            let request = self.request(access, registers, 0, lane, verb);
+            let Some((start, span)) = self.locate(here, lane, request) else { return true };
             if access.polls {
                 self.note_poll(span.on_host);
             }
-            for word in 0..usize::from(access.bytes / access.width) {
-                match verb {
-                    Verb::Read => {
-                        // SAFETY: `locate` has checked the access.
-                        registers.set_word(word, lane, unsafe { read(start, access, word) })
-                    }
-                    // SAFETY: as above.
-                    _ => unsafe { write(start, access, word, registers.word(2 + word, lane)) },
-                }
+            let (reached, words) = (
+                Reached::one(span, lane, request.address),
+                0..usize::from(access.bytes / access.width),
+            );
+            if verb == Verb::Read {
+                self.watch_load(here, access, &reached);
+                // SAFETY: `locate` has checked the access.
+                words.for_each(|word| {
+                    registers.set_word(word, lane, unsafe { read(start, access, word) })
+                });
+            } else {
+                // SAFETY: as above.
+                let write = |changed, word| {
+                    changed | unsafe { write(start, access, word, registers.word(2 + word, lane)) }
+                };
+                self.watch_store(here, access, &reached, || {
+                    u32::from(words.fold(false, write)) << lane
+                });
             }
-        }
-        faulted
+            false
+        })
     }
 
-    pub fn copy(&mut self, here: Group, [to, from]: &[Access; 2], registers: Registers<'_>) -> u32 {
+    pub fn copy(&mut self, here: Group, ends: &[Access; 2], registers: Registers<'_>) -> u32 {
         self.worker.progressed = true;
-        let mut copy = |lane| {
-            let (size, read) = (usize::from(to.bytes), registers.word(4, lane) as usize);
-            if read > size {
-                let message =
-                    format!("an asynchronous copy of {size} bytes is told to read {read}");
-                self.fault(here.with(1 << lane), Status::IllegalInstruction, "copied", |_| {
-                    Finding::new(Kind::ApiMisuse, message)
-                });
-                return None;
-            }
-            let mut bytes = [0; 16];
-            if read > 0 {
-                let (source, _) = self.locate(
-                    here,
-                    lane,
-                    Request {
-                        bytes: read as u64,
-                        ..self.request(from, registers, 2, lane, Verb::Read)
-                    },
-                )?;
-                // SAFETY: `locate` has checked `read` bytes, which is at most 16.
-                unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), read) };
-            }
-            let (target, _) =
-                self.locate(here, lane, self.request(to, registers, 0, lane, Verb::Write))?;
-            // SAFETY: `locate` has checked `size` bytes, which is at most 16.
-            unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), size) };
-            Some(())
-        };
-        crate::simd::lanes_where(here.mask, |lane| copy(lane).is_none())
+        lanes_where(here.mask, |lane| self.copy_lane(here, lane, ends, registers).is_none())
+    }
+
+    fn copy_lane(
+        &mut self,
+        here: Group,
+        lane: usize,
+        [to, from]: &[Access; 2],
+        registers: Registers<'_>,
+    ) -> Option<()> {
+        let (size, read) = (usize::from(to.bytes), registers.word(4, lane) as usize);
+        if read > size {
+            let message = format!("an asynchronous copy of {size} bytes is told to read {read}");
+            self.fault(here.with(1 << lane), Status::IllegalInstruction, "copied", |_| {
+                Finding::new(Kind::ApiMisuse, message)
+            });
+            return None;
+        }
+        let (mut bytes, mut poisoned) = ([0; 16], None);
+        if read > 0 {
+            let request = Request {
+                bytes: read as u64,
+                ..self.request(from, registers, 2, lane, Verb::Read)
+            };
+            let (source, span) = self.locate(here, lane, request)?;
+            // SAFETY: `locate` has checked `read` bytes, which is at most 16.
+            unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), read) };
+            let (reached, used) =
+                (Reached::one(span, lane, request.address), u16::MAX >> (16 - read));
+            poisoned =
+                self.watch_read(here, &Access { used, ..*from }, &reached).then_some(reached);
+        }
+        let request = self.request(to, registers, 0, lane, Verb::Write);
+        let (target, span) = self.locate(here, lane, request)?;
+        // SAFETY: `locate` has checked `size` bytes, of shared memory, which only this thread uses.
+        let target = unsafe { std::slice::from_raw_parts_mut(target, size) };
+        let (changed, reached) =
+            (*target != bytes[..size], Reached::one(span, lane, request.address));
+        target.copy_from_slice(&bytes[..size]);
+        self.watch_copy(here, to, &reached, changed);
+        poisoned
+            .into_iter()
+            .for_each(|source| self.copy_poison(here, &reached, &source, read as u64));
+        Some(())
     }
 }
 
-/// Loads or stores each lane's elements.
-///
+impl Target {
+    /// Loads lanes that are not in order.
+    ///
+    /// # Safety
+    ///
+    /// The word of `low` must be valid in every lane of `mask`.
+    #[inline(always)]
+    unsafe fn gather(
+        &self,
+        level: impl Level,
+        low: &Row,
+        mask: u32,
+        access: &Access,
+        registers: Registers<'_>,
+    ) {
+        let &Self { valid, start, stride, leader, .. } = self;
+        let all_within = |offset: u32, room| {
+            level.misfits(low, Pattern { origin: valid.origin.wrapping_add(offset), room, ..valid })
+                & mask
+                == 0
+        };
+        let uniform = stride == 0 && all_within(leader, 0);
+        if !uniform && (stride != 0 || access.width != 4) {
+            // SAFETY: by the caller's word.
+            return unsafe { gather_slowly(self, mask, access, registers) };
+        }
+        // Where 32 valid words start that hold all that is wanted.
+        let near = valid.room.checked_sub(124).map(|last| leader.min(last & !valid.odd));
+        let near =
+            near.filter(|&near| !uniform && access.needed == access.bytes && all_within(near, 124));
+        for word in 0..registers.results() {
+            // SAFETY: by the caller's word, and as `near` says.
+            let row = unsafe {
+                match near {
+                    _ if uniform => Row::splat(read(start.add(leader as usize), access, word)),
+                    Some(near) => level.pick(
+                        start.add(near as usize + 4 * word),
+                        low,
+                        valid.origin.wrapping_add(near),
+                        mask,
+                    ),
+                    None => level.gather(start.add(4 * word), low, valid.origin, mask),
+                }
+            };
+            registers.set(word, &row, mask);
+        }
+    }
+}
+
 /// # Safety
 ///
 /// The address of every lane of `mask` must be valid for `target`.
 #[inline(never)]
-unsafe fn transfer(
-    target: Target,
-    mask: u32,
-    access: &Access,
-    registers: Registers<'_>,
-    verb: Verb,
-) {
+unsafe fn gather_slowly(target: &Target, mask: u32, access: &Access, registers: Registers<'_>) {
     let (low, access) = (registers.get(0), *access);
-    for word in 0..usize::from(access.bytes >> access.width.ilog2()) {
-        if verb == Verb::Read {
-            for lane in lanes(mask) {
-                // SAFETY: by the caller's word.
-                registers.set_word(word, lane, unsafe {
-                    read(target.at(low.0[lane], lane), &access, word)
-                });
-            }
-        } else {
-            let row = registers.get(2 + word);
-            for lane in lanes(mask) {
-                // SAFETY: by the caller's word.
-                unsafe { write(target.at(low.0[lane], lane), &access, word, row.0[lane]) };
-            }
-        }
+    for word in 0..registers.results() {
+        // SAFETY: by the caller's word.
+        lanes(mask).for_each(|lane| {
+            registers
+                .set_word(word, lane, unsafe { read(target.at(low.0[lane], lane), &access, word) })
+        });
     }
+}
+
+/// Stores each lane's elements, and returns the lanes that changed memory.
+///
+/// # Safety
+///
+/// The address of every lane of `mask` must be valid for `target`, which must allow writes.
+#[inline(never)]
+unsafe fn scatter(target: &Target, mask: u32, access: &Access, registers: Registers<'_>) -> u32 {
+    let (low, access) = (registers.get(0), *access);
+    (0..registers.operands() - 2).fold(0, |changed, word| {
+        let row = registers.get(2 + word);
+        // SAFETY: by the caller's word.
+        changed
+            | lanes_where(mask, |lane| unsafe {
+                write(target.at(low.0[lane], lane), &access, word, row.0[lane])
+            })
+    })
 }

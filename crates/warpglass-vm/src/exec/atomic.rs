@@ -6,6 +6,7 @@ use warpglass_ptx::Space;
 
 use super::interpret::Machine;
 use super::warp::Group;
+use super::watch::Reached;
 use crate::lower::Atomic;
 use crate::memory::Verb;
 use crate::simd::{Registers, lanes};
@@ -61,15 +62,12 @@ impl Machine<'_> {
             u128::MAX >> (128 - 8 * bytes),
         );
         for lane in lanes(here.mask) {
-            let Some((start, span)) = self.locate(
-                here,
-                lane,
-                self.request(&atomic.access, registers, 0, lane, Verb::Update),
-            ) else {
+            let request = self.request(&atomic.access, registers, 0, lane, Verb::Update);
+            let Some((start, span)) = self.locate(here, lane, request) else {
                 faulted |= 1 << lane;
                 continue;
             };
-            let mut olds = [0; 8];
+            let (mut olds, mut wrote) = ([0; 8], atomic.operands == 1);
             for (element, old) in olds[..length].iter_mut().enumerate() {
                 let operand = |index| {
                     if index < atomic.operands {
@@ -88,6 +86,12 @@ impl Machine<'_> {
                 // SAFETY: `locate` has checked the whole access, and its alignment.
                 *old = unsafe { modify(start.add(element * bytes), bytes, span.on_host, update) };
                 self.worker.progressed |= changed.get();
+                wrote |= *old == operands[0];
+            }
+            if self.block.checks.is_some() {
+                let reached = Reached::one(span, lane, request.address);
+                self.atomic_poison(here, atomic, &reached);
+                self.watch_atomic(here, &atomic.access, &reached, wrote);
             }
             if registers.results() > 0 {
                 self.note_poll(span.on_host);

@@ -75,6 +75,12 @@ impl Machine<'_> {
                 here.mask,
             );
         }
+        let (parameters, arguments) =
+            (&self.op(entry).slots.results, &self.op(here).slots.operands);
+        self.warp.poison.clean(entry, parameters);
+        self.warp
+            .poison
+            .pass((entry, &parameters[LOCALS as usize + 1..]), (here, &arguments[first..]));
         self.warp.schedule(entry.advanced());
     }
 
@@ -116,6 +122,8 @@ impl Machine<'_> {
                     call.mask,
                 );
             }
+            let (results, returned) = (&self.op(call).slots.results, &self.op(here).slots.operands);
+            self.warp.poison.pass((call, results), (here, returned));
             self.warp.schedule(call.advanced());
             left &= !call.mask;
         }

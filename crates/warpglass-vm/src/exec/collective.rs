@@ -4,9 +4,12 @@
 //! instruction of the same name. It need not be the same instruction, or in the same function.
 
 use super::interpret::Machine;
+use super::poison::spread;
 use super::warp::Group;
-use crate::lower::{Action, Collective};
-use crate::simd::{Level, Registers, Row, lanes_where};
+use crate::check::Shade;
+use crate::lower::{Action, Collective, Role};
+use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind};
 
 impl Machine<'_> {
     /// Returns the lanes that have to wait.
@@ -18,26 +21,73 @@ impl Machine<'_> {
         collective: &Collective,
         registers: Registers<'_>,
     ) -> u32 {
-        let (members, elsewhere) = (registers.get(0), self.warp.live & !here.mask);
-        if self.block.faulted
-            || level.nonzero(&Row::from_fn(|lane| members.0[lane] & elsewhere)) & here.mask != 0
-        {
+        let (members, elsewhere, checked) =
+            (registers.get(0), self.warp.live & !here.mask, self.block.checks.is_some());
+        let whole = here.mask == ALL && level.misfits(&members, Pattern::exactly(ALL, 0)) == 0;
+        if checked && !whole {
+            self.check_members(here, &members);
+        }
+        let waits = !whole
+            && level.nonzero(&Row::from_fn(|lane| members.0[lane] & elsewhere)) & here.mask != 0;
+        if waits || self.block.faulted || self.warp.poison.any() {
             self.warp.at_collective.push(here);
             self.complete_collectives();
             return here.mask;
         }
+        if collective.role == Role::Sync {
+            self.sync_lanes(&members, here.mask);
+            return 0;
+        }
         let (operands, results) = (registers.operands(), registers.results());
-        if results > 0 {
-            let (inputs, outputs) = self.worker.scratch(operands, results);
-            for (operand, row) in inputs.iter_mut().enumerate() {
-                *row = registers.get(operand);
-            }
-            (collective.exchange)(inputs, outputs, here.mask);
-            for (result, row) in outputs.iter().enumerate() {
-                registers.set(result, row, here.mask);
-            }
+        let spare = checked && !whole && collective.role == Role::Shuffle;
+        let (inputs, outputs) = self.worker.scratch(operands, results + usize::from(spare));
+        for (operand, row) in inputs.iter_mut().enumerate() {
+            *row = registers.get(operand);
+        }
+        (collective.exchange)(inputs, outputs, here.mask);
+        for (result, row) in outputs[..results].iter().enumerate() {
+            registers.set(result, row, here.mask);
+        }
+        if let Some(&absent) =
+            outputs.get(results).filter(|absent| level.nonzero(absent) & here.mask != 0)
+        {
+            self.absent_poison(here, &absent);
         }
         0
+    }
+
+    #[inline(never)]
+    fn check_members(&mut self, here: Group, members: &Row) {
+        let outside @ 1.. = lanes_where(here.mask, |lane| members.0[lane] >> lane & 1 == 0) else {
+            return;
+        };
+        self.note(here.with(outside), 0, "called", |_| {
+            let (mask, first, last) =
+                (members.0[first_lane(outside)], first_lane(outside), outside.ilog2());
+            let who = match outside.count_ones() {
+                1 => format!("lane {first} is"),
+                count if count == last + 1 - first as u32 => format!("lanes {first} to {last} are"),
+                count => format!("{count} lanes, from lane {first} on, are"),
+            };
+            Finding::new(
+                Kind::WarpMask,
+                format!("{who} not in the mask {mask:#x} of this warp-wide call"),
+            )
+            .with_help(
+                "the mask has a bit for each lane that makes the call: 0xffffffff for a whole warp",
+            )
+        });
+    }
+
+    /// Orders memory within each team of the lanes that are present.
+    fn sync_lanes(&mut self, members: &Row, present: u32) {
+        let Some(checks) = &mut self.block.checks else { return };
+        let mut left = present;
+        while left != 0 {
+            let team = (members.0[first_lane(left)] | 1 << first_lane(left)) & present;
+            checks.order.sync_lanes(self.warp.index, team, team == self.warp.live);
+            left &= !team;
+        }
     }
 
     /// Runs every waiting instruction whose lanes have all come.
@@ -53,32 +103,36 @@ impl Machine<'_> {
             _ => None,
         };
         for index in 0..waiting.len() {
-            let Some(wanted) = collective(&waiting[index]) else { continue };
-            let alike = |group: &&mut Group| {
-                collective(group).is_some_and(|other| other.name == wanted.name)
+            let Some(wanted) = collective(&waiting[index]).filter(|_| waiting[index].mask != 0)
+            else {
+                continue;
             };
-            self.complete(wanted, waiting.iter_mut().filter(alike).collect());
+            // The steps of one instruction share its name, but not its shape.
+            let shape = |group: &Group| {
+                (
+                    program.ops[group.pc].slots.operands.len(),
+                    program.ops[group.pc].slots.results.len(),
+                )
+            };
+            let wanted_shape = shape(&waiting[index]);
+            let alike = |group: &&mut Group| {
+                shape(group) == wanted_shape
+                    && collective(group).is_some_and(|other| other.name == wanted.name)
+            };
+            self.complete(wanted, wanted_shape, waiting.iter_mut().filter(alike).collect());
         }
         waiting.retain(|group| group.mask != 0);
         self.warp.at_collective = waiting;
     }
 
     /// Lets go those lanes of `groups` that can, and takes them out of their groups.
-    fn complete(&mut self, collective: &Collective, mut groups: Vec<&mut Group>) {
-        // The steps of one instruction share its name, but not its shape.
-        let shape = |machine: &Self, group: &Group| {
-            (machine.op(*group).slots.operands.len(), machine.op(*group).slots.results.len())
-        };
-        let Some((operands, results)) =
-            groups.iter().filter(|group| group.mask != 0).map(|group| shape(self, group)).min()
-        else {
-            return;
-        };
-        groups.retain(|group| shape(self, group) == (operands, results));
-
-        let (mut inputs, mut outputs) =
-            (vec![Row::default(); operands], vec![Row::default(); results]);
-        let mut complete = 0;
+    fn complete(
+        &mut self,
+        collective: &Collective,
+        (operands, results): (usize, usize),
+        groups: Vec<&mut Group>,
+    ) {
+        let (mut inputs, mut complete) = (vec![Row::default(); operands], 0);
         for group in &groups {
             let registers = self.registers(**group);
             inputs
@@ -98,15 +152,75 @@ impl Machine<'_> {
         if complete == 0 {
             return;
         }
-        (collective.exchange)(&inputs, &mut outputs, complete);
-        for group in groups {
-            let (registers, leaving) = (self.registers(*group), group.with(group.mask & complete));
+        let exchange = |inputs: &[Row]| {
+            let mut outputs =
+                vec![Row::default(); results + usize::from(collective.role == Role::Shuffle)];
+            (collective.exchange)(inputs, &mut outputs, complete);
             outputs
+        };
+        let leaving: Vec<Group> =
+            groups.iter().map(|group| group.with(group.mask & complete)).collect();
+        if collective.role == Role::Sync {
+            self.sync_lanes(&inputs[0], complete);
+        } else if self.warp.poison.any() {
+            self.exchange_poison(collective.role, &leaving, &inputs, exchange);
+        }
+        let outputs = exchange(&inputs);
+        for (group, leaving) in groups.into_iter().zip(leaving) {
+            let registers = self.registers(leaving);
+            outputs[..results]
                 .iter()
                 .enumerate()
                 .for_each(|(result, row)| registers.set(result, row, leaving.mask));
+            if let (Some(absent), Some(_)) = (outputs.get(results), &self.block.checks) {
+                self.absent_poison(leaving, absent);
+            }
             self.warp.schedule(leaving.advanced());
             group.mask &= !complete;
+        }
+    }
+
+    fn exchange_poison(
+        &mut self,
+        role: Role,
+        groups: &[Group],
+        inputs: &[Row],
+        exchange: impl Fn(&[Row]) -> Vec<Row>,
+    ) {
+        let (mut poisoned, mut origins, mut any) =
+            (vec![Row::default(); inputs.len()], Row::default(), Shade::default());
+        for &group in groups {
+            let operands = &self.op(group).slots.operands;
+            for lane in lanes(self.warp.poison.lanes(group, operands)) {
+                poisoned.iter_mut().zip(operands).for_each(|(row, &slot)| {
+                    row.0[lane] = self.warp.poison.get(group, slot, lane).bits
+                });
+                let shade = self.shade_of(group, operands, lane);
+                (origins.0[lane], any) = (shade.origin, any.with(shade));
+            }
+        }
+        let changed = if any.bits == 0 { Vec::new() } else { spread(inputs, &poisoned, &exchange) };
+        // A shuffled value keeps its own origin, unless it is the choice of lane that is poisoned.
+        let origins = match role {
+            Role::Shuffle if poisoned[2..].iter().all(|row| *row == Row::default()) => {
+                exchange(&[inputs[0], origins, inputs[2], inputs[3]])[0]
+            }
+            Role::Move => Row::splat(any.origin),
+            _ => Row::splat(any.origin | Shade::COMPUTED),
+        };
+        for &group in groups {
+            let results = &self.op(group).slots.results;
+            self.warp.poison.clean(group, results);
+            for (&result, bits) in results.iter().zip(&changed) {
+                lanes(group.mask).for_each(|lane| {
+                    self.warp.poison.set(
+                        group,
+                        result,
+                        lane,
+                        Shade { bits: bits.0[lane], origin: origins.0[lane] },
+                    )
+                });
+            }
         }
     }
 }

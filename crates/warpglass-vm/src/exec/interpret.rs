@@ -2,8 +2,8 @@
 
 use super::Run;
 use super::block::Common;
-use super::grid::Worker;
 use super::warp::{Group, Warp};
+use super::worker::Worker;
 use crate::isa::ones;
 use crate::lower::{Action, Op, Scalar, Special};
 #[cfg(target_arch = "x86_64")]
@@ -104,6 +104,9 @@ impl<'a> Machine<'a> {
                 };
                 let here = Group { pc, base, mask: active };
                 pc += 1;
+                if self.warp.poison.any() {
+                    self.follow_poison(here, mask);
+                }
                 if active == 0 {
                     continue;
                 }
@@ -136,7 +139,7 @@ impl<'a> Machine<'a> {
                         self.warp.schedule(Group { pc: target, ..here });
                         active
                     }
-                    Action::Barrier(_) => {
+                    Action::Barrier(..) => {
                         self.warp.at_barrier.push(here);
                         active
                     }
@@ -167,6 +170,11 @@ impl<'a> Machine<'a> {
             Action::Scalar(scalar) => compute(scalar, registers, here.mask),
             Action::Atomic(atomic) => return self.atomic(here, atomic, registers),
             Action::Copy(ends) => return self.copy(here, ends, registers),
+            &Action::CopyGroup(step) => self.copy_group(here.mask, step),
+            &Action::Fence(scope) => {
+                self.polled = true;
+                self.fence(here.mask, scope);
+            }
             Action::Pause => {
                 self.polled = true;
                 self.block.clock += u64::from(registers.word(0, first_lane(here.mask)));
@@ -263,7 +271,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn compute(scalar: &Scalar, registers: Registers<'_>, mask: u32) {
+pub(super) fn compute(scalar: &Scalar, registers: Registers<'_>, mask: u32) {
     let (mut operands, mut next) = ([[0; 4]; 32], 0);
     for (index, ty) in scalar.operands.iter().enumerate() {
         let (low, used) = (registers.get(next), ones(ty.bits()));

@@ -1,10 +1,14 @@
 //! What blocks leave behind: their faults, and what they print.
 
+use std::collections::BTreeSet;
+
 use super::block::Block;
 use super::interpret::Machine;
 use super::warp::{Group, Warp};
-use super::{Outcome, Run};
+use super::{Outcome, Run, race};
+use crate::check::Races;
 use crate::lower::Action;
+use crate::module::CALLED;
 use crate::simd::first_lane;
 use crate::{Error, Finding, Kind, Location, Status};
 
@@ -15,9 +19,12 @@ const MAX_PLACES: usize = 8;
 
 /// A finding whose operations have not been turned into lines yet.
 struct Fault {
-    /// The operation, and for an assertion the line that it gives.
-    key: (usize, Option<(String, u32)>),
-    status: Status,
+    /// The operation, and what tells its findings apart.
+    key: (usize, u64),
+    /// The file and line that an assertion gives.
+    line: Option<(String, u32)>,
+    /// `None` if it does not stop the kernel.
+    status: Option<Status>,
     finding: Finding,
     /// What happened, where, and the calls that led there.
     places: Vec<(String, Vec<usize>)>,
@@ -26,6 +33,8 @@ struct Fault {
 #[derive(Default)]
 pub(super) struct Log {
     faults: Vec<Fault>,
+    /// Those in shared memory, until the launch ends.
+    pub races: Races,
     printed: Vec<u8>,
     /// Whether the launch goes no further.
     pub ended: bool,
@@ -40,6 +49,12 @@ pub(super) enum Standstill {
     },
     /// They poll pinned memory.
     Host,
+}
+
+/// The coordinates of the thread or block with this index.
+pub(super) fn position(index: u64, [x, y, _]: [u32; 3]) -> String {
+    let (x, y) = (u64::from(x), u64::from(y));
+    triple([index % x, index / x % y, index / x / y].map(|axis| axis as u32))
 }
 
 fn triple([x, y, z]: [u32; 3]) -> String {
@@ -83,47 +98,66 @@ impl Machine<'_> {
         verb: &str,
         describe: impl FnOnce(&mut Self) -> Finding,
     ) -> u32 {
-        let (key, count, lane) =
-            ((here.pc, line), here.mask.count_ones().into(), first_lane(here.mask));
-        if let Some(known) = self
-            .worker
-            .log
-            .faults
-            .iter_mut()
-            .find(|known| known.key == key && known.status == status)
-        {
-            known.finding.count += count;
-        } else {
-            let mut finding = Finding { count, ..describe(self) };
-            finding.notes.push(context(self.block.position));
-            let place = (
-                format!("{verb} by {}", thread(self.warp, lane)),
-                calls(self.run, self.warp, here),
-            );
-            self.worker.log.faults.push(Fault { key, status, finding, places: vec![place] });
-        }
+        let key = (here.pc, line.as_ref().map_or(0, |&(_, line)| line.into()));
+        self.log(here, Fault::new(key, line, Some(status)), verb, describe);
         self.block.faulted = true;
         self.stop(here.mask)
+    }
+
+    /// Logs a finding after which the lanes go on. Any locations that it has follow the group's own.
+    #[cold]
+    pub fn note(
+        &mut self,
+        here: Group,
+        key: u64,
+        verb: &str,
+        describe: impl FnOnce(&mut Self) -> Finding,
+    ) {
+        self.log(here, Fault::new((here.pc, key), None, None), verb, describe);
+    }
+
+    fn log(
+        &mut self,
+        here: Group,
+        mut fault: Fault,
+        verb: &str,
+        describe: impl FnOnce(&mut Self) -> Finding,
+    ) {
+        let count = here.mask.count_ones().into();
+        if let Some(known) = self.worker.log.faults.iter_mut().find(|known| known.is_like(&fault)) {
+            known.finding.count += count;
+            return;
+        }
+        fault.finding = Finding { count, ..describe(self) }.with_note(context(self.block.position));
+        fault.places.push((
+            format!("{verb} by {}", thread(self.warp, first_lane(here.mask))),
+            calls(self.run, self.warp, here),
+        ));
+        self.worker.log.faults.push(fault);
     }
 }
 
 impl Log {
-    pub fn is_empty(&self) -> bool {
-        self.faults.is_empty() && self.printed.is_empty()
-    }
-
     pub fn print(&mut self, text: &[u8]) {
         self.printed.extend(text.iter().take((MAX_PRINTED + 1).saturating_sub(self.printed.len())));
     }
 
     /// Adds the log of the blocks that come next.
-    pub fn then(mut self, later: Self) -> Self {
-        if !self.ended {
-            self.print(&later.printed);
-            self.faults.extend(later.faults);
-            self.ended = later.ended;
+    pub fn append(&mut self, run: &Run<'_>, later: Self) {
+        if self.ended {
+            return;
         }
-        self
+        self.print(&later.printed);
+        for fault in later.faults {
+            match self.faults.iter_mut().find(|known| known.is_like(&fault)) {
+                Some(known) => known.finding.count += fault.finding.count,
+                None => self.faults.push(fault),
+            }
+        }
+        if let Some(layout) = &run.layout {
+            later.races.found.into_iter().for_each(|race| self.races.add(layout, race));
+        }
+        self.ended = later.ended;
     }
 
     /// Ends the launch, and says who waits where.
@@ -166,7 +200,7 @@ impl Log {
         }
         let describe = |(place, first, count): (Vec<usize>, String, u32)| {
             let what = match run.program.ops[place[0]].action {
-                Action::Barrier(_) => "waiting at this barrier",
+                Action::Barrier(..) => "waiting at this barrier",
                 Action::Collective(_) => "waiting here for other lanes",
                 _ => "going round this loop",
             };
@@ -179,40 +213,23 @@ impl Log {
         let status =
             if kind == Kind::Deadlock { Status::LaunchTimeout } else { Status::NotSupported };
         self.faults.push(Fault {
-            key: (0, None),
-            status,
             finding,
             places: places.into_iter().map(describe).collect(),
+            ..Fault::new((0, 0), None, Some(status))
         });
         self.ended = true;
     }
 
-    /// Finds the faults' lines, and makes one finding of those of a kind on one line.
+    /// Finds the lines of what was logged.
     pub fn finish(mut self, run: &Run<'_>) -> Outcome {
-        let mut distinct: Vec<Fault> = Vec::new();
-        for fault in self.faults {
-            match distinct
-                .iter_mut()
-                .find(|known| known.key == fault.key && known.status == fault.status)
-            {
-                Some(known) => known.finding.count += fault.finding.count,
-                None => distinct.push(fault),
-            }
-        }
-        let status = distinct.first().map(|first| first.status);
-        let mut findings: Vec<Finding> = Vec::new();
-        for finding in distinct.into_iter().map(|fault| fault.locate(run)) {
-            let line = |finding: &Finding| {
-                finding.locations.first().map(|Location { file, line, .. }| (file.clone(), *line))
-            };
-            match findings
-                .iter_mut()
-                .find(|known| known.kind == finding.kind && line(known) == line(&finding))
-            {
-                Some(known) => known.count += finding.count,
-                None => findings.push(finding),
-            }
-        }
+        let status = self.faults.iter().find_map(|fault| fault.status);
+        let (stopping, others): (Vec<_>, Vec<_>) =
+            self.faults.into_iter().partition(|fault| fault.status.is_some());
+        let stopping = by_lines(stopping.into_iter().map(|fault| fault.locate(run)));
+        let races = run.layout.iter().flat_map(|layout| {
+            self.races.found.iter().map(|found| race::describe(run, layout, found))
+        });
+        let findings = by_lines(races.chain(others.into_iter().map(|fault| fault.locate(run))));
         if self.printed.len() > MAX_PRINTED {
             self.printed.extend(
                 format!(
@@ -221,29 +238,71 @@ impl Log {
                 .bytes(),
             );
         }
-        let fault =
-            status.map(|status| Error { status, message: findings[0].message.clone(), findings });
-        Outcome { printed: self.printed, fault, findings: Vec::new(), footprint: Vec::new() }
+        let fault = status.map(|status| Error {
+            status,
+            message: stopping[0].message.clone(),
+            findings: stopping,
+        });
+        Outcome { printed: self.printed, fault, findings, footprint: Vec::new() }
     }
 }
 
+/// Makes one finding of those of a kind whose sides are on the same lines. The most severe stands for them.
+fn by_lines(all: impl Iterator<Item = Finding>) -> Vec<Finding> {
+    let lines = |finding: &Finding| -> BTreeSet<_> {
+        let sides = finding.locations.iter().filter(|location| location.label != CALLED);
+        sides.map(|location| (location.file.clone(), location.line)).collect()
+    };
+    let mut findings: Vec<Finding> = Vec::new();
+    for finding in all {
+        match findings
+            .iter_mut()
+            .find(|known| known.kind == finding.kind && lines(known) == lines(&finding))
+        {
+            Some(known) if known.severity < finding.severity => {
+                *known = Finding { count: known.count + finding.count, ..finding }
+            }
+            Some(known) => known.count += finding.count,
+            None => findings.push(finding),
+        }
+    }
+    findings
+}
+
 impl Fault {
+    fn new(key: (usize, u64), line: Option<(String, u32)>, status: Option<Status>) -> Self {
+        Self { key, line, status, finding: Finding::new(Kind::Unsupported, ""), places: Vec::new() }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.key, self.status) == (other.key, other.status)
+    }
+
     fn locate(self, run: &Run<'_>) -> Finding {
         let mut finding = Finding { kernel: Some(run.kernel.display_name()), ..self.finding };
-        let module = &run.kernel.module.0;
+        let (module, other_sides) = (&run.kernel.module.0, std::mem::take(&mut finding.locations));
         for (label, calls) in &self.places {
             let origins: Vec<_> = calls.iter().map(|&pc| run.program.origins[pc]).collect();
             let mut locations = module.sources.locate(&module.ptx, &origins, label);
             // The compiler merges the calls of several assertions, so trust what this one says of itself.
             if let Some((file, line)) = self
-                .key
-                .1
+                .line
                 .as_ref()
                 .filter(|(_, line)| locations.iter().all(|found| found.line != *line))
             {
                 locations = vec![module.sources.location(file, *line, 0, label)];
             }
             finding.locations.extend(locations);
+        }
+        // An atomic can be both the load and the use.
+        let is_new = |side: &Location| {
+            finding
+                .locations
+                .iter()
+                .all(|known| (&known.file, known.line) != (&side.file, side.line))
+        };
+        if other_sides.first().is_some_and(is_new) {
+            finding.locations.extend(other_sides);
         }
         finding
     }

@@ -58,7 +58,18 @@ impl Reader<'_, '_> {
     fn argument(&mut self, bytes: usize) -> Option<u64> {
         let address = self.next.wrapping_add(self.next.wrapping_neg() % bytes as u64);
         (self.next, self.taken) = (address.wrapping_add(bytes as u64), self.taken + 1);
-        self.number(address, bytes)
+        let value = self.number(address, bytes)?;
+        let (here, lane) = (self.here.with(1 << self.lane), self.lane);
+        if let Some(span) =
+            self.machine.span(None, address, lane).filter(|_| self.machine.block.checks.is_some())
+        {
+            let shade = self.machine.load_shade(here, &span, address - span.address, lane, 4);
+            // Only the low byte of a character is certain to have been set.
+            if shade.bits & 0xff != 0 || shade.is_computed() {
+                self.machine.report_use(here, shade, "is printed");
+            }
+        }
+        Some(value)
     }
 
     /// A width or precision: digits, or `*` for the next argument.

@@ -1,18 +1,21 @@
 //! Finds the bytes behind an address, or says why there are none.
 
+use std::sync::atomic::AtomicU64;
+
 use warpglass_ptx::Space;
 
 use super::interpret::Machine;
 use super::warp::Group;
+use crate::check::{Bits, LINE};
 use crate::lower::Access;
 use crate::memory::{Extent, LOCAL_BASE, Miss, Object, PARAM_BASE, SHARED_BASE, Verb};
 use crate::module::demangle;
 use crate::simd::Registers;
 use crate::{Finding, Kind, MemoryKind, Status};
 
-/// Zeroed bytes that are aligned for any access.
+/// Zeroed bytes that are aligned for any access, and the bits that say which are initialised.
 #[derive(Default)]
-pub(super) struct Storage(Vec<u128>);
+pub(super) struct Storage(Vec<u128>, Vec<AtomicU64>);
 
 impl Storage {
     /// Lays pieces out as a window does: each at the next multiple of 16.
@@ -20,20 +23,44 @@ impl Storage {
         let chunk = |bytes: &[u8]| {
             u128::from_ne_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))
         };
-        Self(pieces.flat_map(|piece| piece.chunks(16)).map(chunk).collect())
+        Self(pieces.flat_map(|piece| piece.chunks(16)).map(chunk).collect(), Vec::new())
     }
 
     pub fn reset(&mut self, bytes: usize) {
         self.0.clear();
+        self.1.clear();
         self.resize(bytes);
     }
 
     pub fn resize(&mut self, bytes: usize) {
+        let (kept, old) = (bytes as u64, 16 * self.0.len() as u64);
+        Bits::lines(kept, old.saturating_sub(kept))
+            .for_each(|(line, mask)| Bits(&self.1).clear(line, mask));
         self.0.resize(bytes.div_ceil(16), 0);
+        self.1.resize_with(Bits::words(kept), AtomicU64::default);
     }
 
-    fn at(&mut self, offset: u32) -> *mut u8 {
-        self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset as usize)
+    pub fn mark_initialized(&self, extent: &Extent) {
+        Bits::lines(extent.offset.into(), extent.bytes.into())
+            .for_each(|(line, mask)| Bits(&self.1).set(line, mask, false));
+    }
+
+    /// The span of a variable whose bytes start `offset` bytes in.
+    #[inline(always)]
+    fn span(
+        &mut self,
+        extent: &Extent,
+        offset: u32,
+        base: u64,
+        stride: Option<u32>,
+        space: Space,
+    ) -> Span {
+        let host = self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset as usize);
+        Span {
+            bits: &raw const *self.1,
+            first_bit: offset,
+            ..Span::of(extent, base, host, stride, space)
+        }
     }
 }
 
@@ -50,6 +77,9 @@ pub(super) struct Span {
     pub space: Space,
     /// Whether the host can change it during a launch.
     pub on_host: bool,
+    /// Which bytes are initialised, and the bit for its first.
+    pub bits: *const [AtomicU64],
+    pub first_bit: u32,
 }
 
 impl Span {
@@ -60,6 +90,8 @@ impl Span {
         stride: None,
         space: Space::Global,
         on_host: false,
+        bits: Self::UNTRACKED,
+        first_bit: 0,
     };
 
     #[inline(always)]
@@ -70,7 +102,7 @@ impl Span {
             host,
             stride,
             space,
-            on_host: false,
+            ..Self::EMPTY
         }
     }
 
@@ -140,10 +172,10 @@ impl Machine<'_> {
         match (space, address >> 32) {
             (None | Some(Space::Shared), SHARED) => {
                 let extent = program.shared.near(address as u32)?;
-                let span = Span::of(
+                let span = self.block.shared.span(
                     extent,
+                    extent.offset,
                     SHARED_BASE,
-                    self.block.shared.at(extent.offset),
                     Some(0),
                     Space::Shared,
                 );
@@ -156,20 +188,20 @@ impl Machine<'_> {
                 })
             }
             (None | Some(Space::Local), LOCAL) => Some(match program.locals.near(address as u32) {
-                Some(extent) => Span::of(
+                Some(extent) => self.warp.locals.span(
                     extent,
+                    extent.offset,
                     LOCAL_BASE,
-                    self.warp.locals.at(extent.offset),
                     Some(program.locals.storage() as u32),
                     Space::Local,
                 ),
                 None => {
                     let stack = self.warp.stacks.get_mut(lane)?;
                     let extent = stack.window.near(address as u32)?;
-                    Span::of(
+                    stack.storage.span(
                         extent,
+                        extent.offset - program.locals.storage() as u32,
                         LOCAL_BASE,
-                        stack.storage.at(extent.offset - program.locals.storage() as u32),
                         None,
                         Space::Local,
                     )
@@ -204,6 +236,13 @@ impl Machine<'_> {
                         stride: Some(0),
                         space,
                         on_host: found.on_host(),
+                        bits: self
+                            .run
+                            .heap
+                            .initialized
+                            .bits(address)
+                            .map_or(Span::UNTRACKED, |(bits, _)| bits.0),
+                        first_bit: (found.address % LINE) as u32,
                     };
                 }
                 Some(*cached)
@@ -243,7 +282,7 @@ impl Machine<'_> {
         None
     }
 
-    fn object(&mut self, span: Span, lane: usize) -> Option<Object> {
+    pub fn object(&self, span: Span, lane: usize) -> Option<Object> {
         let (program, low) = (self.run.program, span.address as u32);
         let extent = match span.space {
             Space::Global | Space::Const => {
@@ -255,17 +294,14 @@ impl Machine<'_> {
                 program.locals.near(low).or_else(|| self.warp.stacks.get(lane)?.window.near(low))
             }
         }?;
-        let declared = self.run.kernel.module.0.ptx.variables.get(extent.variable);
-        let variable = declared.map_or_else(
-            || "reserved for the driver".to_owned(),
-            |variable| demangle(&variable.name),
-        );
-        let name = match span.space {
-            Space::Local if variable.starts_with("__local_depot") => "a local variable".to_owned(),
-            Space::Shared if program.dynamic == Some(*extent) => {
-                format!("dynamic shared `{variable}`")
+        let name = match self.run.kernel.module.0.ptx.variables.get(extent.variable) {
+            Some(variable) if variable.name.starts_with("__local_depot") => {
+                "a local variable".to_owned()
             }
-            space => format!("{space} `{variable}`"),
+            Some(variable) if span.space != Space::Shared => {
+                format!("{} `{}`", span.space, demangle(&variable.name))
+            }
+            _ => self.run.shared_name(extent),
         };
         Some(Object { name, address: span.address, bytes: span.bytes })
     }

@@ -1,6 +1,7 @@
 //! The state of one warp.
 
 use super::Run;
+use super::poison::Poison;
 use super::space::Storage;
 use crate::lower::RETURN_ADDRESS;
 use crate::memory::Window;
@@ -51,6 +52,9 @@ pub(super) struct Warp {
     pub locals: Storage,
     /// One for each lane, once a function with locals has been called.
     pub stacks: Vec<Stack>,
+    pub poison: Poison,
+    /// How many more plain stores come soon enough after a fence to be taken for flags.
+    pub may_signal: u8,
 }
 
 impl Warp {
@@ -77,8 +81,12 @@ impl Warp {
             groups.clear();
         }
         self.ready.push(Group { pc: 1, base: 0, mask: self.live });
-        self.locals.reset(32 * run.program.locals.storage());
+        if !run.program.locals.is_empty() {
+            self.locals.reset(32 * run.program.locals.storage());
+        }
         self.stacks.clear();
+        self.poison.reset();
+        self.may_signal = 0;
     }
 
     /// Makes a group ready, joining it to one at the same place.

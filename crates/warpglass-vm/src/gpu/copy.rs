@@ -4,7 +4,7 @@ use super::order::Deed;
 use super::stream::Queue;
 use super::{Gpu, State, Stream};
 use crate::memory::{DEVICE_RANGE, Miss, Verb, host};
-use crate::{Error, Finding, Kind, MemoryKind, Result, Status};
+use crate::{Checks, Error, Finding, Kind, MemoryKind, Result, Status};
 
 /// One end of a copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -157,6 +157,10 @@ impl Gpu {
                     // is one that the caller vouches for.
                     unsafe { std::ptr::copy(from, to, bytes as usize) };
                     state.order_copy(ends, bytes, queue, mode);
+                    if self.config.checks == Checks::All {
+                        let [to, from] = ends.map(Place::address);
+                        state.found.extend(state.heap.initialized.copied(to, from, bytes));
+                    }
                 }
             }
             Ok(())
@@ -220,6 +224,9 @@ impl Gpu {
             let start = state.resolve_fill(address, pattern.len() as u64, count)?;
             let bytes = count as usize * pattern.len();
             host::check_write(start, bytes as u64)?;
+            if self.config.checks == Checks::All {
+                state.heap.initialized.written(address, bytes as u64);
+            }
             let range = address..address + bytes as u64;
             state.order.reclaim(&range);
             state.order.call(&state.heap, queue, "a fill", &[(range, deed)], false);

@@ -1,5 +1,7 @@
 //! What `atom` and `red` do to one element.
 
+use std::sync::Arc;
+
 use warpglass_ptx::Type::{self, *};
 
 use super::float::pick;
@@ -7,10 +9,10 @@ use super::softfloat::{Format, Rounding};
 use super::{Mnemonic, element, extend, per_element};
 
 /// The new value, from the old one, the operands, and whether it is in shared memory.
-pub(crate) type Update = Box<dyn Fn(u128, [u128; 2], bool) -> u128 + Send + Sync>;
+pub(crate) type Update = Arc<dyn Fn(u128, [u128; 2], bool) -> u128 + Send + Sync>;
 
 fn narrow(function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Update {
-    Box::new(move |old, [operand, _], _| function(old as u64, operand as u64).into())
+    Arc::new(move |old, [operand, _], _| function(old as u64, operand as u64).into())
 }
 
 /// The update, and how many operands it takes.
@@ -22,14 +24,14 @@ pub(crate) fn update(m: &mut Mnemonic<'_>, ty: Type, vector: bool) -> Option<(Up
         return None;
     }
     let returns = m.opcode == "atom";
-    let update = match (operation, ty) {
+    let update: Update = match (operation, ty) {
         ("cas", B16 | B32 | B64 | B128) if returns => {
             return Some((
-                Box::new(|old, [expected, new], _| if old == expected { new } else { old }),
+                Arc::new(|old, [expected, new], _| if old == expected { new } else { old }),
                 2,
             ));
         }
-        ("exch", B32 | B64 | B128) if returns => Box::new(|_, [new, _]: [u128; 2], _| new),
+        ("exch", B32 | B64 | B128) if returns => Arc::new(|_, [new, _]: [u128; 2], _| new),
         ("and", B32 | B64) => narrow(|old, b| old & b),
         ("or", B32 | B64) => narrow(|old, b| old | b),
         ("xor", B32 | B64) => narrow(|old, b| old ^ b),
@@ -44,7 +46,7 @@ pub(crate) fn update(m: &mut Mnemonic<'_>, ty: Type, vector: bool) -> Option<(Up
         }
         ("add", F64) => narrow(|old, b| (f64::from_bits(old) + f64::from_bits(b)).to_bits()),
         // The adder beside global memory flushes subnormal numbers.
-        ("add", F32) => Box::new(|old, [b, _]: [u128; 2], shared: bool| {
+        ("add", F32) => Arc::new(|old, [b, _]: [u128; 2], shared: bool| {
             let flush = |value| super::float::ftz_if(value, (!shared).into());
             super::float::canonical(flush(
                 flush(f32::from_bits(old as u32)) + flush(f32::from_bits(b as u32)),

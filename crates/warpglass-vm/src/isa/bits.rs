@@ -92,9 +92,9 @@ pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     })
 }
 
-/// A position or length of a bit field.
-fn field(operand: u64, _bits: u32) -> u32 {
-    operand as u32 & 0xff
+/// A position or length of a bit field. The 32-bit instructions look at its low byte only.
+fn field(operand: u64, bits: u32) -> u32 {
+    if bits == 32 { operand as u32 & 0xff } else { operand as u32 }
 }
 
 fn limiter(m: &mut Mnemonic<'_>) -> Option<fn(u64) -> u32> {

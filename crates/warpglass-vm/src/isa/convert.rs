@@ -3,7 +3,7 @@
 
 use warpglass_ptx::Type::{self, *};
 
-use super::float::{canonical, ftz_if};
+use super::float::{canonical, ftz_if, ftz_result};
 use super::narrow::{narrow as to_half, widen};
 use super::softfloat::{Exact, Format, Rounding};
 use super::{Compute, Form, Mnemonic, element, extend, ones, saturate};
@@ -66,6 +66,12 @@ fn whole(value: f32, mode: u32) -> f32 {
         2 => value.floor(),
         _ => value.ceil(),
     }
+}
+
+/// If `mode` is odd, the value after a pass through the f32 unit with `.ftz`.
+#[inline(always)]
+fn flushed(value: f32, mode: u32) -> f32 {
+    if mode & 1 == 1 { f32::from_bits(canonical(ftz_if(value, 1))) } else { value }
 }
 
 fn whole_mode(rounding: Rounding, flush: bool) -> u32 {
@@ -179,12 +185,12 @@ fn float(
         (F16, F32) if nearest => Some(wide(|a: f32, _| to_half::<false>(a))),
         (Bf16, F32) if nearest => Some(wide(|a: f32, _| to_half::<true>(a))),
         (F32, F32) if flush => Some(wide(|a: f32, mode| canonical(ftz_if(a, mode)))),
-        (F64, F32) => Some(wide(|a: f32, mode| f64::from(ftz_if(a, mode)))),
-        (F32, F64) if narrow.rounding == Rounding::NearestEven => {
-            Some(wide(|a: f64, mode| ftz_if(a as f32, mode)))
-        }
-        (F32, Bf16) => Some(wide(|a: u32, mode| ftz_if(widen::<true>(a), mode))),
-        _ if to == from => return Some(Form::new(to, &[from], Compute::Move)),
+        (F64, F32) => Some(wide(|a: f32, mode| f64::from(flushed(a, mode)))),
+        (F32, F64) if narrow.rounding == Rounding::NearestEven => Some(wide(|a: f64, mode| {
+            if mode & 1 == 1 { ftz_result(a as f32, (2.0 * a) as f32) } else { a as f32 }
+        })),
+        (F32, Bf16) => Some(wide(|a: u32, mode| flushed(widen::<true>(a), mode))),
+        (F32, F32) | (F64, F64) => return Some(Form::new(to, &[from], Compute::Move)),
         _ => None,
     };
     if let Some(operation) = common {
@@ -195,13 +201,12 @@ fn float(
         ));
     }
     Some(Form::scalar(to, &[from], move |[a, ..]| {
-        let value = source.decode(source.flush(a, flush && from == F32));
+        let value = source.decode(source.flush(a, flush && from == F32 && to != F16));
+        let value = to_whole.map_or(value, |rounding| value.integral(rounding));
         let bits = match value {
             Exact::Nan if to == F64 || from == F64 => carry_payload(a, source, target),
-            _ => target.flush(
-                narrow.round(to_whole.map_or(value, |rounding| value.integral(rounding))),
-                flush && to == F32,
-            ),
+            _ if to == F32 => target.round_flushed(value, narrow.rounding, flush),
+            _ => narrow.round(value),
         };
         if sat { target.saturate(bits) } else { bits }
     }))
@@ -249,7 +254,7 @@ fn tensor_float(m: &mut Mnemonic<'_>) -> Option<Form> {
             finite: m.take("satfinite"),
         };
         return Some(Form::scalar(Tf32, &[F32], move |[a, ..]| match Format::F32.decode(a) {
-            Exact::Nan => a >> 13 << 13,
+            Exact::Nan => ((a >> 13) - u64::from(narrow.finite)) << 13,
             value => narrow.round(value) << 13,
         }));
     }

@@ -31,16 +31,23 @@ pub(super) fn canonical(value: f32) -> u32 {
     if value.is_nan() { !SIGN } else { value.to_bits() }
 }
 
+/// The result under `.ftz`. It is flushed if it would be too small even with all its digits, which
+/// `doubled`, the same operation with twice the result, shows.
+#[inline(always)]
+pub(super) fn ftz_result(result: f32, doubled: f32) -> f32 {
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }
+}
+
 /// A wide f32 operation with or without `.ftz`, each compiled on its own.
 macro_rules! single {
-    ($flush:expr, |$($operand:ident),+| $body:expr) => {
+    ($flush:expr, |$($operand:ident),+| $result:expr, $doubled:expr) => {
         if $flush {
             wide(|($($operand),+): ($(single!(@type $operand)),+), _| {
                 $(let $operand = ftz($operand);)+
-                canonical(ftz($body))
+                canonical(ftz_result($result, $doubled))
             })
         } else {
-            wide(|($($operand),+): ($(single!(@type $operand)),+), _| canonical($body))
+            wide(|($($operand),+): ($(single!(@type $operand)),+), _| canonical($result))
         }
     };
     (@type $operand:ident) => { f32 };
@@ -48,8 +55,9 @@ macro_rules! single {
 
 pub(super) fn form(m: &mut Mnemonic<'_>, ty: Type) -> Option<Form> {
     let format = Format::of(ty)?;
-    let flushes = matches!(element(ty), F32 | F16) || (m.opcode, ty) == ("rcp", F64);
-    let flush = m.take_if(flushes && m.opcode != "copysign", "ftz");
+    let flush = m.take_if(matches!(element(ty), F32 | F16) && m.opcode != "copysign", "ftz");
+    // The assembler accepts this one, and it changes nothing.
+    m.take_if((m.opcode, ty) == ("rcp", F64), "ftz");
     match m.opcode {
         "neg" | "abs" => Some(sign(m.opcode == "neg", ty, format, flush)),
         "copysign" if matches!(ty, F32 | F64) => {
@@ -76,9 +84,9 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
         "sqrt" => (1, |[a, ..], _| a.sqrt()),
         _ => return None,
     };
-    let directed = !half || (format == Format::BF16 && count == 3);
+
     let named = m.find(|name| {
-        Rounding::from_name(name).filter(|&rounding| directed || rounding == Rounding::NearestEven)
+        Rounding::from_name(name).filter(|&rounding| !half || rounding == Rounding::NearestEven)
     });
     let rounding =
         named.or(matches!(m.opcode, "add" | "sub" | "mul").then_some(Rounding::NearestEven))?;
@@ -88,7 +96,7 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
     );
     let relu = m.take_if(half && count == 3 && !sat, "relu");
     let operands = &[ty; 3][..count];
-    if (ty == F32 || (ty == F64 && !flush)) && !sat && rounding == Rounding::NearestEven {
+    if !half && !sat && rounding == Rounding::NearestEven {
         return Some(Form::wide(ty, operands, nearest(m.opcode, ty, flush)));
     }
     if half && !(flush || sat || relu) && rounding == Rounding::NearestEven {
@@ -107,7 +115,7 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
             [0, 1, 2].map(|index| format.decode(format.flush(bits[index], flush))),
             rounding,
         );
-        let result = format.flush(format.round(value, rounding), flush);
+        let result = format.round_flushed(value, rounding, flush);
         if sat {
             format.saturate(result)
         } else if relu {
@@ -122,13 +130,13 @@ fn rounded(m: &mut Mnemonic<'_>, ty: Type, format: Format, flush: bool) -> Optio
 #[expect(unused_parens, reason = "a single operand is not a tuple")]
 pub(super) fn nearest(opcode: &str, ty: Type, flush: bool) -> Wide {
     match (opcode, ty) {
-        ("add", F32) => single!(flush, |a, b| a + b),
-        ("sub", F32) => single!(flush, |a, b| a - b),
-        ("mul", F32) => single!(flush, |a, b| a * b),
-        ("div", F32) => single!(flush, |a, b| a / b),
-        ("rcp", F32) => single!(flush, |a| 1.0 / a),
-        ("sqrt", F32) => single!(flush, |a| a.sqrt()),
-        (_, F32) => single!(flush, |a, b, c| a.mul_add(b, c)),
+        ("add", F32) => single!(flush, |a, b| a + b, 2.0 * (a + b)),
+        ("sub", F32) => single!(flush, |a, b| a - b, 2.0 * (a - b)),
+        ("mul", F32) => single!(flush, |a, b| a * b, 2.0 * a * b),
+        ("div", F32) => single!(flush, |a, b| a / b, 2.0 * a / b),
+        ("rcp", F32) => single!(flush, |a| 1.0 / a, 2.0 / a),
+        ("sqrt", F32) => single!(flush, |a| a.sqrt(), 2.0 * a.sqrt()),
+        (_, F32) => single!(flush, |a, b, c| a.mul_add(b, c), (2.0 * a).mul_add(b, 2.0 * c)),
         ("add", _) => wide(|(a, b): (f64, f64), _| a + b),
         ("sub", _) => wide(|(a, b): (f64, f64), _| a - b),
         ("mul", _) => wide(|(a, b): (f64, f64), _| a * b),
@@ -139,16 +147,23 @@ pub(super) fn nearest(opcode: &str, ty: Type, flush: bool) -> Wide {
     }
 }
 
-/// `a * b + c` in f32 or f64 with one rounding, and with the product or `c` negated.
+/// `a * b + c` with one rounding, and with the product or `c` negated. Halves cannot `flush`.
 pub(crate) fn fused(ty: Type, flush: bool, negate_product: bool, negate_addend: bool) -> Wide {
     let operation = match ty {
         F32 => wide(|(a, b, c): (f32, f32, f32), mode| {
             let (a, c) = (if mode & 2 == 0 { a } else { -a }, if mode & 4 == 0 { c } else { -c });
-            canonical(ftz_if(ftz_if(a, mode).mul_add(ftz_if(b, mode), ftz_if(c, mode)), mode))
+            let (a, b, c) = (ftz_if(a, mode), ftz_if(b, mode), ftz_if(c, mode));
+            let result = a.mul_add(b, c);
+            canonical(if mode & 1 == 1 {
+                ftz_result(result, (2.0 * a).mul_add(b, 2.0 * c))
+            } else {
+                result
+            })
         }),
-        _ => wide(|(a, b, c): (f64, f64, f64), mode| {
+        F64 => wide(|(a, b, c): (f64, f64, f64), mode| {
             (if mode & 2 == 0 { a } else { -a }).mul_add(b, if mode & 4 == 0 { c } else { -c })
         }),
+        _ => narrow::arithmetic("fma", ty),
     };
     operation.with_mode(
         u32::from(flush) | u32::from(negate_product) << 1 | u32::from(negate_addend) << 2,

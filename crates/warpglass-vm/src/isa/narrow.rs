@@ -7,7 +7,7 @@
 use warpglass_ptx::Type;
 
 use super::element;
-use super::float::{canonical, ftz_if};
+use super::float::{canonical, ftz_if, ftz_result};
 use super::softfloat::Rounding;
 use crate::simd::{Wide, wide};
 
@@ -75,13 +75,13 @@ pub(super) fn directed_fma(rounding: Rounding, flush: bool) -> Wide {
         // Rounding down is rounding the negation up, which also gives an exact zero its sign.
         let flip = |value: f32| f32::from_bits(value.to_bits() ^ (mode & 2) << 30);
         let sum = fused(flip(ftz_if(a, mode)), ftz_if(b, mode), flip(ftz_if(c, mode)));
-        let (bits, inexact) = truncate(sum);
-        canonical(ftz_if(
+        let round = |value: f64| {
+            let (bits, inexact) = truncate(value);
             flip(f32::from_bits(
                 bits.wrapping_add((inexact & (sum > 0.0) & (mode & 4 != 0)).into()),
-            )),
-            mode,
-        ))
+            ))
+        };
+        canonical(if mode & 1 == 1 { ftz_result(round(sum), round(2.0 * sum)) } else { round(sum) })
     });
     operation.with_mode(
         u32::from(flush)

@@ -267,6 +267,13 @@ impl Format {
         magnitude | if negative { self.sign() } else { 0 }
     }
 
+    /// As `round`; if `flush`, gives zero for a value that is too small even with all its digits.
+    pub fn round_flushed(self, value: Exact, rounding: Rounding, flush: bool) -> u64 {
+        let bits = self.round(value, rounding);
+        let doubled = || self.magnitude(self.round(value.mul(Finite(false, 1, 1)), rounding));
+        if flush && doubled() >> self.fraction < 2 { bits & self.sign() } else { bits }
+    }
+
     /// Exact, for every format but `F64` itself needs fewer bits.
     pub fn to_f64(self, bits: u64) -> f64 {
         match self {

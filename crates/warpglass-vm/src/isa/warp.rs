@@ -132,7 +132,9 @@ fn shuffle(
     upwards: bool,
 ) -> Exchange {
     Box::new(move |operands, results, present| {
-        let ([_, values, b, c], [result, in_range]) = (operands, results) else { return };
+        let ([members, values, b, c], [result, in_range, absent @ ..]) = (operands, results) else {
+            return;
+        };
         for lane in 0..32 {
             let (me, clamp, segment) =
                 (lane as i32, c.0[lane] as i32 & 31, c.0[lane] as i32 >> 8 & 31);
@@ -142,6 +144,9 @@ fn shuffle(
             let from = (if valid { from } else { me }) as usize % 32;
             result.0[lane] = values.0[from] & (present >> from & 1).wrapping_neg();
             in_range.0[lane] = valid.into();
+            if let Some(absent) = absent.first_mut() {
+                absent.0[lane] = !(present & members.0[lane] | 1 << lane) >> from & 1;
+            }
         }
     })
 }

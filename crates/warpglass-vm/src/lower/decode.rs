@@ -225,6 +225,7 @@ impl<'a> Decoder<'a> {
             }
         };
         self.emit(action, results, operands);
+        self.code.last_mut().into_iter().for_each(|last| last.copies = form.copies);
     }
 
     fn apply(&mut self, form: Form, operands: &[Value]) -> Vec<Value> {

@@ -1,5 +1,5 @@
 //! Fuses a multiplication into an addition where NVIDIA's assembler does, so that results agree
-//! to the last bit: when neither has a rounding mode and the product has no other use. Of two
+//! to the last bit: when neither has a rounding mode and the product goes only into such sums. Of two
 //! products in one sum, the first is fused.
 
 use std::collections::HashMap;
@@ -10,14 +10,22 @@ use crate::isa::float::fused;
 
 pub(super) fn fuse(blocks: &mut [Block], registers: usize) {
     let counts = Counts::new(blocks, registers);
+    let mut summed = vec![0; registers];
+    for sum in blocks
+        .iter()
+        .flat_map(|block| &block.code)
+        .filter(|instruction| instruction.loose.is_some_and(|loose| loose.sign != '*'))
+    {
+        sum.reads().for_each(|register| summed[register as usize] += 1);
+    }
     for block in blocks {
         // The factors of each product that could still be fused, by the product's first word.
         let mut products: HashMap<u32, (Loose, Vec<Value>, Vec<u32>)> = HashMap::new();
         for instruction in &mut block.code {
             if let Some(sum) = instruction.loose.filter(|loose| loose.sign != '*') {
                 let (left, right) = instruction.operands.split_at(instruction.operands.len() / 2);
-                let mut factors = |term: &[Value]| {
-                    let (product, factors, words) = products.remove(&term[0].register()?)?;
+                let factors = |term: &[Value]| {
+                    let (product, factors, words) = products.get(&term[0].register()?)?.clone();
                     let whole = words.into_iter().map(Value::Register).eq(term.iter().copied());
                     (whole && Loose { sign: sum.sign, ..product } == sum).then_some(factors)
                 };
@@ -30,8 +38,10 @@ pub(super) fn fuse(blocks: &mut [Block], registers: usize) {
                     instruction.operands = [&factors, addend].concat();
                 }
             }
-            let private =
-                |&word: &u32| counts.writes[word as usize] == 1 && counts.reads[word as usize] == 1;
+            let private = |&word: &u32| {
+                counts.writes[word as usize] == 1
+                    && counts.reads[word as usize] == summed[word as usize]
+            };
             if let Some(product) = instruction
                 .loose
                 .filter(|loose| loose.sign == '*' && instruction.results.iter().all(private))

@@ -69,6 +69,21 @@ pub(crate) enum Special {
     Clock,
 }
 
+/// Which threads an atomic or a fence is for. A cluster is one block here, and the host is not checked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Block,
+    Device,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Strength {
+    Weak,
+    Volatile,
+    /// Also a load or store that is relaxed, or acquires or releases.
+    Atomic,
+}
+
 /// The shape of a load, store or atomic. Its first two operands are the address's words.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Access {
@@ -84,6 +99,46 @@ pub(crate) struct Access {
     pub signed: bool,
     /// Whether a loop around it may be waiting for another thread.
     pub polls: bool,
+    /// A bit for each byte that the program asked for.
+    pub used: u16,
+    pub strength: Strength,
+    pub scope: Scope,
+    pub acquire: bool,
+    pub release: bool,
+    /// Whether it both reads and writes.
+    pub updates: bool,
+    /// Whether its value may decide where a thread goes, and whether it may keep one waiting.
+    pub steers: bool,
+    pub polling: bool,
+}
+
+impl Access {
+    /// Whether the program asked for all its bytes.
+    #[inline(always)]
+    pub fn is_whole(&self) -> bool {
+        self.used == u16::MAX >> (16 - self.bytes)
+    }
+    /// An ordinary access to `length` elements.
+    pub fn new(space: Option<Space>, offset: i64, ty: Type, length: usize) -> Self {
+        let bytes = ty.bytes() as u8 * length as u8;
+        Self {
+            space,
+            offset,
+            width: ty.bytes().min(4) as u8,
+            bytes,
+            needed: bytes,
+            signed: ty.is_signed(),
+            polls: false,
+            used: u16::MAX >> (16 - bytes),
+            strength: Strength::Weak,
+            scope: Scope::Device,
+            acquire: false,
+            release: false,
+            updates: false,
+            steers: false,
+            polling: false,
+        }
+    }
 }
 
 /// An operation that is computed one lane at a time.
@@ -95,8 +150,11 @@ pub(crate) struct Scalar {
 }
 
 /// `atom` or `red`. After the address come each operand's elements.
+#[derive(Clone)]
 pub(crate) struct Atomic {
     pub access: Access,
+    /// Whether the old value has no say in the new.
+    pub exchanges: bool,
     pub element: Type,
     pub operands: usize,
     pub update: Update,
@@ -106,6 +164,27 @@ pub(crate) struct Atomic {
 pub(crate) struct Collective {
     pub name: Box<str>,
     pub exchange: Exchange,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It orders memory among its lanes.
+    Sync,
+    /// If given a third result, it sets that in the lanes whose source took no part.
+    Shuffle,
+    /// It only moves bits.
+    Move,
+    Compute,
+}
+
+/// `cp.async.commit_group`, `wait_group` and `wait_all`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum CopyGroup {
+    Commit,
+    /// For all but this many groups.
+    Wait(u32),
+    WaitAll,
 }
 
 /// What a thread does at a barrier. The operands are its number, its thread count or 0, and a vote.
@@ -126,13 +205,16 @@ pub(crate) enum Action {
     Special(Special),
     Load(Access),
     Store(Access),
-    Atomic(Arc<Atomic>),
+    Atomic(Box<Atomic>),
     /// `cp.async`, from global memory to shared. The operands are both addresses, then how many
     /// bytes to read; the rest are zero.
     Copy(Box<[Access; 2]>),
     Collective(Arc<Collective>),
-    Barrier(Barrier),
-    /// A fence or a sleep, for the nanoseconds in its operand: a sign that a loop is waiting.
+    CopyGroup(CopyGroup),
+    /// With true if all its threads must be at this one instruction.
+    Barrier(Barrier, bool),
+    Fence(Scope),
+    /// A sleep, for the nanoseconds in its operand.
     Pause,
     /// Targets are indices of instructions when decoded, then of blocks, and last of operations.
     Branch(usize),
@@ -165,6 +247,15 @@ impl Action {
                 | Self::Trap
                 | Self::AssertionFailed
         )
+    }
+
+    /// The access of a load or an atomic.
+    pub fn read_mut(&mut self) -> Option<&mut Access> {
+        match self {
+            Self::Load(access) => Some(access),
+            Self::Atomic(atomic) => Some(&mut atomic.access),
+            _ => None,
+        }
     }
 
     pub fn targets(&self) -> &[usize] {
@@ -202,11 +293,14 @@ pub(crate) struct Instruction {
     /// The index of the PTX instruction that it came from.
     pub origin: usize,
     pub loose: Option<Loose>,
+    /// Whether it only moves bits about, as copying a struct does.
+    pub copies: bool,
 }
 
 impl Instruction {
     pub fn new(action: Action, results: Vec<u32>, operands: Vec<Value>, origin: usize) -> Self {
-        Self { action, guard: None, results, operands, origin, loose: None }
+        let copies = matches!(action, Action::Move);
+        Self { action, guard: None, results, operands, origin, loose: None, copies }
     }
 
     /// The registers that it reads.

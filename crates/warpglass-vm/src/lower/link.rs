@@ -6,7 +6,7 @@ use warpglass_ptx::{self as ptx, Space};
 
 use super::{
     Action, Block, Constant, Instruction, RESERVED_SHARED, Refusal, Routine, Value, allocate, fuse,
-    layout, simplify,
+    layout, polling, simplify,
 };
 use crate::memory::{Extent, Window};
 use crate::module::Reach;
@@ -26,6 +26,8 @@ pub(crate) struct Op {
     pub action: Action,
     /// The rows in the frame of its function. Every frame slot in `slots` and `guard` is below that.
     pub frame: u32,
+    /// Whether it only moves bits about.
+    pub copies: bool,
 }
 
 /// A function in a program.
@@ -50,6 +52,8 @@ pub(crate) struct Program {
     pub locals: Window,
     pub parameters: Window,
     pub communicates: bool,
+    /// Whether any read of it may be of a flag.
+    pub steers: bool,
     /// What the handlers were compiled for, which this CPU has.
     pub simd: Simd,
 }
@@ -80,6 +84,7 @@ pub(crate) fn link(
         locals: Window::narrow(),
         parameters: Window::narrow(),
         communicates: false,
+        steers: false,
         simd: simd.min(Simd::detect()),
     };
     let mut linker = Linker { program, constants: HashMap::new(), shared: HashMap::new() };
@@ -119,6 +124,7 @@ pub(crate) fn link(
             linker.program.functions.insert(function, callable);
         }
     }
+    linker.program.steers = polling::mark_polling(&mut linker.program.ops);
     Ok(linker.program)
 }
 
@@ -130,6 +136,7 @@ fn optimize(routine: &Routine) -> Vec<Block> {
     fuse::fuse(&mut blocks, registers);
     simplify::absorb_moves(&mut blocks, registers);
     simplify::remove_dead_code(&mut blocks, registers);
+    polling::mark_steering(&mut blocks, registers, !routine.locals.is_empty());
     blocks
 }
 
@@ -210,7 +217,7 @@ impl Linker {
             .iter()
             .scan(entry, |next, block| Some(std::mem::replace(next, *next + block.code.len())))
             .collect();
-        for Instruction { mut action, guard, results, operands, origin, .. } in
+        for Instruction { mut action, guard, results, operands, origin, copies, .. } in
             blocks.into_iter().flat_map(|block| block.code)
         {
             action.targets_mut().iter_mut().for_each(|target| *target = starts[*target]);
@@ -229,7 +236,7 @@ impl Linker {
             let guard = guard
                 .map(|(value, negated)| (self.slot(value, &rows), if negated { !0 } else { 0 }));
             let handler = wide.map(|wide| (wide.handler(self.program.simd), wide.mode));
-            self.program.ops.push(Op { handler, guard, slots, action, frame });
+            self.program.ops.push(Op { handler, guard, slots, action, frame, copies });
             self.program.origins.push((function, origin));
         }
         self.program.communicates |= routine.communicates;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::backing::Backing;
+use super::initialized::Initialized;
 use super::{DEVICE_RANGE, Miss, Object, host};
 use crate::{Error, Result, Site, Status, profile};
 
@@ -104,6 +105,7 @@ pub(crate) struct Heap {
     freed: VecDeque<Allocation>,
     quarantine: VecDeque<(Allocation, Backing)>,
     made: u64,
+    pub initialized: Initialized,
     device_bytes: u64,
 }
 
@@ -147,6 +149,10 @@ impl Heap {
         name: Option<Arc<str>>,
     ) -> Result<u64> {
         let backing = Backing::new(bytes as usize).ok_or_else(|| host::shortage(bytes))?;
+        self.initialized.track(address, bytes).ok_or_else(|| host::shortage(bytes))?;
+        if kind != MemoryKind::Device {
+            self.initialized.written(address, bytes);
+        }
         self.device_bytes += bytes;
         Ok(self.insert(address, bytes, kind, name, backing))
     }
@@ -213,6 +219,7 @@ impl Heap {
         let Some((allocation, backing)) = self.live.remove(&address) else { return };
         if !allocation.on_host() {
             self.device_bytes -= allocation.bytes;
+            self.initialized.untrack(address);
         } else if allocation.kind != MemoryKind::Registered {
             backing.discard();
             self.quarantine.truncate(QUARANTINED - 1);

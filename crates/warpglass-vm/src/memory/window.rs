@@ -74,6 +74,22 @@ impl Window {
         self.storage as usize
     }
 
+    /// Each variable, with the number of its first granule.
+    pub fn variables(&self) -> impl Iterator<Item = (usize, &Extent)> {
+        let granules = self
+            .granules
+            .iter()
+            .enumerate()
+            .filter_map(|(index, granule)| Some((index, granule.as_ref()?)));
+        granules.filter(|(index, extent)| *index == self.number(extent.address))
+    }
+
+    /// The number of the granule that an address is in.
+    #[inline(always)]
+    pub fn number(&self, address: u32) -> usize {
+        (address >> self.shift) as usize
+    }
+
     pub fn is_empty(&self) -> bool {
         self.granules.len() == 1
     }

@@ -13,6 +13,9 @@ use crate::Location;
 const MAX_FILE: u64 = 16 << 20;
 const MAX_LINE: usize = 1000;
 
+/// The label of a location that only leads to the one before it.
+pub(crate) const CALLED: &str = "called from here";
+
 pub(crate) struct Sources {
     ptx: String,
     /// Paths and texts that the host gave.
@@ -141,7 +144,7 @@ impl Sources {
                 .into_iter()
                 .collect();
         }
-        let labels = std::iter::once(label).chain(std::iter::repeat("called from here"));
+        let labels = std::iter::once(label).chain(std::iter::repeat(CALLED));
         lines
             .into_iter()
             .zip(labels)

@@ -130,5 +130,9 @@ fn loose(mnemonic: &str) -> Option<Loose> {
         _ => return None,
     };
     let (flush, ty) = (m.take("ftz"), m.ty()?);
-    (matches!(ty, Type::F32 | Type::F64) && m.is_finished()).then_some(Loose { sign, ty, flush })
+    (ty.is_float() && (ty == Type::F32 || !flush) && m.is_finished()).then_some(Loose {
+        sign,
+        ty,
+        flush,
+    })
 }

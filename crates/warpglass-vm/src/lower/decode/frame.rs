@@ -180,15 +180,7 @@ impl Decoder<'_> {
             self.frame.addresses.insert(variable, address);
             let address = self.local_address(address);
             for (offset, word) in (0..).step_by(4).zip(words) {
-                let access = Access {
-                    space: Some(Space::Local),
-                    offset,
-                    width: 4,
-                    bytes: 4,
-                    needed: 4,
-                    signed: false,
-                    polls: false,
-                };
+                let access = Access::new(Some(Space::Local), offset, ptx::Type::B32, 1);
                 self.emit(
                     Action::Store(access),
                     Vec::new(),

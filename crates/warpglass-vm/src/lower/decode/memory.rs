@@ -1,17 +1,32 @@
 //! Loads, stores, atomics, and the instructions that convert addresses.
 
-use std::sync::Arc;
-
 use warpglass_ptx::{Base, Operand, Space, Symbol, Type};
 
 use super::frame::Passed;
 use super::operand::{Fit, number};
 use super::{Action, Decoder, Result, Value, values, words};
 use crate::isa::{Mnemonic, atomic, is_plain};
-use crate::lower::{Access, Atomic, Constant};
+use crate::lower::{Access, Atomic, Constant, CopyGroup, Scope, Strength};
 use crate::memory::{LOCAL_BASE, PARAM_BASE, SHARED_BASE, Window};
 
-const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
+/// The modifiers of a load or store.
+struct Transfer {
+    space: Option<Space>,
+    strength: Strength,
+    scope: Scope,
+    /// Whether it acquires or releases.
+    orders: bool,
+    /// Whether it sees what other blocks write.
+    uncached: bool,
+}
+
+fn scope(m: &mut Mnemonic<'_>) -> Option<Scope> {
+    m.find(|name| match name {
+        "cta" | "cluster" => Some(Scope::Block),
+        "gpu" | "gl" | "sys" => Some(Scope::Device),
+        _ => None,
+    })
+}
 
 /// A cluster has one block, so its shared memory is the block's.
 pub(super) fn space(m: &mut Mnemonic<'_>) -> Option<Space> {
@@ -84,39 +99,26 @@ impl Decoder<'_> {
         };
         address.resize(2, Value::word(0));
         let space = space.map(|space| self.meaning(space));
-        let (width, bytes) = (ty.bytes().min(4) as u8, bytes as u8);
-        Ok((
-            Access {
-                space,
-                offset,
-                width,
-                bytes,
-                needed: bytes,
-                signed: ty.is_signed(),
-                polls: false,
-            },
-            address,
-        ))
+        Ok((Access::new(space, offset, ty, length), address))
     }
 
-    /// Takes the modifiers of `ld` or `st`: the space, the type, the length of the vector, and
-    /// whether the access is one that sees what other threads write.
-    fn transfer(
-        &self,
-        m: &mut Mnemonic<'_>,
-        ordering: &str,
-    ) -> Result<(Option<Space>, Type, usize, bool)> {
+    /// Takes the modifiers of `ld` or `st`, with its type and the length of its vector.
+    fn transfer(&self, m: &mut Mnemonic<'_>, ordering: &str) -> Result<(Transfer, Type, usize)> {
         let (space, ty) = (space(m), self.known(m.ty().filter(|&ty| is_plain(ty)))?);
         let writable = !matches!(space, Some(Space::Const | Space::Param));
-        let ordered = m.take_if(writable, "relaxed") || m.take_if(writable, ordering);
-        if ordered {
-            self.known(m.pick(SCOPES))?;
+        let orders = m.take_if(writable, ordering);
+        let (strength, scope) = if orders || m.take_if(writable, "relaxed") {
             m.take("mmio");
-        }
-        let strong = ordered || m.take_if(writable, "volatile");
-        m.take_if(!strong, "weak");
-        m.take_if(!strong && m.opcode == "ld" && space == Some(Space::Global), "nc");
-        Ok((space, ty, m.vector(), strong || m.pick(&["cg", "cv"]).is_some()))
+            (Strength::Atomic, self.known(scope(m))?)
+        } else if m.take_if(writable, "volatile") {
+            (Strength::Volatile, Scope::Device)
+        } else {
+            m.take("weak");
+            m.take_if(m.opcode == "ld" && space == Some(Space::Global), "nc");
+            (Strength::Weak, Scope::Device)
+        };
+        let uncached = strength != Strength::Weak || m.pick(&["cg", "cv"]).is_some();
+        Ok((Transfer { space, strength, scope, orders, uncached }, ty, m.vector()))
     }
 
     fn note_polling(&mut self, access: &mut Access) {
@@ -149,7 +151,8 @@ impl Decoder<'_> {
         operands: &[Operand],
         used_bytes: Option<u32>,
     ) -> Result<()> {
-        let (space, ty, length, strong) = self.transfer(m, "acquire")?;
+        let (Transfer { space, strength, scope, orders, uncached }, ty, length) =
+            self.transfer(m, "acquire")?;
         let [target, address] = without_cache_hints(m, operands) else {
             return self.wrong_operands();
         };
@@ -176,10 +179,11 @@ impl Decoder<'_> {
             }
         } else {
             let (mut access, address) = self.access(address, space, ty, length)?;
-            if let Some(last) = used_bytes.and_then(u32::checked_ilog2) {
-                access.needed = access.needed.min(last as u8 + 1);
+            (access.strength, access.scope, access.acquire) = (strength, scope, orders);
+            if let Some(used @ 1..) = used_bytes.map(|used| used as u16 & access.used) {
+                (access.used, access.needed) = (used, used.ilog2() as u8 + 1);
             }
-            if strong {
+            if uncached {
                 self.note_polling(&mut access);
             }
             self.emit(Action::Load(access), results, address);
@@ -189,7 +193,8 @@ impl Decoder<'_> {
     }
 
     pub(super) fn store(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        let (space, ty, length, _) = self.transfer(m, "release")?;
+        let (Transfer { space, strength, scope, orders, .. }, ty, length) =
+            self.transfer(m, "release")?;
         let [address, source] = without_cache_hints(m, operands) else {
             return self.wrong_operands();
         };
@@ -207,13 +212,16 @@ impl Decoder<'_> {
         if let Some(space @ (Space::Const | Space::Param)) = access.space {
             return self.invalid(format!("a kernel cannot write to {space} memory"));
         }
-        self.emit(Action::Store(access), Vec::new(), [address, source].concat());
+        self.emit(
+            Action::Store(Access { strength, scope, release: orders, ..access }),
+            Vec::new(),
+            [address, source].concat(),
+        );
         Ok(())
     }
 
     pub(super) fn atomic(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        m.pick(&["relaxed", "acquire", "release", "acq_rel"]);
-        m.pick(SCOPES);
+        let (ordering, scope) = (m.pick(&["relaxed", "acquire", "release", "acq_rel"]), scope(m));
         let (space, length, element) = (space(m), m.vector(), self.known(m.ty())?);
         let allowed = matches!(space, None | Some(Space::Global))
             || (space == Some(Space::Shared) && length == 1);
@@ -233,8 +241,21 @@ impl Decoder<'_> {
             operands.extend(self.read_vector(source, element, length, Fit::Exact)?);
         }
         self.note_polling(&mut access);
+        (access.strength, access.scope, access.updates) =
+            (Strength::Atomic, scope.unwrap_or(Scope::Device), true);
+        (access.acquire, access.release) = (
+            matches!(ordering, Some("acquire" | "acq_rel")),
+            matches!(ordering, Some("release" | "acq_rel")),
+        );
+        let exchanges = self.mnemonic().contains(".exch");
         self.emit(
-            Action::Atomic(Arc::new(Atomic { access, element, operands: count, update })),
+            Action::Atomic(Box::new(Atomic {
+                access,
+                exchanges,
+                element,
+                operands: count,
+                update,
+            })),
             results,
             operands,
         );
@@ -244,7 +265,16 @@ impl Decoder<'_> {
     /// The copy is done at once, which is one of the orders that hardware may choose.
     pub(super) fn copy_async(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
         self.known(m.pick(&["async"]))?;
-        if m.pick(&["commit_group", "wait_group", "wait_all"]).is_some() {
+        if let Some(step) = m.pick(&["commit_group", "wait_group", "wait_all"]) {
+            let step = match (step, operands) {
+                ("commit_group", []) => CopyGroup::Commit,
+                ("wait_all", []) => CopyGroup::WaitAll,
+                ("wait_group", [Operand::Literal(count)]) => {
+                    CopyGroup::Wait(self.known(count.as_bits(Type::U32))? as u32)
+                }
+                _ => return self.wrong_operands(),
+            };
+            self.emit(Action::CopyGroup(step), Vec::new(), Vec::new());
             return Ok(());
         }
         self.known(
@@ -337,21 +367,21 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Fences and `nanosleep`. Memory is always in order here, so all they do is let others run.
+    /// Fences and `nanosleep`. Memory is always in order here, so only the checks heed a fence.
     pub(super) fn pause(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        let nanoseconds = if m.opcode == "nanosleep" {
+        if m.opcode == "nanosleep" {
             self.known(m.pick(&["u32"]))?;
-            self.read_all(operands, &[Type::U32], Fit::Exact)?
+            let nanoseconds = self.read_all(operands, &[Type::U32], Fit::Exact)?;
+            self.emit(Action::Pause, Vec::new(), nanoseconds);
         } else if m.take("proxy") {
             self.known(m.pick(&["alias", "async"]))?;
             space(m);
-            return Ok(());
         } else {
             m.pick(&["sc", "acq_rel", "acquire", "release"]);
-            self.communicates |= self.known(m.pick(SCOPES).or(m.pick(&["gl"])))? != "cta";
-            vec![Value::word(0)]
-        };
-        self.emit(Action::Pause, Vec::new(), nanoseconds);
+            let scope = self.known(scope(m))?;
+            self.communicates |= scope == Scope::Device;
+            self.emit(Action::Fence(scope), Vec::new(), Vec::new());
+        }
         Ok(())
     }
 

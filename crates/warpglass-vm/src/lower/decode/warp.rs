@@ -9,7 +9,7 @@ use super::operand::Fit;
 use super::{Action, Decoder, Result, Value};
 use crate::isa::warp::Exchange;
 use crate::isa::{Mnemonic, matrix, warp};
-use crate::lower::{Barrier, Collective, Special};
+use crate::lower::{Barrier, Collective, Role, Special};
 use crate::simd::ALL;
 
 impl Decoder<'_> {
@@ -20,7 +20,14 @@ impl Decoder<'_> {
         members: Value,
         operands: Vec<Value>,
     ) {
-        let collective = Collective { name: self.mnemonic().replace(".sync", "").into(), exchange };
+        let role = match Mnemonic::new(self.mnemonic()).opcode {
+            _ if results.is_empty() => Role::Sync,
+            "shfl" => Role::Shuffle,
+            "ldmatrix" | "stmatrix" | "movmatrix" => Role::Move,
+            _ => Role::Compute,
+        };
+        let collective =
+            Collective { name: self.mnemonic().replace(".sync", "").into(), exchange, role };
         self.emit(
             Action::Collective(Arc::new(collective)),
             results,
@@ -67,7 +74,7 @@ impl Decoder<'_> {
             return Ok(());
         }
         m.take("cta");
-        m.take("aligned");
+        let aligned = m.take("aligned") || m.opcode == "bar";
         let (barrier, ty) =
             match (m.pick(&["sync", "arrive", "red"]), m.pick(&["popc", "and", "or"]), m.ty()) {
                 (Some("sync"), None, None) => (Barrier::Wait, None),
@@ -90,7 +97,7 @@ impl Decoder<'_> {
             _ => return self.wrong_operands(),
         };
         let number = self.read_word(number, Type::U32)?;
-        self.emit(Action::Barrier(barrier), results, vec![number, threads, vote]);
+        self.emit(Action::Barrier(barrier, aligned), results, vec![number, threads, vote]);
         Ok(())
     }
 

@@ -1,0 +1,297 @@
+//! What the threads of one block know to have happened before them.
+//!
+//! Inside a block, order comes from barriers and from `__syncwarp`. Shuffles, votes and running
+//! together give none. Between any two threads it comes from a release that is read by an acquire:
+//!
+//! - A fence notes what its thread knows. The thread's later strong writes publish that at their
+//!   address; a read-modify-write adds to what is there, and a store replaces it.
+//! - A strong read observes what is published at its address, and the next fence acquires it. For
+//!   this a warp counts as one reader, and a barrier pools what its warps have observed.
+//! - Between blocks, both fences must have the device's scope.
+
+use std::sync::Arc;
+
+use super::{Clock, Layout, Record};
+use crate::lower::Scope;
+use crate::simd::{ALL, lanes};
+
+/// What fences and partial synchronisation have taught a warp.
+#[derive(Clone, Default)]
+struct Learnt {
+    everyone: Clock,
+    lanes: [Clock; 32],
+    /// Observed, for a fence of block scope to acquire, and for one of device scope.
+    observed: [Clock; 2],
+}
+
+/// What a warp's lanes know at one moment.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    /// The block's accesses before this time have happened, and the warp's before the next.
+    barrier: u32,
+    synced: u32,
+    /// The block has written to a flag after its accesses before this time.
+    pub signalled: u32,
+    /// Whether the block has acted on a flag.
+    pub steered: bool,
+    learnt: Option<Arc<Learnt>>,
+}
+
+impl View {
+    /// Whether `earlier` has happened for the thread of `later`.
+    #[inline(always)]
+    pub fn includes(&self, layout: &Layout, earlier: Record, later: Record) -> bool {
+        let (time, apart) = (layout.time(earlier), layout.who(earlier ^ later));
+        let near = layout.block(apart) == 0
+            && (time < self.barrier || apart == 0 || (apart < 32 && time < self.synced));
+        !layout.is_in_flight(earlier)
+            && (near || (self.learnt.is_some() && self.has_learnt(layout, earlier, later)))
+    }
+
+    /// Whether `earlier` has happened for every thread of the block of `later`.
+    #[inline(always)]
+    pub fn is_past(&self, layout: &Layout, earlier: Record, later: Record) -> bool {
+        layout.block(earlier ^ later) == 0
+            && layout.time(earlier) < self.barrier
+            && !layout.is_in_flight(earlier)
+    }
+
+    #[inline(never)]
+    fn has_learnt(&self, layout: &Layout, earlier: Record, later: Record) -> bool {
+        self.learnt.iter().any(|learnt| {
+            learnt.everyone.includes(layout, earlier)
+                || learnt.lanes[later as usize % 32].includes(layout, earlier)
+        })
+    }
+
+    /// Whether a fence now would put `earlier` in the past.
+    pub fn has_observed(&self, layout: &Layout, earlier: Record) -> bool {
+        self.learnt
+            .iter()
+            .any(|learnt| learnt.observed[Scope::Device as usize].includes(layout, earlier))
+    }
+
+    fn learn(&mut self) -> &mut Learnt {
+        Arc::make_mut(self.learnt.get_or_insert_default())
+    }
+}
+
+/// What some lanes knew at their last fence of one scope.
+struct Fence {
+    mask: u32,
+    view: View,
+    time: u32,
+}
+
+#[derive(Default)]
+struct Warp {
+    view: View,
+    fences: [Vec<Fence>; 2],
+}
+
+/// What has been published at one address.
+#[derive(Default)]
+pub(crate) struct Released {
+    /// For every thread.
+    device: Clock,
+    /// For the threads of each of the last few blocks that wrote there.
+    blocks: Vec<(u64, Clock)>,
+}
+
+pub(crate) struct Order {
+    layout: Layout,
+    block: u64,
+    pub time: u32,
+    warps: Vec<Warp>,
+}
+
+impl Order {
+    pub fn new(layout: Layout, warps: usize) -> Self {
+        Self { layout, block: 0, time: 0, warps: (0..warps).map(|_| Warp::default()).collect() }
+    }
+
+    pub fn start(&mut self, block: u64) {
+        (self.block, self.time) = (block, 0);
+        self.warps.fill_with(Warp::default);
+    }
+
+    #[inline(always)]
+    pub fn view(&self, warp: usize) -> &View {
+        &self.warps[warp].view
+    }
+
+    #[inline(always)]
+    fn tick(&mut self) -> u32 {
+        self.time = self.time.saturating_add(1);
+        self.time
+    }
+
+    /// All that the lanes of `mask` knew and did before `time`.
+    fn knowledge(&self, warp: usize, view: &View, mask: u32, time: u32) -> Clock {
+        let own =
+            std::array::from_fn(|lane| if mask >> lane & 1 == 1 { time } else { view.synced });
+        let mut clock = Clock::default();
+        if let Some(learnt) = &view.learnt {
+            clock = learnt.everyone.clone();
+            lanes(mask).for_each(|lane| clock.join(&learnt.lanes[lane]));
+        }
+        clock.join(&Clock::of_warp(&self.layout, self.block, warp, own));
+        clock.join(&Clock::of_block(&self.layout, self.block, view.barrier));
+        clock
+    }
+
+    /// Merges what the lanes of several warps have learnt.
+    fn pool(&mut self, warps: u32, extra: &Clock) {
+        if extra.is_empty() && lanes(warps).all(|warp| self.warps[warp].view.learnt.is_none()) {
+            return;
+        }
+        let mut pooled = Learnt { everyone: extra.clone(), ..Learnt::default() };
+        let mut last: Option<Arc<Learnt>> = None;
+        for learnt in lanes(warps).filter_map(|warp| self.warps[warp].view.learnt.clone()) {
+            if !last.replace(learnt.clone()).is_some_and(|last| Arc::ptr_eq(&last, &learnt)) {
+                learnt
+                    .lanes
+                    .iter()
+                    .chain([&learnt.everyone])
+                    .for_each(|clock| pooled.everyone.join(clock));
+                pooled
+                    .observed
+                    .iter_mut()
+                    .zip(&learnt.observed)
+                    .for_each(|(all, one)| all.join(one));
+            }
+        }
+        let pooled = Arc::new(pooled);
+        lanes(warps).for_each(|warp| self.warps[warp].view.learnt = Some(pooled.clone()));
+    }
+
+    /// A barrier of the whole block. Threads that have exited count as having reached it.
+    pub fn barrier(&mut self) {
+        let time = self.tick();
+        self.warps.iter_mut().for_each(|warp| (warp.view.barrier, warp.view.synced) = (time, time));
+        self.pool(ALL >> (32 - self.warps.len()), &Clock::default());
+    }
+
+    /// What a warp brings to a barrier for part of the block.
+    pub fn arrive(&mut self, warp: usize) -> Clock {
+        let time = self.tick();
+        self.knowledge(warp, self.view(warp), ALL, time)
+    }
+
+    /// Ends a barrier for part of the block, for the warps that waited at it.
+    pub fn leave(&mut self, warps: u32, brought: &Clock) {
+        let time = self.tick();
+        lanes(warps).for_each(|warp| self.warps[warp].view.synced = time);
+        self.pool(warps, brought);
+    }
+
+    /// `__syncwarp` of the lanes of `mask`, which are all that are left if `whole`.
+    pub fn sync_lanes(&mut self, warp: usize, mask: u32, whole: bool) {
+        if whole {
+            return self.leave(1 << warp, &Clock::default());
+        }
+        let time = self.tick();
+        let clock = self.knowledge(warp, self.view(warp), mask, time);
+        let learnt = self.warps[warp].view.learn();
+        lanes(mask).for_each(|lane| learnt.lanes[lane] = clock.clone());
+    }
+
+    pub fn fence(&mut self, warp: usize, mask: u32, scope: Scope) {
+        let time = self.tick();
+        let Warp { view, fences } = &mut self.warps[warp];
+        if let Some(observed) = view
+            .learnt
+            .as_ref()
+            .map(|learnt| learnt.observed[scope as usize].clone())
+            .filter(|observed| !observed.is_empty())
+        {
+            let learnt = view.learn();
+            match mask {
+                ALL => learnt.everyone.join(&observed),
+                _ => lanes(mask).for_each(|lane| learnt.lanes[lane].join(&observed)),
+            }
+        }
+        for fences in &mut fences[..=scope as usize] {
+            fences.iter_mut().for_each(|fence| fence.mask &= !mask);
+            fences.retain(|fence| fence.mask != 0);
+            fences.push(Fence { mask, view: view.clone(), time });
+        }
+    }
+
+    /// The lanes of a warp that have passed a fence.
+    #[inline(always)]
+    pub fn fenced(&self, warp: usize) -> u32 {
+        self.warps[warp].fences[0].iter().fold(0, |mask, fence| mask | fence.mask)
+    }
+
+    /// A strong read of this scope, which acquires at once if `acquire`.
+    pub fn observe(
+        &mut self,
+        warp: usize,
+        lane: usize,
+        released: &Released,
+        scope: Scope,
+        acquire: bool,
+    ) {
+        let near =
+            released.blocks.iter().find(|(block, _)| *block == self.block).map(|(_, clock)| clock);
+        let learnt = self.warps[warp].view.learn();
+        let far = Some(&released.device).filter(|_| scope == Scope::Device);
+        near.into_iter().for_each(|clock| learnt.observed[Scope::Block as usize].join(clock));
+        for clock in near.into_iter().chain(far) {
+            learnt.observed[Scope::Device as usize].join(clock);
+            if acquire {
+                learnt.lanes[lane].join(clock);
+            }
+        }
+    }
+
+    /// A strong write of this scope, which is its own fence if `release`.
+    pub fn publish(
+        &mut self,
+        warp: usize,
+        lane: usize,
+        released: &mut Released,
+        scope: Scope,
+        release: bool,
+    ) {
+        let time = if release { self.tick() } else { self.time };
+        let Warp { view, fences } = &self.warps[warp];
+        let fence = |scope: Scope| match release {
+            true => Some((view, time)),
+            false => fences[scope as usize]
+                .iter()
+                .find(|fence| fence.mask >> lane & 1 == 1)
+                .map(|fence| (&fence.view, fence.time)),
+        };
+        let Some((view, time)) = fence(Scope::Block) else { return };
+        let near = self.knowledge(warp, view, 1 << lane, time);
+        match fence(Scope::Device).filter(|_| scope == Scope::Device) {
+            Some((_, same)) if same == time => released.device.join(&near),
+            Some((view, time)) => {
+                released.device.join(&self.knowledge(warp, view, 1 << lane, time))
+            }
+            None => {}
+        }
+        match released.blocks.iter_mut().find(|(block, _)| *block == self.block) {
+            Some((_, clock)) => clock.join(&near),
+            None => {
+                released.blocks.truncate(7);
+                released.blocks.insert(0, (self.block, near));
+            }
+        }
+    }
+
+    /// Notes a write that may be to a flag, if there has been a plain access since the last.
+    pub fn signal(&mut self) {
+        let time = self.tick();
+        self.warps.iter_mut().for_each(|warp| warp.view.signalled = time);
+    }
+
+    /// Notes a read that may be of a flag.
+    pub fn steer(&mut self, warp: usize) {
+        if !self.view(warp).steered {
+            self.warps.iter_mut().for_each(|warp| warp.view.steered = true);
+        }
+    }
+}

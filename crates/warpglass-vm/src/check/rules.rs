@@ -1,0 +1,154 @@
+//! Which pairs of unordered accesses are faults, and how sure that is.
+
+use super::{Layout, Record, View};
+use crate::Severity;
+use crate::lower::{Access, Action, Program, Scope, Strength};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// At least one is an ordinary access.
+    Plain,
+    /// Both are atomic, but the scope of one leaves the other's thread out.
+    Scope,
+    /// One is a `cp.async` that has not been waited for.
+    InFlight,
+    /// An ordinary read of what is written atomically.
+    PlainRead,
+    /// An ordinary store to what another thread spins on with an atomic.
+    PlainUnlock,
+    /// A volatile read, not for polling, of a volatile write.
+    Volatile,
+    /// A flag or lock stands between the two, but no fence comes before its write.
+    NoRelease,
+    /// The same, but the fence after its read is missing.
+    NoAcquire,
+}
+
+impl Verdict {
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Plain | Self::Scope | Self::InFlight => Severity::Error,
+            _ => Severity::Warning,
+        }
+    }
+}
+
+/// The first race between two operations, and how many there were.
+#[derive(Debug, Clone)]
+pub(crate) struct Race {
+    pub earlier: Record,
+    pub later: Record,
+    pub address: u64,
+    pub verdict: Verdict,
+    pub count: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Races {
+    pub found: Vec<Race>,
+    /// For each block, the time of its last strong write to global memory.
+    pub signalled: Vec<u32>,
+}
+
+/// Judges one warp's accesses.
+pub(crate) struct Detector<'a> {
+    pub layout: &'a Layout,
+    pub program: &'a Program,
+    pub view: &'a View,
+    pub races: &'a mut Races,
+}
+
+impl Program {
+    /// The access that a record's operation makes: for a copy, its write or its read.
+    pub(crate) fn access(&self, layout: &Layout, record: Record) -> Option<&Access> {
+        match &self.ops[layout.op(record)].action {
+            Action::Load(access) | Action::Store(access) => Some(access),
+            Action::Atomic(atomic) => Some(&atomic.access),
+            Action::Copy(ends) => Some(&ends[usize::from(!layout.writes(record))]),
+            _ => None,
+        }
+    }
+}
+
+impl Races {
+    pub fn add(&mut self, layout: &Layout, race: Race) {
+        let key = |race: &Race| (layout.op(race.earlier), layout.op(race.later), race.verdict);
+        match self.found.iter_mut().find(|known| key(known) == key(&race)) {
+            Some(known) => known.count += race.count,
+            None => self.found.push(race),
+        }
+    }
+}
+
+impl Detector<'_> {
+    #[inline(always)]
+    pub fn is_weak(&self, record: Record) -> bool {
+        self.program
+            .access(self.layout, record)
+            .is_none_or(|access| access.strength == Strength::Weak)
+    }
+
+    /// Judges two accesses to `address` that nothing orders, of which at least one writes.
+    /// `changed` says whether the later one changes the value.
+    #[inline(never)]
+    pub fn conflict(&mut self, earlier: Record, later: Record, address: u64, changed: bool) {
+        if let Some(verdict) = self.verdict(earlier, later, changed) {
+            self.races.add(self.layout, Race { earlier, later, address, verdict, count: 1 });
+        }
+    }
+
+    fn verdict(&self, earlier: Record, later: Record, changed: bool) -> Option<Verdict> {
+        let layout = self.layout;
+        let [first, second] = [earlier, later].map(|record| self.program.access(layout, record));
+        let sides = [(first?, layout.writes(earlier)), (second?, layout.writes(later))];
+        let all = |test: fn(&Access, bool) -> bool| {
+            sides.iter().all(|&(access, writes)| test(access, writes))
+        };
+        let any = |test: fn(&Access, bool) -> bool| {
+            sides.iter().any(|&(access, writes)| test(access, writes))
+        };
+        let one_block = layout.block(earlier) == layout.block(later);
+        let verdict = if all(|access, _| access.strength != Strength::Weak) {
+            if !one_block && any(|access, _| access.scope == Scope::Block) {
+                return Some(Verdict::Scope);
+            }
+            let idle_read = any(|access, writes| !writes && !access.polling);
+            (idle_read && all(|access, _| access.strength == Strength::Volatile))
+                .then_some(Verdict::Volatile)?
+        } else if any(|access, writes| !writes && access.polling)
+            || (!changed && all(|access, writes| writes && !access.updates))
+        {
+            return None;
+        } else if layout.is_in_flight(earlier) {
+            return Some(Verdict::InFlight);
+        } else if any(|access, writes| writes && access.strength == Strength::Atomic)
+            && any(|_, writes| !writes)
+        {
+            return Some(Verdict::PlainRead);
+        } else if sides[1].0.strength != Strength::Weak && self.view.has_observed(layout, earlier) {
+            // The read that observes a release is not in a race with what that release covers.
+            return None;
+        } else if any(|access, _| access.polling) {
+            return Some(Verdict::PlainUnlock);
+        } else {
+            Verdict::Plain
+        };
+        Some(if self.view.has_observed(layout, earlier) {
+            Verdict::NoAcquire
+        } else if self.view.steered
+            && self.signalled(earlier, later).is_some_and(|time| time > layout.time(earlier))
+        {
+            Verdict::NoRelease
+        } else {
+            verdict
+        })
+    }
+
+    /// When the block of `earlier` last wrote to what may be a flag, as far as `later` could see.
+    fn signalled(&self, earlier: Record, later: Record) -> Option<u32> {
+        match self.layout.block(earlier) {
+            block if block == self.layout.block(later) => Some(self.view.signalled),
+            block => self.races.signalled.get(block as usize).copied(),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! A block's 16 barriers.
+
+use std::hash::{Hash, Hasher};
+
+use super::Run;
+use super::block::Block;
+use super::interpret::Machine;
+use super::warp::Group;
+use super::worker::Worker;
+use crate::check::Clock;
+use crate::lower::{Action, Barrier};
+use crate::simd::{Row, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind, Status};
+
+/// One barrier. It counts whole warps, as hardware does.
+#[derive(Default)]
+pub(super) struct Gate {
+    /// How many warps have arrived, and a bit for each that waits.
+    arrived: u32,
+    pub waiting: u32,
+    /// How many it waits for; 0 for all that have not exited.
+    expected: u32,
+    /// How many threads have arrived, and how many of them voted true.
+    threads: u32,
+    votes: u32,
+    /// The instruction that all its threads must be at, and the first thread that came to it.
+    first: Option<(usize, usize)>,
+    /// What the warps that arrived without waiting had done.
+    brought: Clock,
+}
+
+impl Gate {
+    pub fn is_used(&self) -> bool {
+        self.arrived > 0
+    }
+}
+
+impl Hash for Gate {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.arrived, self.waiting, self.votes).hash(hasher);
+    }
+}
+
+impl Block {
+    #[inline]
+    pub fn open_if_complete(&mut self, run: &Run<'_>, worker: &mut Worker, number: usize) {
+        let (gate, live) = (&self.gates[number], self.live.count_ones());
+        // Warps that have exited count as arrived, once nobody else is left to come.
+        let everyone = gate.arrived >= live
+            && gate.arrived + (self.warps.len() as u32 - live) >= gate.expected;
+        if !self.common.faulted && gate.arrived > 0 && (everyone || gate.arrived == gate.expected) {
+            self.open(run, worker, number);
+        }
+    }
+
+    fn open(&mut self, run: &Run<'_>, worker: &mut Worker, number: usize) {
+        let mut gate = std::mem::take(&mut self.gates[number]);
+        if let Some(checks) = &mut self.common.checks {
+            if gate.waiting == self.live
+                && gate.brought.is_empty()
+                && [0, self.warps.len() as u32].contains(&gate.expected)
+            {
+                checks.order.barrier();
+                checks.shared.barrier();
+            } else {
+                let warps = lanes(gate.waiting)
+                    .fold(0, |warps, position| warps | 1 << self.warps[position].index);
+                lanes(warps).for_each(|warp| gate.brought.join(&checks.order.arrive(warp)));
+                checks.order.leave(warps, &gate.brought);
+            }
+        }
+        for position in lanes(gate.waiting) {
+            Machine {
+                run,
+                worker,
+                block: &mut self.common,
+                warp: &mut self.warps[position],
+                polled: false,
+            }
+            .leave_barrier(&gate);
+        }
+        self.waiting &= !gate.waiting;
+    }
+}
+
+impl Machine<'_> {
+    /// If all live lanes are at one barrier, counts the warp in and returns the barrier's number.
+    #[inline]
+    pub fn arrive(&mut self, gates: &mut [Gate], position: usize) -> Option<usize> {
+        let first = *self.warp.at_barrier.first().filter(|_| self.warp.at_collective.is_empty())?;
+        let (registers, lane) = (self.registers(first), first_lane(first.mask));
+        let (number, count) = (registers.word(0, lane), registers.word(1, lane));
+        let Some(gate) = gates.get_mut(number as usize).filter(|_| count % 32 == 0) else {
+            let finding = Finding::new(
+                Kind::ApiMisuse,
+                format!("barrier {number} is used for {count} threads"),
+            )
+            .with_help("barriers are numbered 0 to 15, and count threads in multiples of 32");
+            self.fault(first, Status::IllegalInstruction, "reached", |_| finding);
+            return None;
+        };
+        let mut votes = 0;
+        for index in 0..self.warp.at_barrier.len() {
+            let group = self.warp.at_barrier[index];
+            let registers = self.registers(group);
+            if registers.word(0, first_lane(group.mask)) != number {
+                return None;
+            }
+            if registers.results() > 0 {
+                votes += lanes_where(group.mask, |lane| registers.word(2, lane) != 0).count_ones();
+            }
+        }
+        if self.block.checks.is_some() {
+            // The warps at a barrier with a count may each have their own instruction.
+            let mut own = None;
+            self.check_agreement(if count == 0 { &mut gate.first } else { &mut own });
+        }
+        (gate.arrived, gate.expected) = (gate.arrived + 1, count / 32);
+        (gate.threads, gate.votes) =
+            (gate.threads + self.warp.live.count_ones(), gate.votes + votes);
+        if let Action::Barrier(Barrier::Arrive, _) = self.op(first).action {
+            let warp = &mut *self.warp;
+            warp.yielded.extend(warp.at_barrier.drain(..).map(Group::advanced));
+            self.block
+                .checks
+                .iter_mut()
+                .for_each(|checks| gate.brought.join(&checks.order.arrive(warp.index)));
+        } else {
+            gate.waiting |= 1 << position;
+        }
+        Some(number as usize)
+    }
+
+    #[inline]
+    fn check_agreement(&mut self, first: &mut Option<(usize, usize)>) {
+        for index in 0..self.warp.at_barrier.len() {
+            let group = self.warp.at_barrier[index];
+            let Action::Barrier(_, true) = self.op(group).action else { continue };
+            let (pc, thread) =
+                *first.get_or_insert((group.pc, 32 * self.warp.index + first_lane(group.mask)));
+            if pc != group.pc {
+                self.note(group, pc as u64, "reached", |machine| {
+                    let label = format!("reached by thread {}", super::log::position(thread as u64, machine.run.launch.block));
+                    let finding = Finding::new(Kind::BarrierDivergence, "threads of one block wait at different barriers")
+                        .with_help("every thread that has not exited must reach the same `__syncthreads()`; move it out of the branch");
+                    Finding { locations: machine.run.kernel.locate(pc, &label), ..finding }
+                });
+            }
+        }
+    }
+
+    #[inline]
+    fn leave_barrier(&mut self, gate: &Gate) {
+        while let Some(group) = self.warp.at_barrier.pop() {
+            let result = match self.op(group).action {
+                Action::Barrier(Barrier::Count, _) => Some(gate.votes),
+                Action::Barrier(Barrier::All, _) => Some((gate.votes == gate.threads).into()),
+                Action::Barrier(Barrier::Any, _) => Some((gate.votes != 0).into()),
+                _ => None,
+            };
+            if let Some(result) = result {
+                self.registers(group).set(0, &Row::splat(result), group.mask);
+            }
+            self.warp.schedule(group.advanced());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Puts a race into words.
+
+use super::Run;
+use super::log::position;
+use crate::check::{Layout, Race, Record, Verdict};
+use crate::lower::Strength;
+use crate::memory::SHARED_BASE;
+use crate::{Finding, Kind, Location};
+
+/// What one of the two accesses did, and where.
+fn side(run: &Run<'_>, layout: &Layout, record: Record, other_block: bool) -> Vec<Location> {
+    let access = run.program.access(layout, record);
+    let verb = match (layout.writes(record), access.map(|access| access.strength)) {
+        _ if layout.is_in_flight(record) => "copied to, asynchronously,",
+        (true, Some(Strength::Atomic)) => "written atomically",
+        (false, Some(Strength::Atomic)) => "read atomically",
+        (true, _) => "written",
+        (false, _) => "read",
+    };
+    let block = if other_block {
+        format!(" of block {}", position(layout.block(record), run.launch.grid))
+    } else {
+        String::new()
+    };
+    let thread = position(layout.thread(record) as u64, run.launch.block);
+    run.kernel.locate(layout.op(record), &format!("{verb} by thread {thread}{block}"))
+}
+
+pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
+    let &Race { earlier, later, address, verdict, count } = race;
+    let object = match run
+        .program
+        .shared
+        .near(address as u32)
+        .filter(|_| address >> 32 == SHARED_BASE >> 32)
+    {
+        Some(extent) => Some((run.shared_name(extent), u64::from(address as u32 - extent.address))),
+        None => run
+            .heap
+            .find(address)
+            .map(|(allocation, _)| (allocation.object().name, address - allocation.address)),
+    };
+    let (name, offset) = object.unwrap_or_else(|| ("memory".to_owned(), 0));
+    let (other_block, apart) =
+        (layout.block(earlier) != layout.block(later), layout.thread(earlier ^ later));
+    let who = match apart {
+        _ if verdict == Verdict::InFlight => "an asynchronous copy",
+        _ if other_block => "another block",
+        32.. => "another warp",
+        _ => "another lane of the warp",
+    };
+    let (now, then) = (
+        if layout.writes(later) { "written" } else { "read" },
+        if layout.writes(earlier) { "writing" } else { "reading" },
+    );
+    let sides = [later, earlier].map(|record| side(run, layout, record, other_block));
+    let [second, first] =
+        [0, 1].map(|index| sides[index].last().map_or(0, |outermost| outermost.line));
+    let between = match first.cmp(&second) {
+        std::cmp::Ordering::Equal => "between them".to_owned(),
+        _ => format!("between lines {} and {}", first.min(second), first.max(second)),
+    };
+    let fence = if other_block { "`__threadfence()`" } else { "`__threadfence_block()`" };
+    let both_write = layout.writes(earlier) && layout.writes(later);
+    let help = match verdict {
+        Verdict::Scope => "an atomic of block scope is not atomic for other blocks; use the device's scope, as `atomicAdd` has".to_owned(),
+        Verdict::InFlight => "wait for the copy in the thread that started it (`__pipeline_wait_prior`), then synchronise the threads that use it".to_owned(),
+        Verdict::PlainRead => "an ordinary read can see a stale value; read it atomically, or after a barrier or the end of the kernel".to_owned(),
+        Verdict::PlainUnlock => "free the lock, or set the flag, with an atomic such as `atomicExch`".to_owned(),
+        Verdict::NoRelease => format!("a flag or lock seems to order the two, but a fence is missing: add {fence} after line {first}, before the flag is set, and one after it is read"),
+        Verdict::NoAcquire => format!("a flag or lock orders the two, but a fence is missing: add {fence} after the flag is read, before line {second}"),
+        _ if first == second && (both_write || other_block) => "if threads are meant to share it, update it with an atomic such as `atomicAdd`; otherwise check the index".to_owned(),
+        _ if other_block => "nothing orders two blocks; use atomics, split the kernel in two, or launch it cooperatively and use `grid.sync()`".to_owned(),
+        _ if apart < 32 => format!("a warp's lanes do not run in step, and `volatile` does not make them; add `__syncwarp()` {between}"),
+        _ => format!("no barrier separates the two; add `__syncthreads()` {between}"),
+    };
+    let finding =
+        Finding::new(Kind::DataRace, format!("{name} is {now} while {who} may still be {then} it"))
+            .with_note(format!("both reach the byte at offset {offset}"))
+            .with_note(format!("block {}", position(layout.block(later), run.launch.grid)))
+            .with_help(help);
+    Finding {
+        severity: verdict.severity(),
+        kernel: Some(run.kernel.display_name()),
+        locations: sides.concat(),
+        count,
+        ..finding
+    }
+}

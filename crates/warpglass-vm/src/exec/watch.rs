@@ -1,0 +1,486 @@
+//! Tells the checks of accesses that have been found to be in bounds.
+
+use std::sync::atomic::AtomicU64;
+
+use rustc_hash::FxHashMap;
+use warpglass_ptx::Space;
+
+use super::Run;
+use super::interpret::Machine;
+use super::space::Span;
+use super::warp::Group;
+use super::waves::Sink;
+use crate::check::{
+    self, Bits, Detector, LINE, Layout, Order, Record, Released, Shades, SharedShadow, line_mask,
+};
+use crate::lower::{Access, CopyGroup, Scope, Strength};
+use crate::simd::{Row, first_lane, lanes};
+
+/// What the checks know of one block.
+pub(super) struct Checks {
+    pub order: Order,
+    pub shared: SharedShadow,
+    /// For shared and local memory.
+    pub shades: Shades,
+    released: FxHashMap<u64, Released>,
+    copies: Vec<Copy>,
+    /// For each thread, how many groups of copies it has committed.
+    committed: Vec<u32>,
+}
+
+/// A `cp.async` that has not been waited for.
+struct Copy {
+    record: Record,
+    group: u32,
+    variable: usize,
+    offset: usize,
+    bytes: usize,
+}
+
+/// The lanes of one access that fall in one variable.
+pub(super) struct Reached<'r> {
+    pub span: Span,
+    pub mask: u32,
+    /// A lane's offset in the variable is `start` plus its word of `low` less `origin`.
+    pub low: &'r Row,
+    pub origin: u32,
+    pub start: u64,
+    /// Whether each lane's element is known to follow that of the lane before.
+    pub in_order: bool,
+}
+
+/// Consecutive lanes whose elements follow each other within one line.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    lane: u8,
+    shift: u8,
+    bytes: u8,
+    offset: u64,
+}
+
+impl Checks {
+    pub fn new(run: &Run<'_>, layout: Layout) -> Self {
+        let warps = run.launch.threads().div_ceil(32) as usize;
+        let (order, shared, shades, released) = (
+            Order::new(layout, warps),
+            SharedShadow::default(),
+            Shades::default(),
+            FxHashMap::default(),
+        );
+        Self { order, shared, shades, released, copies: Vec::new(), committed: Vec::new() }
+    }
+
+    pub fn start(&mut self, run: &Run<'_>, block: u64) {
+        self.order.start(block);
+        let size = |(index, extent)| {
+            (
+                index,
+                if run.program.dynamic.as_ref() == Some(extent) {
+                    run.launch.shared_bytes
+                } else {
+                    extent.bytes
+                },
+            )
+        };
+        self.shared.start(run.program.shared.variables().map(size));
+        self.shades.clear();
+        self.released.clear();
+        self.copies.clear();
+        self.committed.clear();
+    }
+}
+
+impl Span {
+    /// `None` for memory that counts as initialised. The bits are valid for as long as `host` is.
+    #[inline(always)]
+    pub fn bits<'b>(&self) -> Option<Bits<'b>> {
+        // SAFETY: they belong to the storage or allocation that the span was just made from, which
+        // does not change during one operation.
+        Some(Bits(unsafe { self.bits.as_ref()? }))
+    }
+
+    /// The index of the bit for a lane's byte.
+    #[inline(always)]
+    pub fn bit(&self, offset: u64, lane: usize) -> u64 {
+        u64::from(self.first_bit) + offset + lane as u64 * u64::from(self.stride.unwrap_or(0))
+    }
+
+    pub const UNTRACKED: *const [AtomicU64] = std::ptr::slice_from_raw_parts(std::ptr::null(), 0);
+}
+
+impl<'r> Reached<'r> {
+    const ZEROS: Row = Row([0; 32]);
+
+    pub fn one(span: Span, lane: usize, address: u64) -> Self {
+        Self {
+            span,
+            mask: 1 << lane,
+            low: &Self::ZEROS,
+            origin: 0,
+            start: address - span.address,
+            in_order: true,
+        }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u64 {
+        self.start + u64::from(self.low.0[lane].wrapping_sub(self.origin))
+    }
+
+    #[inline(always)]
+    fn cut(&self, access: &Access, mut mask: u32, pieces: &mut Vec<Piece>) {
+        pieces.clear();
+        let shift = access.bytes.ilog2();
+        if !access.is_whole() {
+            return self.cut_used(access, mask, pieces);
+        }
+        while mask != 0 {
+            let lane = first_lane(mask);
+            let (offset, active) = (self.offset(lane), (mask >> lane).trailing_ones() as usize);
+            let room = (LINE - self.span.bit(offset, lane) % LINE) as usize >> shift;
+            let follows = |step: &usize| {
+                self.low.0[lane + step] == self.low.0[lane].wrapping_add((*step as u32) << shift)
+            };
+            let count = match self.span.space {
+                Space::Local => 1,
+                _ if self.in_order => active.min(room),
+                _ => (0..active.min(room)).take_while(follows).count(),
+            };
+            pieces.push(Piece {
+                lane: lane as u8,
+                shift: shift as u8,
+                bytes: (count << shift) as u8,
+                offset,
+            });
+            mask &= !(u32::MAX >> (32 - count) << lane);
+        }
+    }
+
+    /// For an access of which only some bytes count.
+    #[cold]
+    fn cut_used(&self, access: &Access, mask: u32, pieces: &mut Vec<Piece>) {
+        let whole_words = (0..4).all(|word| matches!(access.used >> (4 * word) & 15, 0 | 15));
+        let shift = if whole_words { 2 } else { 0 };
+        for lane in lanes(mask) {
+            let used = (0..16).step_by(1 << shift).filter(|byte| access.used >> byte & 1 == 1);
+            pieces.extend(used.map(|byte| Piece {
+                lane: lane as u8,
+                shift,
+                bytes: 1 << shift,
+                offset: self.offset(lane) + byte,
+            }));
+        }
+    }
+}
+
+impl Piece {
+    /// Its line of the variable's bits, and its bytes in that.
+    #[inline(always)]
+    fn line(&self, span: &Span) -> (u64, u128) {
+        let bit = span.bit(self.offset, self.lane.into());
+        (bit / LINE, line_mask((bit % LINE) as u32, self.bytes.into()))
+    }
+}
+
+impl Machine<'_> {
+    /// The record of lane 0 for an access now.
+    #[inline(always)]
+    fn record(&self, checks: &Checks, layout: &Layout, pc: usize, writes: bool) -> Record {
+        layout.record(self.block.index, 32 * self.warp.index, pc, writes, checks.order.time)
+    }
+
+    #[inline(always)]
+    fn variable(&self, span: &Span) -> usize {
+        self.run.program.shared.number(span.address as u32)
+    }
+
+    /// Looks for races with the pieces that have been cut.
+    #[inline(always)]
+    fn check_pieces(&mut self, span: &Span, record: Record, changed: u32) {
+        let (variable, Some(checks), Some(layout)) =
+            (self.variable(span), self.block.checks.as_deref_mut(), &self.run.layout)
+        else {
+            return;
+        };
+        let (view, program, worker) =
+            (checks.order.view(self.warp.index), self.run.program, &mut *self.worker);
+        for &Piece { lane, shift, bytes, offset } in &worker.pieces {
+            let run = check::Run {
+                record: record + u64::from(lane),
+                address: span.address + offset,
+                bytes,
+                shift,
+                changed: changed >> lane,
+            };
+            match (span.space, &mut worker.sink) {
+                (Space::Shared, _) => {
+                    let detector =
+                        &mut Detector { layout, program, view, races: &mut worker.log.races };
+                    checks.shared.variable(variable).access(offset as usize, &run, detector);
+                }
+                (Space::Global, Sink::Now(shadow)) => shadow.access(&run, layout, program, view),
+                (Space::Global, Sink::Later(trace)) => trace.runs.push((run, view.clone())),
+                _ => {}
+            }
+        }
+    }
+
+    /// Checks a read for races, and says whether any of its bytes is not initialised.
+    #[inline(never)]
+    pub fn watch_read(&mut self, here: Group, access: &Access, reached: &Reached<'_>) -> bool {
+        let span = &reached.span;
+        if matches!(span.space, Space::Const | Space::Param) {
+            return false;
+        }
+        if access.polls {
+            self.observe(access, reached);
+        }
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
+            return false;
+        };
+        let (record, variable, mut listed) =
+            (self.record(checks, layout, here.pc, false), self.variable(span), false);
+        if let (Space::Shared, Some(checks)) = (span.space, &mut self.block.checks) {
+            let variable = checks.shared.variable(variable);
+            let origin = reached.origin.wrapping_sub(reached.start as u32);
+            listed = access.is_whole()
+                && variable.defer(
+                    record,
+                    reached.mask,
+                    reached.low,
+                    origin,
+                    access.bytes.ilog2() as u8,
+                );
+            if listed && variable.undefined == 0 {
+                return false;
+            }
+        }
+        // Of many lanes that read one address, two are as many as are kept.
+        let ends = 1 << first_lane(reached.mask) | 1 << reached.mask.ilog2();
+        let uniform = || {
+            lanes(reached.mask).all(|lane| reached.low.0[lane] == reached.low.0[first_lane(ends)])
+        };
+        let mask = if !reached.in_order && span.space != Space::Local && uniform() {
+            ends
+        } else {
+            reached.mask
+        };
+        reached.cut(access, mask, &mut self.worker.pieces);
+        if !listed {
+            self.check_pieces(span, record, 0);
+        }
+        span.bits().is_some_and(|bits| {
+            self.worker
+                .pieces
+                .iter()
+                .map(|piece| piece.line(span))
+                .any(|(line, mask)| bits.missing(line, mask) != 0)
+        })
+    }
+
+    /// Comes before the bytes change.
+    #[inline(never)]
+    pub fn before_write(&mut self, access: &Access, reached: &Reached<'_>) {
+        let worker = &mut *self.worker;
+        reached.cut(access, reached.mask, &mut worker.pieces);
+        if let (Space::Global, Sink::Later(trace)) = (reached.span.space, &mut worker.sink) {
+            let places = worker
+                .pieces
+                .iter()
+                .map(|piece| (reached.span.host.wrapping_add(piece.offset as usize), piece.bytes));
+            // SAFETY: each piece lies in the span, whose allocation outlives the launch.
+            unsafe { trace.save(places) };
+        }
+    }
+
+    /// Checks the write that `before_write` was told of, and marks its bytes as initialised.
+    #[inline(never)]
+    pub fn after_write(
+        &mut self,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+        changed: u32,
+    ) {
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
+            return;
+        };
+        self.check_pieces(&reached.span, self.record(checks, layout, here.pc, true), changed);
+        self.mark_written(&reached.span);
+        if access.strength != Strength::Weak || self.warp.may_signal > 0 {
+            self.publish(access, reached);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_written(&mut self, span: &Span) {
+        let Some(bits) = span.bits() else { return };
+        let (worker, mut count) = (&mut *self.worker, 0);
+        for (line, mask) in worker.pieces.iter().map(|piece| piece.line(span)) {
+            let missing @ 1.. = bits.missing(line, mask) else { continue };
+            match (span.space, &mut worker.sink) {
+                (Space::Global, Sink::Later(trace)) => {
+                    bits.set(line, missing, true);
+                    trace.initialized.push((span.address, line, missing));
+                }
+                _ => bits.set(line, missing, false),
+            }
+            count += missing.count_ones();
+        }
+        self.count_undefined(span, -(count as i32));
+    }
+
+    #[inline(always)]
+    pub fn count_undefined(&mut self, span: &Span, change: i32) {
+        if let (variable, Space::Shared, Some(checks)) =
+            (self.variable(span), span.space, &mut self.block.checks)
+        {
+            let undefined = &mut checks.shared.variable(variable).undefined;
+            *undefined = undefined.wrapping_add_signed(change);
+        }
+    }
+
+    /// One lane's read-modify-write, which is only a read if its comparison failed.
+    pub fn watch_atomic(
+        &mut self,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+        wrote: bool,
+    ) {
+        self.observe(access, reached);
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
+            return;
+        };
+        let record = self.record(checks, layout, here.pc, wrote);
+        reached.cut(access, reached.mask, &mut self.worker.pieces);
+        self.check_pieces(&reached.span, record, !0);
+        if wrote {
+            self.publish(access, reached);
+        }
+    }
+
+    fn observe(&mut self, access: &Access, reached: &Reached<'_>) {
+        let Some(Checks { order, released, .. }) = self.block.checks.as_deref_mut() else { return };
+        if access.steers {
+            order.steer(self.warp.index);
+        }
+        let table =
+            if reached.span.space == Space::Shared { &*released } else { &self.worker.released };
+        for lane in lanes(if table.is_empty() { 0 } else { reached.mask }) {
+            // A flag may be written and read at different widths.
+            let address = reached.span.address + reached.offset(lane);
+            let words = (address & !3..address + u64::from(access.bytes))
+                .step_by(4)
+                .filter(|&word| word != address);
+            for released in words.chain([address]).filter_map(|address| table.get(&address)) {
+                order.observe(self.warp.index, lane, released, access.scope, access.acquire);
+            }
+        }
+    }
+
+    /// Many programs set a flag or free a lock with a plain store, so the first few after a fence
+    /// publish too. The store itself can still be reported.
+    fn publish(&mut self, access: &Access, reached: &Reached<'_>) {
+        let Some(Checks { order, released, .. }) = self.block.checks.as_deref_mut() else { return };
+        let table = match reached.span.space {
+            Space::Shared => released,
+            Space::Global if self.run.program.communicates => &mut self.worker.released,
+            _ => return,
+        };
+        if access.strength == Strength::Weak {
+            self.warp.may_signal -= 1;
+        } else if self.run.program.steers {
+            order.signal();
+            if let (Space::Global, Sink::Now(shadow)) = (reached.span.space, &mut self.worker.sink)
+            {
+                shadow.signal(self.block.index, order.time);
+            }
+        }
+        for lane in
+            lanes(reached.mask & if access.release { !0 } else { order.fenced(self.warp.index) })
+        {
+            let released = table.entry(reached.span.address + reached.offset(lane)).or_default();
+            order.publish(self.warp.index, lane, released, access.scope, access.release);
+        }
+    }
+
+    pub fn fence(&mut self, mask: u32, scope: Scope) {
+        if let Some(checks) = &mut self.block.checks {
+            checks.order.fence(self.warp.index, mask, scope);
+            self.warp.may_signal = 2;
+        }
+    }
+
+    /// One lane's `cp.async` writes at some time before that lane waits for it.
+    pub fn watch_copy(
+        &mut self,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+        changed: bool,
+    ) {
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
+            return;
+        };
+        let (record, lane) = (
+            layout.in_flight(self.record(checks, layout, here.pc, true)),
+            first_lane(reached.mask),
+        );
+        reached.cut(access, reached.mask, &mut self.worker.pieces);
+        self.check_pieces(&reached.span, record, if changed { !0 } else { 0 });
+        self.mark_written(&reached.span);
+        let (variable, Some(checks)) = (self.variable(&reached.span), &mut self.block.checks)
+        else {
+            return;
+        };
+        let group = checks.committed.get(32 * self.warp.index + lane).copied().unwrap_or(0);
+        checks.copies.push(Copy {
+            record: record + lane as u64,
+            group,
+            variable,
+            offset: reached.start as usize,
+            bytes: access.bytes.into(),
+        });
+        checks.shared.in_flight += 1;
+    }
+
+    pub fn copy_group(&mut self, mask: u32, step: CopyGroup) {
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref_mut(), &self.run.layout)
+        else {
+            return;
+        };
+        checks.committed.resize(self.run.launch.threads().next_multiple_of(32) as usize, 0);
+        if let CopyGroup::Commit | CopyGroup::WaitAll = step {
+            lanes(mask).for_each(|lane| checks.committed[32 * self.warp.index + lane] += 1);
+        }
+        let pending = match step {
+            CopyGroup::Commit => return,
+            CopyGroup::Wait(pending) => pending,
+            CopyGroup::WaitAll => 0,
+        };
+        checks.copies.retain(|copy| {
+            let thread = layout.thread(copy.record);
+            let lands = thread / 32 == self.warp.index
+                && mask >> (thread % 32) & 1 == 1
+                && checks.committed[thread] - copy.group > pending;
+            if lands {
+                let landed = layout.record(
+                    self.block.index,
+                    thread,
+                    layout.op(copy.record),
+                    true,
+                    checks.order.time,
+                );
+                checks.shared.variable(copy.variable).land(
+                    copy.offset,
+                    copy.bytes,
+                    copy.record,
+                    landed,
+                );
+            }
+            !lands
+        });
+        checks.shared.in_flight = checks.copies.len();
+    }
+}

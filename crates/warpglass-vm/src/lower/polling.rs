@@ -1,0 +1,70 @@
+//! Finds the reads whose values steer a thread, and those that keep it in a loop.
+//!
+//! A polling read is meant to see another thread's write, so it is in no race with it. The compiler
+//! peels and rotates loops, and under `-G` takes values through memory, so this errs towards
+//! calling a read polling: it is one if its value is tested, or leaves through a return or a local
+//! variable, in a kernel in which some loop may wait.
+
+use warpglass_ptx::Space;
+
+use super::{Action, Block, Op};
+
+/// Sets `steers` on the function's reads.
+pub(super) fn mark_steering(blocks: &mut [Block], registers: usize, has_locals: bool) {
+    let (mut sources, mut pending) = (vec![Vec::new(); registers], Vec::new());
+    for instruction in blocks.iter().flat_map(|block| &block.code) {
+        pending.extend(instruction.guard.and_then(|(guard, _)| guard.register()));
+        let operands = |first: usize| {
+            instruction.operands.iter().skip(first).filter_map(|operand| operand.register())
+        };
+        match &instruction.action {
+            Action::Return | Action::Call(_) | Action::Switch(_) | Action::Barrier(..) => {
+                pending.extend(operands(0))
+            }
+            // One thread often tests a flag for its block.
+            Action::Store(access)
+                if access.width == 1
+                    || (has_locals
+                        && access.space != Some(Space::Global)
+                        && access.space != Some(Space::Shared)) =>
+            {
+                pending.extend(operands(2));
+            }
+            // The first guess of a loop around compare-and-swap.
+            Action::Atomic(atomic) if atomic.operands == 2 => pending.extend(operands(2)),
+            Action::Load(_) | Action::Atomic(_) => {}
+            _ => instruction
+                .results
+                .iter()
+                .for_each(|&result| sources[result as usize].extend(operands(0))),
+        }
+    }
+    let mut steers = vec![false; registers];
+    while let Some(register) = pending.pop() {
+        if !std::mem::replace(&mut steers[register as usize], true) {
+            pending.extend(&sources[register as usize]);
+        }
+    }
+    for instruction in blocks.iter_mut().flat_map(|block| &mut block.code) {
+        if let Some(access) = instruction.action.read_mut().filter(|access| access.polls) {
+            access.steers = instruction.results.iter().any(|&result| steers[result as usize]);
+        }
+    }
+}
+
+/// Sets `polling` on the reads of a whole program, and says whether any of them steers.
+pub(super) fn mark_polling(ops: &mut [Op]) -> bool {
+    // How many operations up to each may bring a thread news: steering reads, and calls.
+    let mut news = vec![0];
+    for op in ops.iter_mut() {
+        let brings = matches!(op.action, Action::Call(_))
+            || op.action.read_mut().is_some_and(|access| access.steers);
+        news.push(news[news.len() - 1] + usize::from(brings));
+    }
+    let waits = ops.iter().enumerate().any(|(pc, op)| {
+        op.action.targets().iter().any(|&target| target <= pc && news[pc + 1] > news[target])
+    });
+    let steering =
+        ops.iter_mut().filter_map(|op| op.action.read_mut()).filter(|access| access.steers);
+    steering.map(|access| access.polling = waits).count() > 0
+}

@@ -1,0 +1,106 @@
+//! Which bytes of device memory are initialised, and what the host's copies and fills do to that.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::backing::Backing;
+use crate::Finding;
+use crate::check::{Bits, Origins, Shades};
+
+/// Memory that the host can write to directly is not tracked, and counts as initialised.
+#[derive(Debug, Default)]
+pub(crate) struct Initialized {
+    /// By address: each allocation's size and bits.
+    bits: BTreeMap<u64, (u64, Backing)>,
+    history: Mutex<History>,
+}
+
+/// What is known of the values that are not initialised.
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    pub shades: Shades,
+    pub origins: Origins,
+}
+
+impl Initialized {
+    pub fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts an allocation with no byte initialised.
+    pub(super) fn track(&mut self, address: u64, bytes: u64) -> Option<()> {
+        self.bits.insert(address, (bytes, Backing::new(8 * Bits::words(bytes))?));
+        Some(())
+    }
+
+    pub(super) fn untrack(&mut self, address: u64) {
+        if let Some((bytes, _)) = self.bits.remove(&address) {
+            self.history().shades.forget(address, bytes);
+        }
+    }
+
+    /// The bits of the allocation that holds `address`, and how far into it that is.
+    pub fn bits(&self, address: u64) -> Option<(Bits<'_>, u64)> {
+        let (start, (bytes, backing)) = self
+            .bits
+            .range(..=address)
+            .next_back()
+            .filter(|(start, (bytes, _))| address - **start < *bytes)?;
+        // SAFETY: `track` made the backing of this many zeroed and aligned words, which are only
+        // ever used as atomics.
+        let words = unsafe {
+            std::slice::from_raw_parts(backing.start().cast::<AtomicU64>(), Bits::words(*bytes))
+        };
+        Some((Bits(words), address - start))
+    }
+
+    /// Notes that the host has written bytes of one allocation.
+    pub fn written(&self, address: u64, bytes: u64) {
+        if let Some((bits, start)) = self.bits(address) {
+            Bits::lines(start, bytes).for_each(|(line, mask)| bits.set(line, mask, false));
+        }
+    }
+
+    /// Notes a copy. Values that were computed from uninitialised ones may not leave the device.
+    pub fn copied(&self, to: u64, from: u64, bytes: u64) -> Vec<Finding> {
+        let Some((source, start)) = self.bits(from) else {
+            self.written(to, bytes);
+            return Vec::new();
+        };
+        let History { shades, origins } = &mut *self.history();
+        let mut moved = shades.within(from, bytes);
+        moved.retain(|(byte, _)| source.gaps(start + (byte - from), 1).next().is_some());
+        if let Some((target, first)) = self.bits(to) {
+            let gaps: Vec<_> = source.gaps(start, bytes).collect();
+            self.written(to, bytes);
+            for (line, mask) in gaps
+                .into_iter()
+                .flat_map(|gap| Bits::lines(first + (gap.start - start), gap.end - gap.start))
+            {
+                target.clear(line, mask);
+            }
+            shades.forget(to, bytes);
+            moved.into_iter().for_each(|(byte, shade)| shades.set(to + (byte - from), shade));
+            return Vec::new();
+        }
+        moved.retain(|(_, shade)| shade.is_computed());
+        moved.dedup_by_key(|(byte, _)| *byte / 4);
+        let mut findings: Vec<(u32, Finding)> = Vec::new();
+        for (byte, shade) in moved {
+            match findings.iter_mut().find(|(origin, _)| *origin == shade.origin) {
+                Some((_, finding)) => finding.count += 1,
+                None => {
+                    let finding =
+                        origins.get(shade).finding("goes into a result that the host reads");
+                    let note = format!(
+                        "the result is at offset {} of a copy of {bytes} bytes to the host",
+                        (byte - from) / 4 * 4
+                    );
+                    findings.push((shade.origin, finding.with_note(note)));
+                }
+            }
+        }
+        findings.into_iter().map(|(_, finding)| finding).collect()
+    }
+}
