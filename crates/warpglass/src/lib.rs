@@ -35,6 +35,7 @@
 //! | set constants | [`Module::global`] |
 //! | overlap, time and replay work | [`Device::new_stream`], [`Event`], [`Graph`] |
 //! | reduce | [`algo`] |
+//! | choose the virtual GPU's seed and checks | [`VirtualOptions`] |
 //! | act on a failure | [`Error::kind`], [`Error::findings`] |
 
 pub mod algo;

@@ -7,4 +7,6 @@ mod faults;
 mod run;
 mod setup;
 mod stand_in;
+mod streams;
 mod support;
+mod triage;

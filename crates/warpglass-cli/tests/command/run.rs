@@ -8,6 +8,19 @@ use crate::support::{Outcome, WARPGLASS, fixture, python, run, run_with, script,
 
 const DOUBLE_FREE: &str = "a = alloc(40)\ncuda.cuMemFree_v2(a)\ncuda.cuMemFree_v2(a)\n";
 const UNSUPPORTED: &str = "assert cuda.cuArrayCreate_v2(None, None) == 801\n";
+/// What the virtual GPU sends during a long kernel.
+const PROGRESS: &str = r#"import socket
+with socket.socket(socket.AF_UNIX) as run:
+    run.connect(os.environ["WARPGLASS_RUN"])
+    run.sendall(b'{"type": "progress", "kernel": "k", "finished": 3, "blocks": 10}')
+    run.shutdown(socket.SHUT_WR)
+    run.recv(1)
+"#;
+
+#[test]
+fn progress_is_kept_out_of_logs() {
+    python(&format!("{PROGRESS}print(os.environ.get('WARPGLASS_PROGRESS'))")).assert_clean("None\n");
+}
 
 #[test]
 fn a_program_keeps_its_output_and_status() {
@@ -35,7 +48,8 @@ fn an_error_outranks_the_unsupported_which_outranks_the_program() {
 fn a_report_line_has_the_promised_fields() {
     let finding = &python(DOUBLE_FREE).findings[0];
     assert_eq!((&finding["kind"], &finding["severity"]), (&"api-misuse".into(), &"error".into()));
-    assert_eq!(finding["message"], "cuMemFree: an allocation of 40 bytes is freed twice");
+    let message = finding["message"].as_str().unwrap();
+    assert!(message.starts_with("cuMemFree: an allocation of 40 bytes made at driver.py:"));
     assert_eq!(finding.get("kernel"), Some(&serde_json::Value::Null));
     assert_eq!(finding["locations"], serde_json::json!([]));
 }
@@ -89,6 +103,10 @@ fn bad_options_are_refused_before_the_program_runs() {
         (["--checks", "some"], 2, "possible values: all, bounds"),
         (["--threads", "0"], 2, "--threads"),
         (["--seed", "x"], 2, "--seed"),
+        (["--seeds", "0"], 2, "--seeds"),
+        (["--deny", "notes"], 2, "possible values: warnings"),
+        (["--suppress", "/no/such/file"], 125, "cannot read suppressions"),
+        (["--sarif", "/no/such/folder/r.sarif"], 125, "give --sarif a file"),
         (["--report", "/no/such/folder/r.jsonl"], 125, "cannot write the report"),
     ] {
         let outcome = Outcome::of(warpglass().arg("run").args(options).args(["echo", "ran"]));
@@ -154,7 +172,7 @@ except OSError:
 print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
 "#;
     let program = script(&format!(
-        "{DOUBLE_FREE}import signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [2])\nprint('ready')\n\
+        "{DOUBLE_FREE}{PROGRESS}import signal as s\ns.pthread_sigmask(s.SIG_BLOCK, [2])\nprint('ready')\n\
          exit(f'signal from process {{s.sigwaitinfo([2]).si_pid}}')"
     ));
     let mut command = Command::new("python3");
@@ -165,7 +183,7 @@ print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
         ("PYTHONDONTWRITEBYTECODE", "1"),
     ]);
     let shown = Outcome::of(command.env("PYTHONPATH", fixture("faults"))).stdout;
-    for expected in [r"\x1b[91merror[api-misuse]", "from process 0", "`warpglass setup`", " 86\n"] {
+    for expected in [r"\x1b[91merror[api-misuse]", "3/10 blocks of `k`", "from process 0", "`warpglass setup`", " 86\n"] {
         assert!(shown.contains(expected), "{expected} is not in {shown}");
     }
 }

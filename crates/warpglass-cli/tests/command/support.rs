@@ -17,9 +17,10 @@ pub fn fixture(path: &str) -> PathBuf {
 /// The binary, with nothing in its environment that would change what it prints.
 pub fn warpglass() -> Command {
     let mut command = Command::new(WARPGLASS);
-    for name in ["CLICOLOR_FORCE", "WARPGLASS_CHECKS", "WARPGLASS_SEED", "WARPGLASS_THREADS"] {
-        command.env_remove(name);
+    for name in ["CHECKS", "DENY", "SEED", "SUPPRESS", "THREADS"] {
+        command.env_remove(format!("WARPGLASS_{name}"));
     }
+    command.env_remove("CLICOLOR_FORCE");
     command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONPATH", fixture("faults"));
     command
 }
@@ -43,6 +44,13 @@ impl Outcome {
     /// One field of each finding.
     pub fn each(&self, field: &str) -> Vec<&str> {
         self.findings.iter().map(|finding| finding[field].as_str().unwrap()).collect()
+    }
+
+    /// Its stderr, with paths given from `folder` or from `tests/`.
+    pub fn shown(&self, folder: &Path) -> String {
+        let strip =
+            |text: String, folder: &Path| text.replace(folder.join("").to_str().unwrap(), "");
+        [folder, &fixture("")].into_iter().fold(self.stderr.clone(), strip)
     }
 
     /// Asserts that the program printed this and ended well, and that Warpglass said nothing.

@@ -66,6 +66,7 @@ static void gated_stream(void) {
   pthread_mutex_unlock(&gate);
   CHECK(cuEventSynchronize(after));
   printf("through the gate: %d\n", *value);
+  CHECK(cuMemFreeHost(value));
 }
 
 static void clean_up(void) {

@@ -1,9 +1,9 @@
 //! How a kernel's fault reaches the program.
 
-use warpglass::ErrorKind::Fault;
+use warpglass::ErrorKind::{Check, Fault};
 use warpglass::algo::{Sum, reduce};
-use warpglass::finding::Kind;
-use warpglass::{Device, Result, Source};
+use warpglass::finding::{Checks, Kind, Suppressions};
+use warpglass::{Device, Result, Source, VirtualOptions};
 
 use crate::support::{in_child, kernel, once, refused, text};
 
@@ -43,6 +43,48 @@ fn a_dropped_buffer_is_not_handed_out_again() -> Result<()> {
     let _successor = stream.zeros::<f32>(10)?;
     once(&stream, &poke(&device), (dangling, 0i64))?;
     assert_eq!(stream.synchronize().unwrap_err().findings()[0].kind, Kind::UseAfterFree);
+    Ok(())
+}
+
+/// Two streams write one buffer through a bare pointer, which the library cannot order.
+fn race(device: &Device) -> Result<u32> {
+    let (x, line) = (device.stream().upload(&[0f32])?, line!());
+    let (pointer, poke) = (unsafe { x.as_slice().device_ptr() }, poke(device));
+    for stream in [device.stream(), device.new_stream()?] {
+        once(&stream, &poke, (pointer, 0i64))?;
+    }
+    Ok(line)
+}
+
+#[test]
+fn a_race_is_an_error_at_the_next_wait_and_the_device_goes_on() -> Result<()> {
+    let device = VirtualOptions::new().checks(Checks::All).open()?;
+    for _ in 0..2 {
+        let origin = format!("made at faults.rs:{}", race(&device)?);
+        refused(
+            device.stream().synchronize(),
+            Check,
+            &["error[stream-race]", "poke.cu:2", &origin],
+        );
+        device.synchronize()?;
+    }
+    let [finding] = &device.findings()[..] else { panic!("{:?}", device.findings()) };
+    assert_eq!((finding.kind, finding.count, device.suppressed()), (Kind::StreamRace, 2, 0));
+    Ok(())
+}
+
+#[test]
+fn a_race_can_be_suppressed_or_not_looked_for() -> Result<()> {
+    let rules = Suppressions::parse("stream-race kernel=poke")?;
+    let options = VirtualOptions::new().checks(Checks::All).seed(7).threads(1);
+    for (options, suppressed) in
+        [(options.clone().suppress(rules), 1), (options.checks(Checks::Bounds), 0)]
+    {
+        let device = options.open()?;
+        race(&device)?;
+        device.synchronize()?;
+        assert_eq!((device.findings(), device.suppressed()), (vec![], suppressed));
+    }
     Ok(())
 }
 
