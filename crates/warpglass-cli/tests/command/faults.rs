@@ -5,9 +5,6 @@ use std::path::Path;
 
 use crate::support::{Outcome, fixture, run};
 
-/// The kinds that can be found so far.
-const KINDS: [&str; 4] = ["out-of-bounds", "use-after-free", "misaligned", "assertion"];
-
 /// Each case's name, and the kind of finding that its faulty version must get.
 fn cases() -> Vec<(String, String)> {
     let source = fs::read_to_string(fixture("faults/cases.py")).unwrap();
@@ -24,34 +21,51 @@ fn run_case(folder: &Path, name: &str, version: &str) -> Outcome {
     run(["python3", folder.join("cases.py").to_str().unwrap(), name, version])
 }
 
-#[track_caller]
-fn assert_reported_at_a_marked_line(outcome: &Outcome, kind: &str, kernel_file: &Path) {
-    assert_eq!(outcome.status, 86, "{outcome:#?}");
-    assert!(outcome.each("kind").iter().all(|&found| found == kind), "{outcome:#?}");
-    let (finding, source) = (&outcome.findings[0], fs::read_to_string(kernel_file).unwrap());
-    assert_eq!(finding["severity"], "error");
-    assert!(source.contains(&format!(" {}(", finding["kernel"].as_str().unwrap())));
-    let location = &finding["locations"][0];
-    assert_eq!(location["file"], kernel_file.to_str().unwrap());
-    let line = source.lines().nth(location["line"].as_u64().unwrap() as usize - 1).unwrap();
-    assert!(line.contains("// reported"), "{outcome:#?}");
+fn under_ten_seeds(name: &str, version: &str) -> Outcome {
+    run(["python3", fixture("programs/each_seed.py").to_str().unwrap(), name, version])
 }
 
-#[test]
-fn every_fixed_twin_is_right_and_silent() {
-    for (name, _) in cases() {
-        run_case(&fixture("faults"), &name, "fixed").assert_clean("right\n");
+#[track_caller]
+fn assert_reported_at_a_marked_line(outcome: &Outcome, kind: &str, kernel_file: &Path) {
+    let source = fs::read_to_string(kernel_file).unwrap();
+    let is_error = outcome.each("severity").contains(&"error");
+    assert_eq!(outcome.status == 86, is_error, "{}", outcome.stderr);
+    for finding in &outcome.findings {
+        assert!(finding["kind"] == kind && finding["severity"] != "note", "{}", outcome.stderr);
+        let location = &finding["locations"][0];
+        // A mistake of the host's has no mark, and is shown at one of the case's calls.
+        if !source.contains("// reported") {
+            assert!(location["file"].as_str().unwrap().ends_with("cases.py"), "{finding}");
+            continue;
+        }
+        assert!(source.contains(&format!(" {}(", finding["kernel"].as_str().unwrap())));
+        assert_eq!(location["file"], kernel_file.to_str().unwrap());
+        let line = source.lines().nth(location["line"].as_u64().unwrap() as usize - 1).unwrap();
+        assert!(line.contains("// reported"), "{}", outcome.stderr);
     }
 }
 
 #[test]
-fn faults_are_drawn_at_their_lines() {
+fn every_fixed_twin_is_right_and_silent_under_ten_seeds() {
+    for (name, _) in cases() {
+        let outcome = under_ten_seeds(&name, "fixed");
+        let stderr = outcome.stderr.replace("next seed\n", "");
+        Outcome { stderr, ..outcome }.assert_clean(&"right\n".repeat(10));
+    }
+}
+
+#[test]
+fn every_fault_is_drawn_at_its_line_under_ten_seeds() {
     let folder = fixture("faults").canonicalize().unwrap();
-    for (name, kind) in cases().into_iter().filter(|(_, kind)| KINDS.contains(&kind.as_str())) {
-        let outcome = run_case(&folder, &name, "faulty");
+    for (name, kind) in cases() {
+        let outcome = under_ten_seeds(&name, "faulty");
         let kernel_file = folder.join(format!("kernels/{name}.cu"));
         assert_reported_at_a_marked_line(&outcome, &kind, &kernel_file);
-        insta::assert_snapshot!(name, outcome.stderr.replace(folder.to_str().unwrap(), "faults"));
+        let shown = outcome.shown(folder.parent().unwrap());
+        let runs: Vec<_> = shown.split("next seed\n").skip(1).collect();
+        let found = runs.iter().filter(|run| run.contains(&format!("[{kind}]: "))).count();
+        assert_eq!(found, 10, "{shown}");
+        insta::assert_snapshot!(name, runs[0]);
     }
 }
 
@@ -71,6 +85,7 @@ fn a_source_may_have_crlf_a_bom_and_an_awkward_path() {
 
     run_case(&folder, "tail_guard", "fixed").assert_clean("right\n");
     let outcome = run_case(&folder, "tail_guard", "faulty");
+    assert_eq!(outcome.status, 86);
     assert_reported_at_a_marked_line(&outcome, "out-of-bounds", &kernel_file);
     assert!(outcome.stderr.contains("x[i] = 2.0f * i;  // reported\n"), "{}", outcome.stderr);
 }

@@ -19,7 +19,8 @@ with socket.socket(socket.AF_UNIX) as run:
 
 #[test]
 fn progress_is_kept_out_of_logs() {
-    python(&format!("{PROGRESS}print(os.environ.get('WARPGLASS_PROGRESS'))")).assert_clean("None\n");
+    python(&format!("{PROGRESS}print(os.environ.get('WARPGLASS_PROGRESS'))"))
+        .assert_clean("None\n");
 }
 
 #[test]
@@ -183,7 +184,13 @@ print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
         ("PYTHONDONTWRITEBYTECODE", "1"),
     ]);
     let shown = Outcome::of(command.env("PYTHONPATH", fixture("faults"))).stdout;
-    for expected in [r"\x1b[91merror[api-misuse]", "3/10 blocks of `k`", "from process 0", "`warpglass setup`", " 86\n"] {
+    for expected in [
+        r"\x1b[91merror[api-misuse]",
+        "3/10 blocks of `k`",
+        "from process 0",
+        "`warpglass setup`",
+        " 86\n",
+    ] {
         assert!(shown.contains(expected), "{expected} is not in {shown}");
     }
 }
