@@ -1,6 +1,7 @@
 """Programs that race, each with a twin that does not: `python3 streams.py racy|ordered CASE...`."""
 
 import ctypes as c
+import mmap
 import os
 import sys
 import threading
@@ -270,6 +271,27 @@ def upload_changed_and_freed(racy):
     copy(x, host, a)
     host[0] += racy
     call("cuMemFreeHost", host)
+
+
+@case
+def registered_memory_unmapped(racy):
+    pages, a = mmap.mmap(-1, PAGE), stream()
+    host = u64(c.addressof(c.c_byte.from_buffer(pages)))
+    call("cuMemHostRegister_v2", host, size_t(PAGE), 0)
+    copy(alloc(64), host, a)
+    if racy:
+        pages.close()
+    call("cuMemHostUnregister", host)
+
+
+@case
+def host_polls_a_flag(racy):
+    host, flag, x, a = pinned(c.c_byte, 64), pinned(c.c_int, 1), alloc(64), stream()
+    copy(x, host, a)
+    module.launch("count", 1, 1, zeros_made_earlier if racy else u64(c.addressof(flag)), stream=a)
+    while not (racy or flag[0]):
+        pass
+    host[0] = 1
 
 
 @case

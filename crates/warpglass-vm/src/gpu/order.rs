@@ -27,10 +27,10 @@ use self::spans::Spans;
 use self::watch::{Breach, Watch, Watches};
 use super::stream::Queue;
 use crate::exec::Touch;
-use crate::memory::{Heap, Verb};
+use crate::memory::{DEVICE_RANGE, Heap, Verb};
 use crate::{Allocation, Checks, Config, Finding, Kernel, Launch, MemoryKind, Site};
 
-/// How many ranges a stream remembers for each kind of access.
+/// How many of the latest ranges are sure to be remembered. Twice as many may be.
 const MAX_SPANS: usize = 1 << 16;
 /// How many descriptions of races are kept for their repeats.
 const MAX_KNOWN: usize = 1 << 12;
@@ -127,6 +127,8 @@ pub(super) struct Order {
     locate_host: Option<fn(u64) -> Site>,
     /// By lane and by class, the accesses that the host does not know to have finished.
     unfinished: Vec<[Spans<Side>; 4]>,
+    /// How many have been added since they were last pruned.
+    added: usize,
     watches: Watches,
     /// By the later place and the earlier. The host's place is its instruction.
     known: HashMap<(Place, Place), (Finding, [Side; 2])>,
@@ -227,11 +229,12 @@ impl Order {
     /// Notes a kernel that has run. `footprint` is `None` if it faulted.
     pub fn kernel(&mut self, heap: &Heap, on: Queue, kernel: &Kernel, footprint: Option<&[Touch]>) {
         // A hash would now blame the host for what the kernel wrote.
-        let written = |watch: &Watch| {
-            let writes = |touch: &Touch| touch.verb != Verb::Read && watch.overlaps(&touch.bytes);
-            footprint.is_none_or(|touches| touches.iter().any(writes))
-        };
-        drop(self.watches.take(written));
+        let writes_host =
+            |it: &&Touch| it.verb != Verb::Read && !DEVICE_RANGE.contains(&it.bytes.start);
+        for touch in footprint.unwrap_or_default().iter().filter(writes_host) {
+            drop(self.watches.take(|watch| watch.overlaps(&touch.bytes)));
+        }
+        drop(self.watches.take(|_| footprint.is_none()));
         if let Some(touches @ [_, ..]) = footprint {
             let accesses = touches.iter().map(|it| (it.bytes.clone(), Deed::of(it), it.op));
             self.submit(heap, on, Actor::Kernel(kernel.clone()), accesses);
@@ -289,13 +292,34 @@ impl Order {
         self.unfinished.resize_with(self.unfinished.len().max(stream.lane.0 + 1), Default::default);
         for (bytes, deed, op) in accesses {
             signals_host |= deed == Deed::StrongWrite && is_on_host(heap, bytes.start);
-            remember(&mut self.unfinished[stream.lane.0][deed.class()], bytes, side(deed, op));
+            self.unfinished[stream.lane.0][deed.class()].insert(bytes, side(deed, op));
+            self.added += 1;
+            if self.added == MAX_SPANS {
+                self.prune();
+            }
         }
         // The host may be polling that flag.
         if signals_host {
             self.finish(stream);
         }
         work
+    }
+
+    /// Keeps the latest `MAX_SPANS` ranges of all streams together.
+    fn prune(&mut self) {
+        self.added = 0;
+        let sides = self.unfinished.iter().flatten().flat_map(Spans::values);
+        let mut times: Vec<_> = sides.map(|side| side.work.stamp.time).collect();
+        let Some(excess) = times.len().checked_sub(MAX_SPANS) else { return };
+        let (_, &mut oldest, later) = times.select_nth_unstable(excess);
+        // One kernel may have more ranges than fit.
+        let mut room = 0..MAX_SPANS - later.iter().filter(|&&time| time > oldest).count();
+        for spans in self.unfinished.iter_mut().flatten() {
+            spans.retain(|side| match side.work.stamp.time {
+                time if time == oldest => room.next().is_some(),
+                time => time > oldest,
+            });
+        }
     }
 
     /// The lanes that have work which `lane` does not follow.
@@ -346,11 +370,23 @@ fn is_on_host(heap: &Heap, address: u64) -> bool {
     heap.find(address).map(|(allocation, _)| allocation).is_some_and(Allocation::on_host)
 }
 
-fn remember(spans: &mut Spans<Side>, bytes: Range<u64>, side: Side) {
-    if spans.len() >= MAX_SPANS {
-        let mut times: Vec<_> = spans.values().map(|side| side.work.stamp.time).collect();
-        let median = *times.select_nth_unstable(MAX_SPANS / 2).1;
-        spans.retain(|side| side.work.stamp.time > median);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Gpu, Silent, StreamKind};
+
+    #[test]
+    fn streams_that_are_never_waited_for_keep_only_their_latest_accesses() {
+        let gpu = Gpu::new(Config::default(), Silent);
+        let streams = [(); 4].map(|()| gpu.create_stream(StreamKind::NonBlocking).unwrap());
+        let count = 3 * MAX_SPANS;
+        let start = gpu.allocate(count as u64).unwrap();
+        let store = |byte: usize, on: usize| gpu.fill(start + byte as u64, &[1], 1, streams[on]);
+        (0..count).try_for_each(|byte| store(byte, byte % 3)).unwrap();
+        let remembered =
+            gpu.lock().order.unfinished.iter().flatten().flat_map(Spans::values).count();
+        assert_eq!((remembered, gpu.findings().len()), (MAX_SPANS, 0));
+        store(count - MAX_SPANS, 3).unwrap();
+        assert_eq!(gpu.findings().len(), 1);
     }
-    spans.insert(bytes, side);
 }

@@ -13,15 +13,11 @@ impl<T> Default for Spans<T> {
 }
 
 impl<T: Clone> Spans<T> {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.values().map(|(_, value)| value)
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         self.0.retain(|_, (_, value)| keep(value));
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::Side;
 use super::guard::Guard;
 use crate::memory::host::page_size;
-use crate::{Allocation, MemoryKind};
+use crate::{Allocation, MemoryKind, is_mapped};
 
 /// Past this many unfinished copies, the watch on the oldest ends early.
 const MAX_WATCHES: usize = 256;
@@ -75,7 +75,12 @@ impl Watch {
     }
 
     pub fn breach(&self) -> Option<Breach> {
+        let is_borrowed = self.allocation.kind == MemoryKind::Registered;
         match &self.method {
+            // The program has given its own memory back too soon.
+            _ if is_borrowed && !is_mapped(self.bytes.start, self.bytes.end - self.bytes.start) => {
+                Some(Breach::Changed)
+            }
             // SAFETY: as in `new`.
             Method::Hash(old) => (unsafe { hash(&self.bytes) } != *old).then_some(Breach::Changed),
             Method::Guard(guard, _) => {
