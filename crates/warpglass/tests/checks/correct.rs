@@ -37,8 +37,8 @@ macro_rules! programs {
 
 programs! {
     optimised: cub_reduce cub_scan cub_select cub_sort groups acquire_release;
-    also_unoptimised: async_copies bit_fields hash_set last_block locks named_barriers neighbours
-        padded_structs same_value shuffles tiles warp_steps;
+    also_unoptimised: async_copies between_blocks bit_fields hash_set last_block locks
+        named_barriers neighbours padded_structs same_value shuffles tiles unset_values warp_steps;
 }
 
 #[test]

@@ -45,3 +45,14 @@ __global__ void warp_tail() {
   }
   assert(sum == sum_of(0, 32));
 }
+
+// Lane 0 and lane 2 never meet; the order passes through lane 1.
+// launch hand_to_hand 1 32
+__global__ void hand_to_hand() {
+  __shared__ int message;
+  int lane = threadIdx.x;
+  if (lane == 0) message = 42;
+  if (lane <= 1) __syncwarp(0b011);
+  if (lane == 1 || lane == 2) __syncwarp(0b110);
+  if (lane == 2) assert(message == 42);
+}
