@@ -1,4 +1,6 @@
-//! Evidence for the checks inside kernels.
+//! Evidence for the checks inside kernels: correct programs are silent, and each fault is reported
+//! at its lines.
 
 mod correct;
+mod faulty;
 mod program;

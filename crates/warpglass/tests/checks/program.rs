@@ -138,7 +138,7 @@ impl<'a> Host<'a> {
 pub fn draw(findings: &[Finding]) -> String {
     let drawn: Vec<_> = findings.iter().map(Finding::to_string).collect();
     let text = drawn.join("\n\n").replace(&format!("{}/", folder().display()), "");
-    let mut pieces = text.split(concat!(file!(), ":"));
+    let mut pieces = text.split("program.rs:");
     let first = pieces.next().unwrap().to_owned();
     pieces.fold(first, |text, piece| {
         text + "program.rs:LINE" + piece.trim_start_matches(|c: char| c.is_ascii_digit())

@@ -1,0 +1,137 @@
+//! Each program in `faulty/` has a fault when `FAULTY` is 1, and is its own silent twin when it is 0.
+//! It says what must be reported, apart from the blessed output:
+//!
+//! | Comment | Meaning |
+//! |---|---|
+//! | `// expect SEVERITY KIND` | Every finding is of this kind and, unless that is `any`, this severity |
+//! | `// says TEXT` | The report has this text |
+//! | `// reported`, after code | A finding points at this line |
+
+use warpglass::finding::Finding;
+
+use crate::program::{Program, draw, names_in, options};
+
+fn compile(name: &str, faulty: bool) -> Program {
+    let defines = match faulty {
+        true => ["-DFAULTY=1", "-DIF_FAULTY(yes,no)=yes"],
+        false => ["-DFAULTY=0", "-DIF_FAULTY(yes,no)=no"],
+    };
+    Program::compile(&format!("faulty/{name}"), &defines)
+}
+
+fn assert_as_expected(program: &Program, findings: &[Finding]) {
+    let report = draw(findings);
+    assert!(!findings.is_empty(), "nothing was found");
+    assert!(program.text.starts_with("// expect "));
+    for words in program.comments() {
+        match words[..] {
+            ["expect", severity, kind] => {
+                for finding in findings {
+                    let found = format!("{:?}", finding.severity).to_lowercase();
+                    assert!(
+                        severity == "any" || severity == found,
+                        "not all {severity}:\n{report}"
+                    );
+                    assert!(finding.kind.to_string() == kind, "not all {kind}:\n{report}");
+                }
+            }
+            ["says", ..] => {
+                let text = words[1..].join(" ");
+                assert!(report.contains(&text), "it does not say {text:?}:\n{report}");
+            }
+            _ => {}
+        }
+    }
+    let places = || findings.iter().flat_map(|finding| &finding.locations);
+    assert!(places().all(|at| program.path.as_os_str() == &*at.file), "another file:\n{report}");
+    for (line, _) in (1..).zip(program.text.lines()).filter(|it| it.1.ends_with("// reported")) {
+        assert!(places().any(|at| at.line == line), "line {line} is not shown:\n{report}");
+    }
+}
+
+fn check(name: &str) {
+    let (program, twin) = (compile(name, true), compile(name, false));
+    for seed in 0..10 {
+        println!("with seed {seed}:");
+        let findings = twin.run(&options(seed, 4));
+        assert!(findings.is_empty(), "the twin is not silent:\n{}", draw(&findings));
+        let findings = program.run(&options(seed, 1));
+        assert_as_expected(&program, &findings);
+        let with_threads = program.run(&options(seed, 4));
+        assert_eq!(draw(&findings), draw(&with_threads), "more threads changed the findings");
+    }
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, draw(&program.run(&options(0, 1))));
+    });
+}
+
+macro_rules! programs {
+    ($($name:ident)*) => {
+        $(#[test]
+        fn $name() {
+            check(stringify!($name));
+        })*
+
+        #[test]
+        fn no_program_is_left_out() {
+            assert_eq!(names_in("faulty"), [$(stringify!($name)),*]);
+        }
+    };
+}
+
+programs! {
+    acquired_by_another_lane
+    arriving_does_not_wait
+    async_copy_in_a_later_group
+    async_copy_of_another_thread
+    async_copy_read_before_its_wait
+    barrier_between_blocks
+    barrier_in_an_uneven_loop
+    barrier_on_each_side
+    barrier_skipped_by_live_threads
+    bit_fields_of_one_byte
+    block_fence_across_blocks
+    block_scope_across_blocks
+    different_values
+    distant_blocks
+    every_block_and_its_neighbour
+    fence_of_another_thread
+    half_a_warp_synchronised
+    index_that_wraps
+    lanes_of_one_store
+    lanes_of_one_warp
+    lock_without_fences
+    locks_in_opposite_orders
+    mask_of_31
+    named_barrier_of_another_team
+    named_barriers_crossed
+    no_fence_after_the_flag
+    no_fence_before_the_flag
+    one_byte_in_common
+    one_past_ten_floats
+    one_scope_too_narrow
+    one_word_of_a_vector
+    overwritten_in_the_next_round
+    plain_read_of_an_atomic
+    plain_write_of_an_atomic
+    race_in_inlined_calls
+    read_before_the_barrier
+    relaxed_instead_of_acquire
+    returned_local_array
+    shuffle_as_a_barrier
+    storage_reused_inside_cub
+    uninitialized_byte
+    uninitialized_from_an_earlier_block
+    uninitialized_global
+    uninitialized_local
+    uninitialized_shared
+    uninitialized_target_of_an_atomic
+    uninitialized_through_copies
+    value_from_an_absent_lane
+    value_from_an_unnamed_lane
+    volatile_read_in_a_counted_loop
+    volatile_read_that_does_not_poll
+    warp_barrier_outside_its_mask
+    wide_store_into_one_int
+    written_after_the_fence
+}

@@ -1,0 +1,18 @@
+// expect warning data-race
+// zeros data 4*2
+// zeros flag 4
+// buffer out 4
+// launch hand_over 2 1 data flag out
+__global__ void hand_over(int* data, int* flag, int* out) {
+  if (blockIdx.x == 0) {
+    data[0] = 1;
+    __threadfence();
+    data[1] = 2;  // reported
+    if (!FAULTY) __threadfence();
+    atomicExch(flag, 1);
+  } else {
+    while (atomicAdd(flag, 0) == 0) {}
+    __threadfence();
+    *out = data[0] + data[1];  // reported
+  }
+}
