@@ -15,15 +15,16 @@ impl Progress {
         if finished >= blocks {
             return self.clear();
         }
+        let name = format!("`{}`", printable(kernel));
         let bar = self.0.get_or_insert_with(|| {
             let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
-            ProgressBar::new(blocks).with_style(style)
+            ProgressBar::new(blocks).with_style(style).with_message(name.clone())
         });
         bar.update(|state| {
             state.set_len(blocks);
             state.set_pos(finished);
         });
-        bar.set_message(format!("`{}`", printable(kernel)));
+        bar.set_message(name);
     }
 
     pub fn clear(&mut self) {
