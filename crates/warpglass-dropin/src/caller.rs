@@ -103,6 +103,7 @@ fn is_library(path: &str) -> bool {
         "/.cargo/registry/",
         "/warpglass/src/",
         "/warpglass-runtime/src/",
+        "/warpglass-vm/src/",
         "/usr/include/",
         "/include/c++/",
         "/site-packages/",

@@ -2,8 +2,8 @@
 
 use warpglass::ErrorKind::{Check, Fault};
 use warpglass::algo::{Sum, reduce};
-use warpglass::finding::{Checks, Kind, Suppressions};
-use warpglass::{Device, Result, Source, VirtualOptions};
+use warpglass::finding::{Checks, Kind, Severity, Suppressions};
+use warpglass::{Device, LaunchConfig, Result, Source, VirtualOptions};
 
 use crate::support::{in_child, kernel, once, refused, text};
 
@@ -84,6 +84,21 @@ fn a_race_can_be_suppressed_or_not_looked_for() -> Result<()> {
         race(&device)?;
         device.synchronize()?;
         assert_eq!((device.findings(), device.suppressed()), (vec![], suppressed));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_warning_is_an_error_only_if_it_is_denied() -> Result<()> {
+    let source =
+        "__global__ void peek(int* x) { if (threadIdx.x) atomicAdd(x, 1); else x[1] = *x; }";
+    for (deny, severity) in [(false, Severity::Warning), (true, Severity::Error)] {
+        let device = VirtualOptions::new().checks(Checks::All).deny_warnings(deny).open()?;
+        let (stream, peek) = (device.stream(), kernel(&device, source));
+        let mut x = stream.zeros::<i32>(2)?;
+        unsafe { stream.launch(&peek, LaunchConfig::new(1, 2), (&mut x,)) }?;
+        assert_eq!(stream.download(&x).err().map(|error| error.kind()), deny.then_some(Check));
+        assert_eq!((device.findings()[0].severity, stream.download(&x)?[0]), (severity, 1));
     }
     Ok(())
 }
