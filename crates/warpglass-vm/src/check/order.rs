@@ -6,7 +6,8 @@
 //! - A fence notes what its thread knows. The thread's later strong writes publish that at their
 //!   address; a read-modify-write adds to what is there, and a store replaces it.
 //! - A strong read observes what is published at its address, and the next fence acquires it. For
-//!   this a warp counts as one reader, and a barrier pools what its warps have observed.
+//!   this, and for a read that acquires, a warp counts as one reader, as cooperative groups assume.
+//!   A barrier pools what its warps have observed.
 //! - Between blocks, both fences must have the device's scope.
 
 use std::sync::Arc;
@@ -225,10 +226,7 @@ impl Order {
     }
 
     /// A strong read of this scope, which acquires at once if `acquire`.
-    pub fn observe(
-        &mut self,
-        warp: usize,
-        lane: usize,
+    pub fn observe(&mut self, warp: usize,
         released: &Released,
         scope: Scope,
         acquire: bool,
@@ -241,10 +239,7 @@ impl Order {
         for clock in near.into_iter().chain(far) {
             learnt.observed[Scope::Device as usize].join(clock);
             if acquire {
-                learnt.lanes[lane].join(clock);
-            }
-        }
-    }
+                learnt.everyone.join(clock); } } }
 
     /// A strong write of this scope, which is its own fence if `release`.
     pub fn publish(

@@ -374,7 +374,7 @@ impl Machine<'_> {
                 .step_by(4)
                 .filter(|&word| word != address);
             for released in words.chain([address]).filter_map(|address| table.get(&address)) {
-                order.observe(self.warp.index, lane, released, access.scope, access.acquire);
+                order.observe(self.warp.index, released, access.scope, access.acquire);
             }
         }
     }
