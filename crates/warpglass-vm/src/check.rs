@@ -24,8 +24,8 @@ mod shared;
 pub(crate) use clock::Clock;
 pub(crate) use defined::{Bits, Origins, Shade, Shades, line_mask};
 pub(crate) use global::GlobalShadow;
-pub(crate) use order::{Order, Released, View};
-pub(crate) use record::{Layout, Record};
+pub(crate) use order::{Order, Released, Signals, View, flag};
+pub(crate) use record::{Horizon, Layout, Record};
 pub(crate) use rules::{Detector, Race, Races, Verdict};
 pub(crate) use shared::SharedShadow;
 

@@ -39,6 +39,14 @@ impl Row {
         row
     }
 
+    /// The lanes whose word is not `step` more than that of the lane before.
+    #[inline(always)]
+    pub fn breaks(&self, level: impl Level, step: u32) -> u32 {
+        let mut before = Self::default();
+        before.0[1..].copy_from_slice(&self.0[..31]);
+        level.nonzero(&Self::from_fn(|lane| self.0[lane].wrapping_sub(before.0[lane]) ^ step))
+    }
+
     /// This row in the lanes of `mask`, and `other` in the rest.
     #[inline(always)]
     pub fn or_else(&self, mask: u32, other: &Self) -> Self {
@@ -47,6 +55,19 @@ impl Row {
             if mask & (1 << lane) != 0 { mine } else { theirs }
         })
     }
+}
+
+/// Asks the CPU to fetch the 128 bytes at an address, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    for half in [address, address.wrapping_add(64)] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch never faults, and every x86-64 has it.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(half.cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }
 
 /// The lanes of a mask, lowest first.

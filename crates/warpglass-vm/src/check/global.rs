@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::cells::Cells;
-use super::{Detector, LINE, Layout, Races, Record, Run, View, line_mask};
+use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask};
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
@@ -195,10 +195,10 @@ impl GlobalShadow {
     }
 
     /// Notes that a block has written to what may be a flag.
-    pub fn signal(&mut self, block: u64, time: u32) {
+    pub fn signal(&mut self, block: u64, signals: Signals) {
         let signalled = &mut self.races.signalled;
-        signalled.resize(signalled.len().max(block as usize + 1), 0);
-        signalled[block as usize] = time;
+        signalled.resize(signalled.len().max(block as usize + 1), Signals::default());
+        signalled[block as usize] = signals;
     }
 
     /// Every byte that was touched, in order.

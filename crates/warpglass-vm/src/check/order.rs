@@ -12,7 +12,7 @@
 
 use std::sync::Arc;
 
-use super::{Clock, Layout, Record};
+use super::{Clock, Horizon, Layout, Record};
 use crate::lower::Scope;
 use crate::simd::{ALL, lanes};
 
@@ -25,16 +25,27 @@ struct Learnt {
     observed: [Clock; 2],
 }
 
+/// The flags that a block has written to, and when it last did. They only choose the words of a
+/// finding, so a set of flags is a word with a bit for each hash of an address.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Signals {
+    pub flags: u64,
+    pub time: u32,
+}
+
+pub(crate) fn flag(address: u64) -> u64 {
+    1 << (address / 4 % 61)
+}
+
 /// What a warp's lanes know at one moment.
 #[derive(Clone, Default)]
 pub(crate) struct View {
     /// The block's accesses before this time have happened, and the warp's before the next.
     barrier: u32,
     synced: u32,
-    /// The block has written to a flag after its accesses before this time.
-    pub signalled: u32,
-    /// Whether the block has acted on a flag.
-    pub steered: bool,
+    pub signals: Signals,
+    /// The flags that the block has acted on.
+    pub steered: u64,
     learnt: Option<Arc<Learnt>>,
 }
 
@@ -55,6 +66,11 @@ impl View {
         layout.block(earlier ^ later) == 0
             && layout.time(earlier) < self.barrier
             && !layout.is_in_flight(earlier)
+    }
+
+    #[inline(always)]
+    pub fn horizon(&self, layout: &Layout) -> Horizon {
+        layout.horizon(self.barrier)
     }
 
     #[inline(never)]
@@ -226,11 +242,7 @@ impl Order {
     }
 
     /// A strong read of this scope, which acquires at once if `acquire`.
-    pub fn observe(&mut self, warp: usize,
-        released: &Released,
-        scope: Scope,
-        acquire: bool,
-    ) {
+    pub fn observe(&mut self, warp: usize, released: &Released, scope: Scope, acquire: bool) {
         let near =
             released.blocks.iter().find(|(block, _)| *block == self.block).map(|(_, clock)| clock);
         let learnt = self.warps[warp].view.learn();
@@ -239,7 +251,10 @@ impl Order {
         for clock in near.into_iter().chain(far) {
             learnt.observed[Scope::Device as usize].join(clock);
             if acquire {
-                learnt.everyone.join(clock); } } }
+                learnt.everyone.join(clock);
+            }
+        }
+    }
 
     /// A strong write of this scope, which is its own fence if `release`.
     pub fn publish(
@@ -277,16 +292,17 @@ impl Order {
         }
     }
 
-    /// Notes a write that may be to a flag, if there has been a plain access since the last.
-    pub fn signal(&mut self) {
-        let time = self.tick();
-        self.warps.iter_mut().for_each(|warp| warp.view.signalled = time);
+    /// Notes a write to what may be flags.
+    pub fn signal(&mut self, flags: u64) -> Signals {
+        let signals = Signals { flags: flags | self.view(0).signals.flags, time: self.tick() };
+        self.warps.iter_mut().for_each(|warp| warp.view.signals = signals);
+        signals
     }
 
-    /// Notes a read that may be of a flag.
-    pub fn steer(&mut self, warp: usize) {
-        if !self.view(warp).steered {
-            self.warps.iter_mut().for_each(|warp| warp.view.steered = true);
+    /// Notes a read of what may be flags.
+    pub fn steer(&mut self, flags: u64) {
+        if flags & !self.view(0).steered != 0 {
+            self.warps.iter_mut().for_each(|warp| warp.view.steered |= flags);
         }
     }
 }

@@ -20,7 +20,37 @@ fn bits_for(count: u64) -> u32 {
     64 - count.saturating_sub(1).leading_zeros()
 }
 
+/// The part of what a thread knows that takes no search: its own past, and its block's last barrier.
+#[derive(Clone, Copy)]
+pub(crate) struct Horizon {
+    thread: u64,
+    block: u64,
+    barrier: Record,
+    in_flight: Record,
+}
+
+impl Horizon {
+    /// Also true if `earlier` is no access.
+    #[inline(always)]
+    pub fn includes(&self, earlier: Record, later: Record) -> bool {
+        let apart = earlier ^ later;
+        (earlier == 0)
+            | (apart & self.block == 0) & (earlier < self.barrier)
+            | (apart & self.thread == 0) & (earlier < self.in_flight)
+    }
+}
+
 impl Layout {
+    #[inline(always)]
+    pub fn horizon(&self, barrier: u32) -> Horizon {
+        let (thread, time) = (self.who(!0), |time: u32| u64::from(time) << self.time_shift);
+        Horizon {
+            thread,
+            block: thread >> self.block_shift << self.block_shift,
+            barrier: time(barrier.min(self.never)),
+            in_flight: time(self.never),
+        }
+    }
     /// `None` if the launch is so large that no bits are left for the time.
     pub fn new(threads: u32, blocks: u64, ops: usize) -> Option<Self> {
         let block_shift = bits_for(threads.max(32).into());

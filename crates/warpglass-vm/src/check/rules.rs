@@ -1,6 +1,6 @@
 //! Which pairs of unordered accesses are faults, and how sure that is.
 
-use super::{Layout, Record, View};
+use super::{Layout, Record, Signals, View};
 use crate::Severity;
 use crate::lower::{Access, Action, Program, Scope, Strength};
 
@@ -12,6 +12,8 @@ pub(crate) enum Verdict {
     Scope,
     /// One is a `cp.async` that has not been waited for.
     InFlight,
+    /// The two blocks share a flag or lock, but the earlier access comes after its last write.
+    Uncovered,
     /// An ordinary read of what is written atomically.
     PlainRead,
     /// An ordinary store to what another thread spins on with an atomic.
@@ -27,7 +29,7 @@ pub(crate) enum Verdict {
 impl Verdict {
     pub fn severity(self) -> Severity {
         match self {
-            Self::Plain | Self::Scope | Self::InFlight => Severity::Error,
+            Self::Plain | Self::Scope | Self::InFlight | Self::Uncovered => Severity::Error,
             _ => Severity::Warning,
         }
     }
@@ -46,8 +48,8 @@ pub(crate) struct Race {
 #[derive(Default)]
 pub(crate) struct Races {
     pub found: Vec<Race>,
-    /// For each block, the time of its last strong write to global memory.
-    pub signalled: Vec<u32>,
+    /// By block.
+    pub signalled: Vec<Signals>,
 }
 
 /// Judges one warp's accesses.
@@ -133,22 +135,20 @@ impl Detector<'_> {
         } else {
             Verdict::Plain
         };
-        Some(if self.view.has_observed(layout, earlier) {
-            Verdict::NoAcquire
-        } else if self.view.steered
-            && self.signalled(earlier, later).is_some_and(|time| time > layout.time(earlier))
-        {
-            Verdict::NoRelease
-        } else {
-            verdict
+        let signals = match one_block {
+            true => self.view.signals,
+            false => self
+                .races
+                .signalled
+                .get(layout.block(earlier) as usize)
+                .copied()
+                .unwrap_or_default(),
+        };
+        Some(match signals.flags & self.view.steered != 0 {
+            _ if self.view.has_observed(layout, earlier) => Verdict::NoAcquire,
+            true if signals.time > layout.time(earlier) => Verdict::NoRelease,
+            true if !one_block && verdict == Verdict::Plain => Verdict::Uncovered,
+            _ => verdict,
         })
-    }
-
-    /// When the block of `earlier` last wrote to what may be a flag, as far as `later` could see.
-    fn signalled(&self, earlier: Record, later: Record) -> Option<u32> {
-        match self.layout.block(earlier) {
-            block if block == self.layout.block(later) => Some(self.view.signalled),
-            block => self.races.signalled.get(block as usize).copied(),
-        }
     }
 }

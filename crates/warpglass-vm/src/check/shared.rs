@@ -5,7 +5,7 @@
 
 use super::cells::Cells;
 use super::{Detector, Record, Run};
-use crate::simd::{Row, lanes};
+use crate::simd::{Level, Row, first_lane};
 
 /// How many reads of a variable are listed before they are put in its cells after all.
 const LISTED: usize = 1024;
@@ -76,27 +76,33 @@ impl Variable {
         can
     }
 
-    #[inline]
-    pub fn access(&mut self, offset: usize, run: &Run, detector: &mut Detector<'_>) {
+    #[inline(always)]
+    pub fn access(
+        &mut self,
+        level: impl Level,
+        offset: usize,
+        run: &Run,
+        detector: &mut Detector<'_>,
+    ) {
         if !self.reads.is_empty() {
-            self.catch_up(detector);
+            level.apart(
+                #[inline(always)]
+                || self.catch_up(level, detector),
+            );
         }
         self.written |= detector.layout.writes(run.record);
         self.cells.access(self.size, offset, run, detector);
     }
 
-    #[inline(never)]
-    fn catch_up(&mut self, detector: &Detector<'_>) {
+    #[inline(always)]
+    fn catch_up(&mut self, level: impl Level, detector: &Detector<'_>) {
         for (Read { record, mask, origin, shift }, row) in
             self.reads.drain(..).zip(self.rows.drain(..))
         {
-            let mut left = mask;
-            while let Some(lane) = lanes(left).next() {
-                let follows = |step: &usize| {
-                    left >> (lane + step) & 1 == 1
-                        && row.0[lane + step] == row.0[lane].wrapping_add((*step as u32) << shift)
-                };
-                let count = (0..(32 - lane).min(128 >> shift)).take_while(follows).count();
+            let (mut left, breaks) = (mask, row.breaks(level, 1 << shift));
+            while left != 0 {
+                let lane = first_lane(left);
+                let count = ((left & !breaks) >> lane | 1).trailing_ones().min(128 >> shift);
                 let run = Run {
                     record: record + lane as u64,
                     address: 0,

@@ -7,14 +7,21 @@
 //! registers. A kernel that races with itself on two host threads can get either value, as on
 //! hardware, but cannot reach outside its memory.
 
+use warpglass_ptx::Space;
+
 use super::interpret::Machine;
 use super::space::{Request, Span};
 use super::warp::Group;
 use super::watch::Reached;
 use crate::lower::Access;
 use crate::memory::Verb;
-use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_where};
+use crate::simd::{
+    ALL, Level, Pattern, Portable, Registers, Row, first_lane, lanes, lanes_where, prefetch,
+};
 use crate::{Finding, Kind, Status};
+
+/// Later warps mostly want the bytes that follow, so those this far on are fetched early.
+const AHEAD: usize = 2048;
 
 /// The variable that a warp's first active lane falls in, seen from the low words of the lanes'
 /// addresses. Their high words are all the same.
@@ -40,26 +47,43 @@ impl Target {
         )
     }
 
-    /// For an access whose lanes are all valid. `is_row` says that it is known to be in order.
+    /// For an access whose lanes are all valid.
     #[inline(always)]
-    fn reached<'r>(
-        &self,
-        level: impl Level,
-        access: &Access,
-        low: &'r Row,
-        mask: u32,
-        is_row: bool,
-    ) -> Reached<'r> {
-        let (step, origin) = (u32::from(access.bytes), self.valid.origin);
-        let first = origin.wrapping_add(self.leader).wrapping_sub(step * first_lane(mask) as u32);
-        let in_order = is_row || level.misfits(low, Pattern::exactly(first, step)) & mask == 0;
+    fn reached<'r>(&self, low: &'r Row, mask: u32) -> Reached<'r> {
+        let start = (self.start as usize - self.span.host as usize) as u64;
         Reached {
             span: self.span,
             mask,
             low,
-            origin,
-            start: (self.start as usize - self.span.host as usize) as u64,
-            in_order,
+            origin: self.valid.origin,
+            start,
+            leader: self.leader,
+        }
+    }
+
+    /// The offset of 32 valid words among which every lane of `mask` finds its first.
+    #[inline(always)]
+    fn near(&self, level: impl Level, access: &Access, low: &Row, mask: u32) -> Option<u32> {
+        let near = self.leader.min(self.valid.room.checked_sub(124)? & !self.valid.odd);
+        let within =
+            Pattern { origin: self.valid.origin.wrapping_add(near), room: 124, ..self.valid };
+        let fits = access.width == 4 && self.stride == 0 && access.needed == access.bytes;
+        if fits && level.misfits(low, within) & mask == 0 { Some(near) } else { None }
+    }
+
+    /// # Safety
+    ///
+    /// `near` must come from [`Target::near`] for an access that has this word.
+    #[inline(always)]
+    unsafe fn pick(&self, level: impl Level, near: u32, word: usize, low: &Row, mask: u32) -> Row {
+        // SAFETY: by the caller's word.
+        unsafe {
+            level.pick(
+                self.start.add(near as usize + 4 * word),
+                low,
+                self.valid.origin.wrapping_add(near),
+                mask,
+            )
         }
     }
 
@@ -70,8 +94,11 @@ impl Target {
         let fits = (access.width, access.bytes, self.stride) == (4, 4, 0)
             && self.valid.room - first >= 124;
         let in_order = Pattern::exactly(self.valid.origin.wrapping_add(first), 4);
-        (fits && level.misfits(low, in_order) & mask == 0)
-            .then(|| self.start.wrapping_add(first as usize))
+        if fits && level.misfits(low, in_order) & mask == 0 {
+            Some(self.start.wrapping_add(first as usize))
+        } else {
+            None
+        }
     }
 }
 
@@ -148,6 +175,9 @@ impl Machine<'_> {
         if access.polls {
             self.note_poll(span.on_host);
         }
+        if span.space == Space::Global {
+            prefetch(span.host.wrapping_add(position as usize + AHEAD));
+        }
         Some(Target {
             valid: Pattern {
                 origin: sum.wrapping_sub(offset).wrapping_sub(before),
@@ -169,9 +199,9 @@ impl Machine<'_> {
 
     /// Returns the lanes that faulted, as do the other accesses.
     #[inline(always)]
-    pub fn load(
+    pub fn load<L: Level, const CHECKED: bool>(
         &mut self,
-        level: impl Level,
+        level: L,
         here: Group,
         access: &Access,
         registers: Registers<'_>,
@@ -181,56 +211,38 @@ impl Machine<'_> {
             return self.lane_by_lane(here, access, registers, Verb::Read);
         };
         let low = registers.get(0);
-        let row = target.row(level, access, &low, mask);
-        if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
+        let near = if L::PICKS && access.bytes == 4 {
+            target.near(level, access, &low, mask)
+        } else {
+            None
+        };
+        let row = if near.is_none() { target.row(level, access, &low, mask) } else { None };
+        if near.is_none() && row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here, access, registers, Verb::Read);
         }
-        if self.block.checks.is_some() {
-            let low = registers.get(0);
-            self.watch_load(
-                here,
-                access,
-                &target.reached(level, access, &low, mask, row.is_some()),
-            );
+        if CHECKED {
+            self.watch_load(level, here, access, &target.reached(&low, mask));
         }
-        match row {
-            // SAFETY: all 32 words are in the variable.
-            Some(start) => {
-                registers.set(0, &Row(unsafe { start.cast::<[u32; 32]>().read_unaligned() }), mask)
+        // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near` or `row`.
+        unsafe {
+            match (near, row) {
+                (Some(near), _) => registers.set(0, &target.pick(level, near, 0, &low, mask), mask),
+                (_, Some(start)) => {
+                    registers.set(0, &Row(start.cast::<[u32; 32]>().read_unaligned()), mask)
+                }
+                _ => level.apart(
+                    #[inline(always)]
+                    move || target.gather(level, &registers.get(0), mask, access, registers),
+                ),
             }
-            // SAFETY: every active lane's access is in the variable.
-            None => unsafe { target.gather(level, &low, mask, access, registers) },
         }
         0
     }
 
     #[inline(always)]
-    fn watch_load(&mut self, here: Group, access: &Access, reached: &Reached<'_>) {
-        if self.watch_read(here, access, reached) {
-            self.load_poison(here, access, reached);
-        }
-    }
-
-    /// Runs `write`, which returns the lanes that changed memory, between the checks.
-    #[inline(always)]
-    fn watch_store(
+    pub fn store<L: Level, const CHECKED: bool>(
         &mut self,
-        here: Group,
-        access: &Access,
-        reached: &Reached<'_>,
-        write: impl FnOnce() -> u32,
-    ) {
-        self.before_write(access, reached);
-        self.after_write(here, access, reached, write());
-        if self.warp.poison.any() {
-            self.store_poison(here, access, reached);
-        }
-    }
-
-    #[inline(always)]
-    pub fn store(
-        &mut self,
-        level: impl Level,
+        level: L,
         here: Group,
         access: &Access,
         registers: Registers<'_>,
@@ -239,31 +251,38 @@ impl Machine<'_> {
         let Some(target) = self.target(level, here.mask, access, registers, Verb::Write) else {
             return self.lane_by_lane(here, access, registers, Verb::Write);
         };
-        let (low, mask, checked) = (registers.get(0), here.mask, self.block.checks.is_some());
-        let row = if mask == ALL { target.row(level, access, &low, ALL) } else { None };
+        let (low, mask) = (registers.get(0), here.mask);
+        let row = target
+            .row(level, access, &low, mask)
+            .filter(|_| mask == ALL || target.span.space == Space::Shared);
         if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here, access, registers, Verb::Write);
         }
-        // SAFETY: every active lane's access is in the variable, which can be written.
-        let write = || unsafe {
-            let Some(start) = row.map(|start| start.cast::<[u32; 32]>()) else {
-                return scatter(&target, mask, access, registers);
-            };
-            let (new, old) =
-                (registers.get(2), if checked { start.read_unaligned() } else { [0; 32] });
-            start.write_unaligned(new.0);
-            level.nonzero(&Row::from_fn(|lane| new.0[lane] ^ old[lane]))
+        if CHECKED {
+            self.before_write(level, access, &target.reached(&low, mask));
+        }
+        let changed = match row.map(|start| start.cast::<[u32; 32]>()) {
+            // SAFETY: all 32 words are in the variable, which can be written. If some are written
+            // back as they were, it is shared memory, which only this host thread uses.
+            Some(start) => unsafe {
+                let old = if CHECKED || mask != ALL {
+                    Row(start.read_unaligned())
+                } else {
+                    Row::default()
+                };
+                let new = registers.get(2).or_else(mask, &old);
+                start.write_unaligned(new.0);
+                if CHECKED {
+                    level.nonzero(&Row::from_fn(|lane| new.0[lane] ^ old.0[lane]))
+                } else {
+                    0
+                }
+            },
+            // SAFETY: every active lane's access is in the variable, which can be written.
+            None => unsafe { scatter(target, mask, access, registers) },
         };
-        if checked {
-            let low = registers.get(0);
-            self.watch_store(
-                here,
-                access,
-                &target.reached(level, access, &low, mask, row.is_some()),
-                write,
-            );
-        } else {
-            write();
+        if CHECKED {
+            self.after_write(level, here, access, &target.reached(&low, mask), changed);
         }
         0
     }
@@ -287,7 +306,9 @@ impl Machine<'_> {
                 0..usize::from(access.bytes / access.width),
             );
             if verb == Verb::Read {
-                self.watch_load(here, access, &reached);
+                if self.block.checks.is_some() {
+                    self.watch_load(Portable, here, access, &reached);
+                }
                 // SAFETY: `locate` has checked the access.
                 words.for_each(|word| {
                     registers.set_word(word, lane, unsafe { read(start, access, word) })
@@ -297,9 +318,14 @@ impl Machine<'_> {
                 let write = |changed, word| {
                     changed | unsafe { write(start, access, word, registers.word(2 + word, lane)) }
                 };
-                self.watch_store(here, access, &reached, || {
-                    u32::from(words.fold(false, write)) << lane
-                });
+                self.before_write(Portable, access, &reached);
+                self.after_write(
+                    Portable,
+                    here,
+                    access,
+                    &reached,
+                    u32::from(words.fold(false, write)) << lane,
+                );
             }
             false
         })
@@ -336,8 +362,9 @@ impl Machine<'_> {
             unsafe { source.copy_to_nonoverlapping(bytes.as_mut_ptr(), read) };
             let (reached, used) =
                 (Reached::one(span, lane, request.address), u16::MAX >> (16 - read));
-            poisoned =
-                self.watch_read(here, &Access { used, ..*from }, &reached).then_some(reached);
+            poisoned = self
+                .watch_read(Portable, here, &Access { used, ..*from }, &reached)
+                .then_some(reached);
         }
         let request = self.request(to, registers, 0, lane, Verb::Write);
         let (target, span) = self.locate(here, lane, request)?;
@@ -361,40 +388,29 @@ impl Target {
     ///
     /// The word of `low` must be valid in every lane of `mask`.
     #[inline(always)]
-    unsafe fn gather(
+    unsafe fn gather<L: Level>(
         &self,
-        level: impl Level,
+        level: L,
         low: &Row,
         mask: u32,
         access: &Access,
         registers: Registers<'_>,
     ) {
         let &Self { valid, start, stride, leader, .. } = self;
-        let all_within = |offset: u32, room| {
-            level.misfits(low, Pattern { origin: valid.origin.wrapping_add(offset), room, ..valid })
-                & mask
-                == 0
-        };
-        let uniform = stride == 0 && all_within(leader, 0);
+        let uniform = stride == 0
+            && level.misfits(low, Pattern::exactly(valid.origin.wrapping_add(leader), 0)) & mask
+                == 0;
         if !uniform && (stride != 0 || access.width != 4) {
             // SAFETY: by the caller's word.
             return unsafe { gather_slowly(self, mask, access, registers) };
         }
-        // Where 32 valid words start that hold all that is wanted.
-        let near = valid.room.checked_sub(124).map(|last| leader.min(last & !valid.odd));
-        let near =
-            near.filter(|&near| !uniform && access.needed == access.bytes && all_within(near, 124));
+        let near = if L::PICKS && !uniform { self.near(level, access, low, mask) } else { None };
         for word in 0..registers.results() {
-            // SAFETY: by the caller's word, and as `near` says.
+            // SAFETY: by the caller's word.
             let row = unsafe {
                 match near {
                     _ if uniform => Row::splat(read(start.add(leader as usize), access, word)),
-                    Some(near) => level.pick(
-                        start.add(near as usize + 4 * word),
-                        low,
-                        valid.origin.wrapping_add(near),
-                        mask,
-                    ),
+                    Some(near) => self.pick(level, near, word, low, mask),
                     None => level.gather(start.add(4 * word), low, valid.origin, mask),
                 }
             };
@@ -424,7 +440,7 @@ unsafe fn gather_slowly(target: &Target, mask: u32, access: &Access, registers: 
 ///
 /// The address of every lane of `mask` must be valid for `target`, which must allow writes.
 #[inline(never)]
-unsafe fn scatter(target: &Target, mask: u32, access: &Access, registers: Registers<'_>) -> u32 {
+unsafe fn scatter(target: Target, mask: u32, access: &Access, registers: Registers<'_>) -> u32 {
     let (low, access) = (registers.get(0), *access);
     (0..registers.operands() - 2).fold(0, |changed, word| {
         let row = registers.get(2 + word);

@@ -29,12 +29,6 @@ pub(super) struct Gate {
     brought: Clock,
 }
 
-impl Gate {
-    pub fn is_used(&self) -> bool {
-        self.arrived > 0
-    }
-}
-
 impl Hash for Gate {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (self.arrived, self.waiting, self.votes).hash(hasher);
@@ -42,7 +36,7 @@ impl Hash for Gate {
 }
 
 impl Block {
-    #[inline]
+    #[inline(always)]
     pub fn open_if_complete(&mut self, run: &Run<'_>, worker: &mut Worker, number: usize) {
         let (gate, live) = (&self.gates[number], self.live.count_ones());
         // Warps that have exited count as arrived, once nobody else is left to come.
@@ -53,6 +47,7 @@ impl Block {
         }
     }
 
+    #[inline(never)]
     fn open(&mut self, run: &Run<'_>, worker: &mut Worker, number: usize) {
         let mut gate = std::mem::take(&mut self.gates[number]);
         if let Some(checks) = &mut self.common.checks {
@@ -70,6 +65,9 @@ impl Block {
             }
         }
         for position in lanes(gate.waiting) {
+            if std::mem::take(&mut self.warps[position].past_barrier) {
+                continue;
+            }
             Machine {
                 run,
                 worker,
@@ -84,8 +82,20 @@ impl Block {
 }
 
 impl Machine<'_> {
+    /// Counts in a warp that `take_turn` has left just past a barrier.
+    #[inline(always)]
+    pub fn arrive_whole(&mut self, gate: &mut Gate, position: usize) {
+        let next = self.warp.ready[0];
+        if self.block.checks.is_some() && gate.first.is_none_or(|(pc, _)| pc + 1 != next.pc) {
+            self.check_agreement(Group { pc: next.pc - 1, ..next }, &mut gate.first);
+        }
+        (gate.arrived, gate.expected, gate.waiting) =
+            (gate.arrived + 1, 0, gate.waiting | 1 << position);
+        self.warp.past_barrier = true;
+    }
+
     /// If all live lanes are at one barrier, counts the warp in and returns the barrier's number.
-    #[inline]
+    #[inline(never)]
     pub fn arrive(&mut self, gates: &mut [Gate], position: usize) -> Option<usize> {
         let first = *self.warp.at_barrier.first().filter(|_| self.warp.at_collective.is_empty())?;
         let (registers, lane) = (self.registers(first), first_lane(first.mask));
@@ -113,7 +123,9 @@ impl Machine<'_> {
         if self.block.checks.is_some() {
             // The warps at a barrier with a count may each have their own instruction.
             let mut own = None;
-            self.check_agreement(if count == 0 { &mut gate.first } else { &mut own });
+            let first = if count == 0 { &mut gate.first } else { &mut own };
+            (0..self.warp.at_barrier.len())
+                .for_each(|index| self.check_agreement(self.warp.at_barrier[index], first));
         }
         (gate.arrived, gate.expected) = (gate.arrived + 1, count / 32);
         (gate.threads, gate.votes) =
@@ -131,21 +143,17 @@ impl Machine<'_> {
         Some(number as usize)
     }
 
-    #[inline]
-    fn check_agreement(&mut self, first: &mut Option<(usize, usize)>) {
-        for index in 0..self.warp.at_barrier.len() {
-            let group = self.warp.at_barrier[index];
-            let Action::Barrier(_, true) = self.op(group).action else { continue };
-            let (pc, thread) =
-                *first.get_or_insert((group.pc, 32 * self.warp.index + first_lane(group.mask)));
-            if pc != group.pc {
-                self.note(group, pc as u64, "reached", |machine| {
+    #[inline(never)]
+    fn check_agreement(&mut self, group: Group, first: &mut Option<(usize, usize)>) {
+        let Action::Barrier(_, true) = self.op(group).action else { return };
+        let (pc, thread) =
+            *first.get_or_insert((group.pc, 32 * self.warp.index + first_lane(group.mask)));
+        if pc != group.pc {
+            self.note(group, pc as u64, "reached", |machine| {
                     let label = format!("reached by thread {}", super::log::position(thread as u64, machine.run.launch.block));
                     let finding = Finding::new(Kind::BarrierDivergence, "threads of one block wait at different barriers")
                         .with_help("every thread that has not exited must reach the same `__syncthreads()`; move it out of the branch");
-                    Finding { locations: machine.run.kernel.locate(pc, &label), ..finding }
-                });
-            }
+                    Finding { locations: machine.run.kernel.locate(pc, &label), ..finding } });
         }
     }
 

@@ -11,7 +11,9 @@ use super::watch::Checks;
 use super::waves::Sink;
 use super::worker::{Worker, shuffle};
 use crate::lower::RESERVED_SHARED;
-use crate::simd::lanes;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::{Avx2, Avx512};
+use crate::simd::{Level, Portable, Simd, lanes};
 
 /// What the warps of a block share.
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub(super) struct Block {
     /// A bit for each warp that has not exited, and for each that waits at a barrier, by position.
     pub live: u32,
     pub waiting: u32,
+    /// Whether a barrier may have been left in use.
+    untidy: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +62,7 @@ impl Block {
             gates: Default::default(),
             live: 0,
             waiting: 0,
+            untidy: false,
         }
     }
 
@@ -65,8 +70,14 @@ impl Block {
     pub fn start(&mut self, run: &Run<'_>, index: u64) {
         let [x, y, _] = run.launch.grid.map(u64::from);
         let common = &mut self.common;
-        (common.index, common.position) =
-            (index, [index % x, index / x % y, index / x / y].map(|axis| axis as u32));
+        (common.index, common.position) = (
+            index,
+            if index < x {
+                [index as u32, 0, 0]
+            } else {
+                [index % x, index / x % y, index / x / y].map(|axis| axis as u32)
+            },
+        );
         // A second passes between launches.
         (common.clock, common.faulted) = (u64::from(run.number) * 1_000_000_000, false);
         let dynamic =
@@ -87,14 +98,34 @@ impl Block {
             shuffle(&mut self.warps, run.seed, index);
         }
         self.warps.iter_mut().for_each(|warp| warp.start(run));
-        if self.gates.iter().any(Gate::is_used) {
-            self.gates = Default::default();
+        if self.untidy {
+            (self.gates, self.untidy) = (Default::default(), false);
         }
         (self.live, self.waiting) = (u32::MAX >> (32 - self.warps.len()), 0);
     }
 
     /// Runs until every warp has exited, waits for good, or has had a turn that ended in a loop.
     pub fn run(&mut self, run: &Run<'_>, worker: &mut Worker) -> State {
+        match run.program.simd {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a program's level is one that this CPU has.
+            Simd::Avx512 => self.run_at(unsafe { Avx512::new() }, run, worker),
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            Simd::Avx2 => self.run_at(unsafe { Avx2::new() }, run, worker),
+            _ => self.run_at(Portable, run, worker),
+        }
+    }
+
+    fn run_at(&mut self, level: impl Level, run: &Run<'_>, worker: &mut Worker) -> State {
+        level.apart(
+            #[inline(always)]
+            || self.take_turns(level, run, worker),
+        )
+    }
+
+    #[inline(always)]
+    fn take_turns(&mut self, level: impl Level, run: &Run<'_>, worker: &mut Worker) -> State {
         let (mut yielded, mut stuck) = (0, 0);
         while let pending @ 1.. = self.live & !self.waiting & !yielded & !stuck {
             for position in lanes(pending) {
@@ -105,10 +136,11 @@ impl Block {
                     warp: &mut self.warps[position],
                     polled: false,
                 };
-                machine.take_turn();
+                let barrier = machine.take_turn(level);
                 machine.worker.log.ended |=
                     matches!(&machine.worker.sink, Sink::Later(trace) if trace.gives_up());
                 if machine.worker.log.ended {
+                    self.untidy = true;
                     return State::Finished;
                 }
                 let warp = &machine.warp;
@@ -120,9 +152,14 @@ impl Block {
                     }
                 } else if machine.block.faulted {
                     stuck |= 1 << position;
+                } else if let Some(number) = barrier {
+                    machine.arrive_whole(&mut self.gates[number], position);
+                    self.waiting |= 1 << position;
+                    self.open_if_complete(run, worker, number);
                 } else if !warp.yielded.is_empty() {
                     yielded |= 1 << position;
                 } else if let Some(number) = machine.arrive(&mut self.gates, position) {
+                    self.untidy = true;
                     self.waiting |= self.gates[number].waiting;
                     self.open_if_complete(run, worker, number);
                     // Producers that only arrive must not keep other blocks from their turn.
@@ -135,6 +172,7 @@ impl Block {
                 break;
             }
         }
+        self.untidy |= self.live != 0;
         match self.live {
             _ if self.common.faulted => State::Finished,
             0 => State::Finished,

@@ -5,10 +5,8 @@ use super::block::Common;
 use super::warp::{Group, Warp};
 use super::worker::Worker;
 use crate::isa::ones;
-use crate::lower::{Action, Op, Scalar, Special};
-#[cfg(target_arch = "x86_64")]
-use crate::simd::{Avx2, Avx512};
-use crate::simd::{Level, Portable, Registers, Row, Simd, first_lane, lanes, lanes_where};
+use crate::lower::{Action, Barrier, Op, Scalar, Special};
+use crate::simd::{Level, Registers, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status, profile};
 
 /// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
@@ -39,31 +37,14 @@ struct Spin {
 }
 
 impl<'a> Machine<'a> {
-    pub fn take_turn(&mut self) {
+    /// Returns the number of a barrier for the whole block, if the whole warp has come to one. Its
+    /// lanes are then left ready at the next instruction.
+    #[inline(always)]
+    pub fn take_turn(&mut self, level: impl Level) -> Option<usize> {
         while let Some(group) = self.warp.yielded.pop() {
             self.warp.schedule(group);
         }
-        match self.run.program.simd {
-            // SAFETY: a program's level is one that this CPU has.
-            #[cfg(target_arch = "x86_64")]
-            Simd::Avx512 => unsafe { self.with_avx512() },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Simd::Avx2 => unsafe { self.with_avx2() },
-            _ => self.interpret(Portable),
-        }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,popcnt")]
-    fn with_avx512(&mut self) {
-        self.interpret(Avx512::new());
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma,bmi1,popcnt")]
-    fn with_avx2(&mut self) {
-        self.interpret(Avx2::new());
+        self.interpret(level)
     }
 
     pub fn op(&self, group: Group) -> &'a Op {
@@ -81,9 +62,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn interpret(&mut self, level: impl Level) {
+    fn interpret(&mut self, level: impl Level) -> Option<usize> {
         let ops = &self.run.program.ops[..];
-        let mut spin = Spin::default();
+        let (mut spin, checked) = (Spin::default(), self.block.checks.is_some());
         while let Some(Group { mut pc, base, mut mask }) = self.warp.ready.pop() {
             let bases = self.warp.bases(self.run, base);
             // Run as far as the next group of this frame, and join it.
@@ -119,8 +100,16 @@ impl<'a> Machine<'a> {
                 let registers = unsafe { Registers::new(bases, &op.slots) };
                 // The lanes that do not go on to the next operation with this group.
                 let left = match &op.action {
-                    Action::Load(access) => self.load(level, here, access, registers),
-                    Action::Store(access) => self.store(level, here, access, registers),
+                    Action::Load(access) if checked => level.apart(
+                        #[inline(always)]
+                        || self.load::<_, true>(level, here, access, registers),
+                    ),
+                    Action::Store(access) if checked => level.apart(
+                        #[inline(always)]
+                        || self.store::<_, true>(level, here, access, registers),
+                    ),
+                    Action::Load(access) => self.load::<_, false>(level, here, access, registers),
+                    Action::Store(access) => self.store::<_, false>(level, here, access, registers),
                     &Action::Special(special) => {
                         self.special(special, registers, active);
                         0
@@ -139,14 +128,21 @@ impl<'a> Machine<'a> {
                         self.warp.schedule(Group { pc: target, ..here });
                         active
                     }
+                    Action::Barrier(Barrier::Wait, _)
+                        if active == self.warp.live && op.plain_barrier.is_some() =>
+                    {
+                        self.warp.ready.push(Group { pc, base, mask });
+                        return op.plain_barrier.map(usize::from);
+                    }
                     Action::Barrier(..) => {
                         self.warp.at_barrier.push(here);
                         active
                     }
                     Action::Exit => self.stop(active),
-                    Action::Collective(collective) => {
-                        self.collective(level, here, collective, registers)
-                    }
+                    Action::Collective(collective) => level.apart(
+                        #[inline(always)]
+                        || self.collective(level, here, collective, registers),
+                    ),
                     action => self.uncommon(action, here, registers, &mut spin),
                 };
                 if left != 0 {
@@ -156,6 +152,7 @@ impl<'a> Machine<'a> {
             }
             self.warp.schedule(Group { pc, base, mask });
         }
+        None
     }
 
     #[inline(never)]

@@ -8,6 +8,7 @@ use super::warp::{Group, Warp};
 use super::{Outcome, Run, race};
 use crate::check::Races;
 use crate::lower::Action;
+use crate::memory::host;
 use crate::module::CALLED;
 use crate::simd::first_lane;
 use crate::{Error, Finding, Kind, Location, Status};
@@ -160,6 +161,19 @@ impl Log {
         self.ended = later.ended;
     }
 
+    /// Ends the launch if the host is about to run out of memory.
+    #[inline]
+    pub fn check_room(&mut self) {
+        if let Err(Error { status, findings, .. }) = host::check(0) {
+            self.faults.extend(
+                findings
+                    .into_iter()
+                    .map(|finding| Fault { finding, ..Fault::new((0, 0), None, Some(status)) }),
+            );
+            self.ended = true;
+        }
+    }
+
     /// Ends the launch, and says who waits where.
     pub fn standstill(&mut self, run: &Run<'_>, blocks: &[Block], why: Standstill) {
         let (kind, message, help) = match why {
@@ -187,7 +201,7 @@ impl Log {
         // Each place, with its first thread and how many there are.
         let mut places: Vec<(Vec<usize>, String, u32)> = Vec::new();
         for warp in blocks.iter().flat_map(|block| &block.warps) {
-            for &group in warp.groups() {
+            for group in warp.groups() {
                 let (place, count) = (calls(run, warp, group), group.mask.count_ones());
                 match places.iter().position(|(known, ..)| *known == place) {
                     Some(known) => places[known].2 += count,
@@ -226,6 +240,10 @@ impl Log {
         let (stopping, others): (Vec<_>, Vec<_>) =
             self.faults.into_iter().partition(|fault| fault.status.is_some());
         let stopping = by_lines(stopping.into_iter().map(|fault| fault.locate(run)));
+        if let Some(layout) = &run.layout {
+            // Of the races on one pair of lines, the first describes all, and two writes say most.
+            self.races.found.sort_by_key(|race| !layout.writes(race.earlier & race.later));
+        }
         let races = run.layout.iter().flat_map(|layout| {
             self.races.found.iter().map(|found| race::describe(run, layout, found))
         });

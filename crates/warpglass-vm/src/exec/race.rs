@@ -3,7 +3,7 @@
 use super::Run;
 use super::log::position;
 use crate::check::{Layout, Race, Record, Verdict};
-use crate::lower::Strength;
+use crate::lower::{Action, Op, Role, Strength};
 use crate::memory::SHARED_BASE;
 use crate::{Finding, Kind, Location};
 
@@ -38,7 +38,7 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
         None => run
             .heap
             .find(address)
-            .map(|(allocation, _)| (allocation.object().name, address - allocation.address)),
+            .map(|(allocation, _)| (allocation.object().sized(), address - allocation.address)),
     };
     let (name, offset) = object.unwrap_or_else(|| ("memory".to_owned(), 0));
     let (other_block, apart) =
@@ -56,23 +56,47 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
     let sides = [later, earlier].map(|record| side(run, layout, record, other_block));
     let [second, first] =
         [0, 1].map(|index| sides[index].last().map_or(0, |outermost| outermost.line));
-    let between = match first.cmp(&second) {
-        std::cmp::Ordering::Equal => "between them".to_owned(),
-        _ => format!("between lines {} and {}", first.min(second), first.max(second)),
+    let [low, high] =
+        [layout.op(earlier).min(layout.op(later)), layout.op(earlier).max(layout.op(later))];
+    let is_sync = |op: &Op| {
+        matches!(&op.action, Action::Barrier(..))
+            || matches!(&op.action, Action::Collective(sync) if sync.role == Role::Sync && apart < 32)
     };
-    let fence = if other_block { "`__threadfence()`" } else { "`__threadfence_block()`" };
+    let in_loop = run.program.ops[high..]
+        .iter()
+        .any(|op| op.action.targets().iter().any(|&target| target <= low));
+    // With a barrier on the way down, they can only meet by way of a loop, which may be unrolled.
+    let goes_round = run.program.ops[low..high].iter().any(is_sync) && in_loop;
+    let (upper, lower) = if low == layout.op(earlier) { (first, second) } else { (second, first) };
+    let place = match upper.cmp(&lower) {
+        _ if goes_round || upper > lower => {
+            format!("after line {}, before the next round of the loop", upper.max(lower))
+        }
+        std::cmp::Ordering::Equal => "between the two".to_owned(),
+        _ => format!("between lines {upper} and {lower}"),
+    };
+    let fence = if other_block {
+        "`__threadfence()`, as a fence for one block is not enough"
+    } else {
+        "`__threadfence_block()`"
+    };
     let both_write = layout.writes(earlier) && layout.writes(later);
     let help = match verdict {
         Verdict::Scope => "an atomic of block scope is not atomic for other blocks; use the device's scope, as `atomicAdd` has".to_owned(),
         Verdict::InFlight => "wait for the copy in the thread that started it (`__pipeline_wait_prior`), then synchronise the threads that use it".to_owned(),
         Verdict::PlainRead => "an ordinary read can see a stale value; read it atomically, or after a barrier or the end of the kernel".to_owned(),
         Verdict::PlainUnlock => "free the lock, or set the flag, with an atomic such as `atomicExch`".to_owned(),
-        Verdict::NoRelease => format!("a flag or lock seems to order the two, but a fence is missing: add {fence} after line {first}, before the flag is set, and one after it is read"),
-        Verdict::NoAcquire => format!("a flag or lock orders the two, but a fence is missing: add {fence} after the flag is read, before line {second}"),
-        _ if first == second && (both_write || other_block) => "if threads are meant to share it, update it with an atomic such as `atomicAdd`; otherwise check the index".to_owned(),
+        Verdict::NoRelease => format!("a flag or lock seems to stand between the two, but a fence is missing: after line {first} and before the flag is set, add {fence}. If another thread sets it, a barrier must come first"),
+        Verdict::NoAcquire => format!("a flag or lock stands between the two, but a fence is missing: after the flag is read and before line {second}, add {fence}. If another thread reads it, a barrier must follow"),
+        Verdict::Uncovered => format!("the blocks share a flag or lock, but it can be set before line {first} has run; add `__syncthreads()` before the fence and the flag"),
+        Verdict::Volatile if other_block => "`volatile` does not order accesses; wait for a flag in a loop, with fences, or use atomics".to_owned(),
+        _ if first == second && (both_write || other_block) => {
+            "if threads are meant to share it, update it with an atomic such as `atomicAdd`; otherwise check the index".to_owned()
+        }
         _ if other_block => "nothing orders two blocks; use atomics, split the kernel in two, or launch it cooperatively and use `grid.sync()`".to_owned(),
-        _ if apart < 32 => format!("a warp's lanes do not run in step, and `volatile` does not make them; add `__syncwarp()` {between}"),
-        _ => format!("no barrier separates the two; add `__syncthreads()` {between}"),
+        Verdict::Volatile if apart < 32 => format!("a warp's lanes do not run in step, and `volatile` does not make them; add `__syncwarp()` {place}"),
+        _ if apart < 32 => format!("a warp's lanes do not run in step; add `__syncwarp()` {place}"),
+        _ => format!("no barrier separates the two; add `__syncthreads()` {place}"),
     };
     let finding =
         Finding::new(Kind::DataRace, format!("{name} is {now} while {who} may still be {then} it"))

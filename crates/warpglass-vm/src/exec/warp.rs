@@ -42,6 +42,8 @@ pub(super) struct Warp {
     pub live: u32,
     /// Groups that can run, the next one last.
     pub ready: Vec<Group>,
+    /// Whether its one ready group has yet to be let through the barrier just before it.
+    pub past_barrier: bool,
     /// Groups that gave up their turn in a loop.
     pub yielded: Vec<Group>,
     /// Groups at an instruction that waits for other lanes of the warp.
@@ -73,6 +75,7 @@ impl Warp {
     }
 
     /// Puts every lane at the start of the kernel.
+    #[inline(always)]
     pub fn start(&mut self, run: &Run<'_>) {
         self.live = ALL >> (32 * (self.index as u32 + 1)).saturating_sub(run.launch.threads());
         for groups in
@@ -86,15 +89,25 @@ impl Warp {
         }
         self.stacks.clear();
         self.poison.reset();
-        self.may_signal = 0;
+        (self.may_signal, self.past_barrier) = (0, false);
     }
 
     /// Makes a group ready, joining it to one at the same place.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, group: Group) {
-        if group.mask == 0 {
-            return;
+        match self.ready.last_mut() {
+            _ if group.mask == 0 => {}
+            Some(next) if (next.base, next.pc) == (group.base, group.pc) => next.mask |= group.mask,
+            Some(next) if next.base != group.base || next.pc < group.pc => {
+                self.insert(group.pc, group.base, group.mask)
+            }
+            _ => self.ready.push(group),
         }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, pc: usize, base: u32, mask: u32) {
+        let group = Group { pc, base, mask };
         let later = |other: &Group| {
             other.base < group.base || (other.base == group.base && other.pc >= group.pc)
         };
@@ -121,8 +134,13 @@ impl Warp {
         Some(Group { pc, base: group.base - run.program.ops[pc].frame, ..group })
     }
 
-    /// Every group, wherever it waits.
-    pub fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.ready.iter().chain(&self.yielded).chain(&self.at_collective).chain(&self.at_barrier)
+    /// Every group, at the instruction where it waits, between turns.
+    pub fn groups(&self) -> impl Iterator<Item = Group> {
+        let past_barrier = self
+            .ready
+            .iter()
+            .map(|&group| Group { pc: group.pc - usize::from(self.past_barrier), ..group });
+        past_barrier
+            .chain(self.yielded.iter().chain(&self.at_collective).chain(&self.at_barrier).copied())
     }
 }

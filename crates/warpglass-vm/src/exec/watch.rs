@@ -14,7 +14,7 @@ use crate::check::{
     self, Bits, Detector, LINE, Layout, Order, Record, Released, Shades, SharedShadow, line_mask,
 };
 use crate::lower::{Access, CopyGroup, Scope, Strength};
-use crate::simd::{Row, first_lane, lanes};
+use crate::simd::{Level, Pattern, Portable, Row, first_lane, lanes};
 
 /// What the checks know of one block.
 pub(super) struct Checks {
@@ -38,6 +38,7 @@ struct Copy {
 }
 
 /// The lanes of one access that fall in one variable.
+#[derive(Clone, Copy)]
 pub(super) struct Reached<'r> {
     pub span: Span,
     pub mask: u32,
@@ -45,8 +46,8 @@ pub(super) struct Reached<'r> {
     pub low: &'r Row,
     pub origin: u32,
     pub start: u64,
-    /// Whether each lane's element is known to follow that of the lane before.
-    pub in_order: bool,
+    /// The first lane's word of `low`, less `origin`.
+    pub leader: u32,
 }
 
 /// Consecutive lanes whose elements follow each other within one line.
@@ -118,7 +119,7 @@ impl<'r> Reached<'r> {
             low: &Self::ZEROS,
             origin: 0,
             start: address - span.address,
-            in_order: true,
+            leader: 0,
         }
     }
 
@@ -127,25 +128,40 @@ impl<'r> Reached<'r> {
         self.start + u64::from(self.low.0[lane].wrapping_sub(self.origin))
     }
 
+    fn flags(&self) -> u64 {
+        lanes(self.mask)
+            .fold(0, |flags, lane| flags | check::flag(self.span.address + self.offset(lane)))
+    }
+
+    /// The lanes whose elements are not `step` bytes on for each lane after the first.
     #[inline(always)]
-    fn cut(&self, access: &Access, mut mask: u32, pieces: &mut Vec<Piece>) {
+    fn misfits(&self, level: impl Level, step: u32) -> u32 {
+        let origin =
+            self.origin.wrapping_add(self.leader).wrapping_sub(step * first_lane(self.mask) as u32);
+        level.misfits(self.low, Pattern::exactly(origin, step)) & self.mask
+    }
+
+    /// Cuts the access into pieces. Of many lanes that read one address, two are as many as are kept.
+    #[inline(always)]
+    fn cut(&self, level: impl Level, access: &Access, reads: bool, pieces: &mut Vec<Piece>) {
         pieces.clear();
-        let shift = access.bytes.ilog2();
+        let (mut mask, shift) = (self.mask, access.bytes.ilog2());
         if !access.is_whole() {
-            return self.cut_used(access, mask, pieces);
+            return { *self }.cut_used(access, mask, pieces);
         }
-        while mask != 0 {
+        let apart = self.span.space == Space::Local || mask & (mask - 1) == 0;
+        let mut breaks = if apart { !0 } else { self.misfits(level, access.bytes.into()) };
+        let mut offset = self.start + u64::from(self.leader);
+        if breaks != 0 && !apart {
+            if reads && self.misfits(level, 0) == 0 {
+                mask = 1 << first_lane(mask) | 1 << mask.ilog2();
+            }
+            breaks = self.low.breaks(level, 1 << shift);
+        }
+        loop {
             let lane = first_lane(mask);
-            let (offset, active) = (self.offset(lane), (mask >> lane).trailing_ones() as usize);
-            let room = (LINE - self.span.bit(offset, lane) % LINE) as usize >> shift;
-            let follows = |step: &usize| {
-                self.low.0[lane + step] == self.low.0[lane].wrapping_add((*step as u32) << shift)
-            };
-            let count = match self.span.space {
-                Space::Local => 1,
-                _ if self.in_order => active.min(room),
-                _ => (0..active.min(room)).take_while(follows).count(),
-            };
+            let room = (LINE - self.span.bit(offset, lane) % LINE) as u32 >> shift;
+            let count = ((mask & !breaks) >> lane | 1).trailing_ones().min(room);
             pieces.push(Piece {
                 lane: lane as u8,
                 shift: shift as u8,
@@ -153,6 +169,10 @@ impl<'r> Reached<'r> {
                 offset,
             });
             mask &= !(u32::MAX >> (32 - count) << lane);
+            if mask == 0 {
+                break;
+            }
+            offset = self.offset(first_lane(mask));
         }
     }
 
@@ -196,7 +216,7 @@ impl Machine<'_> {
 
     /// Looks for races with the pieces that have been cut.
     #[inline(always)]
-    fn check_pieces(&mut self, span: &Span, record: Record, changed: u32) {
+    fn check_pieces(&mut self, level: impl Level, span: &Span, record: Record, changed: u32) {
         let (variable, Some(checks), Some(layout)) =
             (self.variable(span), self.block.checks.as_deref_mut(), &self.run.layout)
         else {
@@ -216,7 +236,7 @@ impl Machine<'_> {
                 (Space::Shared, _) => {
                     let detector =
                         &mut Detector { layout, program, view, races: &mut worker.log.races };
-                    checks.shared.variable(variable).access(offset as usize, &run, detector);
+                    checks.shared.variable(variable).access(level, offset as usize, &run, detector);
                 }
                 (Space::Global, Sink::Now(shadow)) => shadow.access(&run, layout, program, view),
                 (Space::Global, Sink::Later(trace)) => trace.runs.push((run, view.clone())),
@@ -226,14 +246,20 @@ impl Machine<'_> {
     }
 
     /// Checks a read for races, and says whether any of its bytes is not initialised.
-    #[inline(never)]
-    pub fn watch_read(&mut self, here: Group, access: &Access, reached: &Reached<'_>) -> bool {
+    #[inline(always)]
+    pub fn watch_read(
+        &mut self,
+        level: impl Level,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+    ) -> bool {
         let span = &reached.span;
         if matches!(span.space, Space::Const | Space::Param) {
             return false;
         }
         if access.polls {
-            self.observe(access, reached);
+            self.observe(access, &{ *reached });
         }
         let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
             return false;
@@ -255,34 +281,37 @@ impl Machine<'_> {
                 return false;
             }
         }
-        // Of many lanes that read one address, two are as many as are kept.
-        let ends = 1 << first_lane(reached.mask) | 1 << reached.mask.ilog2();
-        let uniform = || {
-            lanes(reached.mask).all(|lane| reached.low.0[lane] == reached.low.0[first_lane(ends)])
-        };
-        let mask = if !reached.in_order && span.space != Space::Local && uniform() {
-            ends
-        } else {
-            reached.mask
-        };
-        reached.cut(access, mask, &mut self.worker.pieces);
+        reached.cut(level, access, true, &mut self.worker.pieces);
         if !listed {
-            self.check_pieces(span, record, 0);
+            self.check_pieces(level, span, record, 0);
         }
-        span.bits().is_some_and(|bits| {
-            self.worker
-                .pieces
-                .iter()
-                .map(|piece| piece.line(span))
-                .any(|(line, mask)| bits.missing(line, mask) != 0)
-        })
+        let Some(bits) = span.bits() else { return false };
+        let mut missing = false;
+        for piece in &self.worker.pieces {
+            let (line, mask) = piece.line(span);
+            missing |= bits.missing(line, mask) != 0;
+        }
+        missing
+    }
+
+    #[inline(always)]
+    pub fn watch_load(
+        &mut self,
+        level: impl Level,
+        here: Group,
+        access: &Access,
+        reached: &Reached<'_>,
+    ) {
+        if self.watch_read(level, here, access, reached) {
+            self.load_poison(here, access, &{ *reached });
+        }
     }
 
     /// Comes before the bytes change.
-    #[inline(never)]
-    pub fn before_write(&mut self, access: &Access, reached: &Reached<'_>) {
+    #[inline(always)]
+    pub fn before_write(&mut self, level: impl Level, access: &Access, reached: &Reached<'_>) {
         let worker = &mut *self.worker;
-        reached.cut(access, reached.mask, &mut worker.pieces);
+        reached.cut(level, access, false, &mut worker.pieces);
         if let (Space::Global, Sink::Later(trace)) = (reached.span.space, &mut worker.sink) {
             let places = worker
                 .pieces
@@ -294,9 +323,10 @@ impl Machine<'_> {
     }
 
     /// Checks the write that `before_write` was told of, and marks its bytes as initialised.
-    #[inline(never)]
+    #[inline(always)]
     pub fn after_write(
         &mut self,
+        level: impl Level,
         here: Group,
         access: &Access,
         reached: &Reached<'_>,
@@ -305,10 +335,18 @@ impl Machine<'_> {
         let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
             return;
         };
-        self.check_pieces(&reached.span, self.record(checks, layout, here.pc, true), changed);
+        self.check_pieces(
+            level,
+            &reached.span,
+            self.record(checks, layout, here.pc, true),
+            changed,
+        );
         self.mark_written(&reached.span);
         if access.strength != Strength::Weak || self.warp.may_signal > 0 {
-            self.publish(access, reached);
+            self.publish(access, &{ *reached });
+        }
+        if self.warp.poison.any() {
+            self.store_poison(here, access, &{ *reached });
         }
     }
 
@@ -353,17 +391,18 @@ impl Machine<'_> {
             return;
         };
         let record = self.record(checks, layout, here.pc, wrote);
-        reached.cut(access, reached.mask, &mut self.worker.pieces);
-        self.check_pieces(&reached.span, record, !0);
+        reached.cut(Portable, access, false, &mut self.worker.pieces);
+        self.check_pieces(Portable, &reached.span, record, !0);
         if wrote {
             self.publish(access, reached);
         }
     }
 
+    #[inline(never)]
     fn observe(&mut self, access: &Access, reached: &Reached<'_>) {
         let Some(Checks { order, released, .. }) = self.block.checks.as_deref_mut() else { return };
         if access.steers {
-            order.steer(self.warp.index);
+            order.steer(reached.flags());
         }
         let table =
             if reached.span.space == Space::Shared { &*released } else { &self.worker.released };
@@ -381,6 +420,7 @@ impl Machine<'_> {
 
     /// Many programs set a flag or free a lock with a plain store, so the first few after a fence
     /// publish too. The store itself can still be reported.
+    #[inline(never)]
     fn publish(&mut self, access: &Access, reached: &Reached<'_>) {
         let Some(Checks { order, released, .. }) = self.block.checks.as_deref_mut() else { return };
         let table = match reached.span.space {
@@ -391,10 +431,10 @@ impl Machine<'_> {
         if access.strength == Strength::Weak {
             self.warp.may_signal -= 1;
         } else if self.run.program.steers {
-            order.signal();
+            let signals = order.signal(reached.flags());
             if let (Space::Global, Sink::Now(shadow)) = (reached.span.space, &mut self.worker.sink)
             {
-                shadow.signal(self.block.index, order.time);
+                shadow.signal(self.block.index, signals);
             }
         }
         for lane in
@@ -427,8 +467,8 @@ impl Machine<'_> {
             layout.in_flight(self.record(checks, layout, here.pc, true)),
             first_lane(reached.mask),
         );
-        reached.cut(access, reached.mask, &mut self.worker.pieces);
-        self.check_pieces(&reached.span, record, if changed { !0 } else { 0 });
+        reached.cut(Portable, access, false, &mut self.worker.pieces);
+        self.check_pieces(Portable, &reached.span, record, if changed { !0 } else { 0 });
         self.mark_written(&reached.span);
         let (variable, Some(checks)) = (self.variable(&reached.span), &mut self.block.checks)
         else {

@@ -37,6 +37,7 @@ pub(super) struct Worker {
     pub pieces: Vec<Piece>,
     /// The operation and address of the last origin of poison, and its index.
     pub last_origin: ((usize, u64), u32),
+    rounds: u64,
     rows: Vec<Row>,
     spare: Vec<Block>,
 }
@@ -92,6 +93,7 @@ impl Worker {
             recent: [Span::EMPTY; 64],
             progressed: false,
             watches_host: false,
+            rounds: 0,
             rows: Vec::new(),
             spare: Vec::new(),
         }
@@ -129,6 +131,10 @@ impl Worker {
             let admitted = blocks.len();
             (self.progressed, self.watches_host) = (admitted > before, false);
             self.round(run, &mut blocks);
+            self.rounds += 1;
+            if self.rounds.is_multiple_of(16) {
+                self.log.check_room();
+            }
 
             if capacity > 1 && blocks.len() < admitted {
                 (run.progress)(indices.start - blocks.len() as u64);

@@ -28,6 +28,8 @@ pub(crate) struct Op {
     pub frame: u32,
     /// Whether it only moves bits about.
     pub copies: bool,
+    /// The number of a barrier for the whole block, if that is a constant.
+    pub plain_barrier: Option<u8>,
 }
 
 /// A function in a program.
@@ -226,6 +228,17 @@ impl Linker {
                 Action::Wide(wide) => Some(wide),
                 _ => None,
             };
+            let plain_barrier = match (&action, &operands[..]) {
+                (
+                    Action::Barrier(..),
+                    &[
+                        Value::Constant(Constant::Word(number @ 0..16)),
+                        Value::Constant(Constant::Word(0)),
+                        _,
+                    ],
+                ) => Some(number as u8),
+                _ => None,
+            };
             let slots = Slots {
                 results: results
                     .into_iter()
@@ -236,7 +249,15 @@ impl Linker {
             let guard = guard
                 .map(|(value, negated)| (self.slot(value, &rows), if negated { !0 } else { 0 }));
             let handler = wide.map(|wide| (wide.handler(self.program.simd), wide.mode));
-            self.program.ops.push(Op { handler, guard, slots, action, frame, copies });
+            self.program.ops.push(Op {
+                handler,
+                guard,
+                slots,
+                action,
+                frame,
+                copies,
+                plain_barrier,
+            });
             self.program.origins.push((function, origin));
         }
         self.program.communicates |= routine.communicates;

@@ -7,6 +7,10 @@ use std::ptr::NonNull;
 /// can allocate as much as the real device has.
 const MAP_FROM: usize = 64 << 10;
 
+/// Sizes that get huge pages, which are faster to fill and to walk. Larger allocations are often
+/// touched only here and there.
+const HUGE: std::ops::Range<usize> = 4 << 20..2 << 30;
+
 /// Zeroed bytes, aligned for any access that a kernel can make. They reach to a multiple of 16, for
 /// loads that the compiler has widened.
 #[derive(Debug)]
@@ -47,6 +51,10 @@ impl Backing {
                 0,
             )
         };
+        if HUGE.contains(&bytes) && start != libc::MAP_FAILED {
+            // SAFETY: this only advises the system about the new mapping.
+            unsafe { libc::madvise(start, length, libc::MADV_HUGEPAGE) };
+        }
         NonNull::new(start.cast())
             .filter(|_| start != libc::MAP_FAILED)
             .map(|start| Self::Mapped(start, length))

@@ -20,7 +20,13 @@ impl Simd {
         #[cfg(target_arch = "x86_64")]
         {
             use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("fma") && has!("bmi1") && has!("popcnt") {
+            if has!("avx2")
+                && has!("fma")
+                && has!("bmi1")
+                && has!("bmi2")
+                && has!("lzcnt")
+                && has!("popcnt")
+            {
                 let wide =
                     has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
                 return if wide { Self::Avx512 } else { Self::Avx2 };
@@ -61,6 +67,15 @@ impl Pattern {
 
 /// A value of a type that implements this is proof that the CPU has its instructions.
 pub(crate) trait Level: Copy {
+    /// Whether `pick` is as fast as a plain load.
+    const PICKS: bool = false;
+
+    /// Runs `work`, which must be marked to be inlined, as a function of its own that is compiled
+    /// for these instructions.
+    #[inline(never)]
+    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
     /// The mask of the lanes that are not zero.
     #[inline(always)]
     fn nonzero(self, row: &Row) -> u32 {

@@ -13,8 +13,10 @@ pub(crate) struct Avx2(());
 pub(crate) struct Avx512(());
 
 impl Avx2 {
-    #[target_feature(enable = "avx2")]
-    pub fn new() -> Self {
+    /// # Safety
+    ///
+    /// [`Simd::detect`](super::Simd::detect) must give at least this level.
+    pub unsafe fn new() -> Self {
         Self(())
     }
 
@@ -32,6 +34,17 @@ impl Avx2 {
 
 // AVX2's gather is no faster than plain loads on many CPUs, so it keeps the default.
 impl Level for Avx2 {
+    #[inline(always)]
+    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        #[inline(never)]
+        fn run<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: see the top of the file.
+        unsafe { run(work) }
+    }
+
     #[inline(always)]
     fn nonzero(self, row: &Row) -> u32 {
         // SAFETY: see the top of the file.
@@ -61,8 +74,10 @@ impl Level for Avx2 {
 }
 
 impl Avx512 {
-    #[target_feature(enable = "avx512f")]
-    pub fn new() -> Self {
+    /// # Safety
+    ///
+    /// [`Simd::detect`](super::Simd::detect) must give this level.
+    pub unsafe fn new() -> Self {
         Self(())
     }
 
@@ -84,6 +99,19 @@ impl Avx512 {
 }
 
 impl Level for Avx512 {
+    const PICKS: bool = true;
+
+    #[inline(always)]
+    fn apart<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+        #[inline(never)]
+        fn run<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: see the top of the file.
+        unsafe { run(work) }
+    }
+
     #[inline(always)]
     fn nonzero(self, row: &Row) -> u32 {
         self.misfits(row, Pattern::exactly(0, 0))

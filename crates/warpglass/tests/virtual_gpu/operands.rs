@@ -29,7 +29,7 @@ fn ones(bits: u32) -> u64 {
 /// The value of a form's operand number `position` in one case.
 pub fn operand(class: &str, position: usize, case: usize) -> u64 {
     let random = mix((position * CASES + case) as u64);
-    let edge = (case < EDGES * EDGES).then(|| match position {
+    let edge = (case < EDGES * EDGES).then_some(match position {
         0 => case / EDGES,
         1 => case % EDGES,
         _ => random as usize % EDGES,
@@ -55,7 +55,7 @@ fn value(class: &str, edge: Option<usize>, style: usize, random: u64) -> u64 {
     };
     match (class, format(class.trim_start_matches('x'))) {
         ("pred", _) => edge.map_or(random, |edge| edge as u64) & 1,
-        ("n", _) => edge.map_or(random % 72, |edge| count(edge)),
+        ("n", _) => edge.map_or(random % 72, count),
         (_, Some(format)) if class.starts_with('x') => {
             float(format, Some(edge.unwrap_or(random as usize) % 6), style, random)
         }
