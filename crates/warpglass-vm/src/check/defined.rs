@@ -30,7 +30,8 @@ impl Bits<'_> {
     /// Those of the bytes of `mask` in a line that are not initialised.
     #[inline(always)]
     pub fn missing(self, line: u64, mask: u128) -> u128 {
-        let [low, high] = [0, 1].map(|half| self.0[2 * line as usize + half].load(Relaxed));
+        let (low, high) =
+            (self.0[2 * line as usize].load(Relaxed), self.0[2 * line as usize + 1].load(Relaxed));
         mask & !(u128::from(high) << 64 | u128::from(low))
     }
 

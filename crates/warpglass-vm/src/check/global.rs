@@ -10,6 +10,7 @@ use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
+use crate::simd::prefetch;
 
 const RUNS: usize = 3;
 const PAGE: u64 = 128;
@@ -133,8 +134,8 @@ impl Line {
         }
         if count == RUNS {
             // Give up a read whose bytes the others cover, the newest first.
-            let all = [0, 1, 2].map(|index| (self.records[index], self.extents[index].mask()));
-            let all = [all[0], all[1], all[2], (record, new.mask())];
+            let old = |index: usize| (self.records[index], self.extents[index].mask());
+            let all = [old(0), old(1), old(2), (record, new.mask())];
             let others = |index| {
                 (0..=RUNS)
                     .filter(|&other| other != index)
@@ -172,11 +173,16 @@ impl GlobalShadow {
         }
         let line = &mut self.pages[self.recent[slot].1][(run.address / LINE % PAGE) as usize];
         let detector = &mut Detector { layout, program, view, races: &mut self.races };
+        prefetch(std::ptr::from_ref(line).wrapping_add(8).cast());
         let start = (run.address % LINE) as u8;
         if let Some(index) = line.cells.checked_sub(1) {
             return self.cells[index as usize].access(LINE as usize, start.into(), run, detector);
         }
         let new = Extent { start, end: start + run.bytes, shift: run.shift };
+        if line.count == 0 {
+            (line.records[0], line.extents[0], line.count) = (run.record, new, 1);
+            return;
+        }
         line.check(run, new, detector);
         if !line.keep(run.record, new, layout) {
             let mut cells = Cells::default();

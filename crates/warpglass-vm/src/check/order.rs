@@ -129,7 +129,10 @@ impl Order {
 
     pub fn start(&mut self, block: u64) {
         (self.block, self.time) = (block, 0);
-        self.warps.fill_with(Warp::default);
+        for Warp { view, fences } in &mut self.warps {
+            *view = View::default();
+            fences.iter_mut().for_each(Vec::clear);
+        }
     }
 
     #[inline(always)]
@@ -202,9 +205,9 @@ impl Order {
         self.pool(warps, brought);
     }
 
-    /// `__syncwarp` of the lanes of `mask`, which are all that are left if `whole`.
-    pub fn sync_lanes(&mut self, warp: usize, mask: u32, whole: bool) {
-        if whole {
+    /// `__syncwarp` of the lanes of `mask`.
+    pub fn sync_lanes(&mut self, warp: usize, mask: u32) {
+        if mask == ALL {
             return self.leave(1 << warp, &Clock::default());
         }
         let time = self.tick();

@@ -101,7 +101,8 @@ impl Detector<'_> {
 
     fn verdict(&self, earlier: Record, later: Record, changed: bool) -> Option<Verdict> {
         let layout = self.layout;
-        let [first, second] = [earlier, later].map(|record| self.program.access(layout, record));
+        let (first, second) =
+            (self.program.access(layout, earlier), self.program.access(layout, later));
         let sides = [(first?, layout.writes(earlier)), (second?, layout.writes(later))];
         let all = |test: fn(&Access, bool) -> bool| {
             sides.iter().all(|&(access, writes)| test(access, writes))

@@ -26,7 +26,7 @@ const AHEAD: usize = 2048;
 /// The variable that a warp's first active lane falls in, seen from the low words of the lanes'
 /// addresses. Their high words are all the same.
 #[derive(Clone, Copy)]
-struct Target {
+pub(super) struct Target {
     /// The low words that are in bounds and aligned.
     valid: Pattern,
     /// The host address that `valid.origin` stands for.
@@ -35,10 +35,25 @@ struct Target {
     stride: u32,
     /// The first active lane's low word, less `valid.origin`. It is valid.
     leader: u32,
+    /// The high word of the addresses, if they have 64 bits.
+    high: Option<u32>,
     span: Span,
 }
 
+// SAFETY: its pointers are into its own block's storage, which moves with it, or into allocations that
+// every thread of the launch may use.
+unsafe impl Send for Target {}
+
 impl Target {
+    pub const NONE: Self = Self {
+        valid: Pattern { origin: 0, step: 0, room: 0, odd: 0 },
+        start: std::ptr::null_mut(),
+        stride: 0,
+        leader: 0,
+        high: None,
+        span: Span::EMPTY,
+    };
+
     /// The host address for a lane whose low word is valid.
     #[inline(always)]
     fn at(&self, low: u32, lane: usize) -> *mut u8 {
@@ -139,57 +154,82 @@ unsafe fn write(start: *mut u8, access: &Access, word: usize, value: u32) -> boo
 }
 
 impl Machine<'_> {
+    /// An operation mostly reaches the same variable as last time, so the block remembers that.
     #[inline(always)]
     fn target(
         &mut self,
         level: impl Level,
+        pc: usize,
         mask: u32,
         access: &Access,
         registers: Registers<'_>,
         verb: Verb,
     ) -> Option<Target> {
-        let first = first_lane(mask);
-        // Each lane's generic address is `base` plus the 32-bit sum of its low word and `offset`.
-        let (base, offset) = match self.window_base(access.space) {
-            Some(base) => (base, access.offset as u32),
-            None => {
-                let high = registers.word(1, first);
-                if level.misfits(&registers.get(1), Pattern::exactly(high, 0)) & mask != 0 {
-                    return None;
-                }
-                ((u64::from(high) << 32).wrapping_add_signed(access.offset), 0)
+        let (first, slot) = (first_lane(mask), pc & (self.block.targets.len() - 1));
+        let (low, (known, target)) = (registers.word(0, first), &self.block.targets[slot]);
+        let leader = low.wrapping_sub(target.valid.origin);
+        if *known != pc
+            || leader > target.valid.room
+            || leader & target.valid.odd != 0
+            || target.high.is_some_and(|high| high != registers.word(1, first))
+        {
+            self.find_target(pc, slot, access, [low, registers.word(1, first)], first, verb)?;
+        }
+        let target = self.block.targets[slot].1;
+        let leader = low.wrapping_sub(target.valid.origin);
+        if let Some(high) = target.high {
+            if level.misfits(&registers.get(1), Pattern::exactly(high, 0)) & mask != 0 {
+                return None;
             }
+            prefetch(target.start.wrapping_add(leader as usize + AHEAD));
+        }
+        if access.polls {
+            self.note_poll(target.span.on_host);
+        }
+        Some(Target { leader, ..target })
+    }
+
+    /// What `target` has just found for an operation, but for its leader.
+    #[inline(always)]
+    fn last_target(&self, pc: usize) -> &Target {
+        &self.block.targets[pc & (self.block.targets.len() - 1)].1
+    }
+
+    /// Fills a slot with the variable that one lane's address is in.
+    #[inline(never)]
+    fn find_target(
+        &mut self,
+        pc: usize,
+        slot: usize,
+        access: &Access,
+        [low, high]: [u32; 2],
+        lane: usize,
+        verb: Verb,
+    ) -> Option<()> {
+        // Each lane's generic address is `base` plus the 32-bit sum of its low word and `offset`.
+        let (base, offset, high) = match self.window_base(access.space) {
+            Some(base) => (base, access.offset as u32, None),
+            None => ((u64::from(high) << 32).wrapping_add_signed(access.offset), 0, Some(high)),
         };
-        let (sum, odd) =
-            (registers.word(0, first).wrapping_add(offset), u32::from(access.bytes) - 1);
+        let (sum, odd) = (low.wrapping_add(offset), u32::from(access.bytes) - 1);
         let address = base.wrapping_add(sum.into());
         let span = self
-            .span(access.space, address, first)
+            .span(access.space, address, lane)
             .filter(|span| span.allows(verb) && address as u32 & odd == 0)?;
-        // How far the other lanes can be from the first, within the variable and within 32 bits.
+        // How far the other lanes can be from this one, within the variable and within 32 bits.
         let position = address.wrapping_sub(span.address);
         let after =
             span.bytes.checked_sub(access.needed.into())?.checked_sub(position)?.min((!sum).into())
                 as u32;
         let before = position.min(sum.into()) as u32 & !odd;
-        if access.polls {
-            self.note_poll(span.on_host);
-        }
-        if span.space == Space::Global {
-            prefetch(span.host.wrapping_add(position as usize + AHEAD));
-        }
-        Some(Target {
-            valid: Pattern {
-                origin: sum.wrapping_sub(offset).wrapping_sub(before),
-                step: 0,
-                room: before + after,
-                odd,
-            },
-            start: span.host.wrapping_add((position - u64::from(before)) as usize),
-            stride: span.stride?,
-            leader: before,
-            span,
-        })
+        let valid =
+            Pattern { origin: low.wrapping_sub(before), step: 0, room: before + after, odd };
+        let start = span.host.wrapping_add((position - u64::from(before)) as usize);
+        // Each warp has its own locals, so those are not remembered.
+        let known = if span.space == Space::Local { 0 } else { pc };
+        self.block.targets[slot] =
+            (known, Target { valid, start, stride: span.stride?, leader: before, high, span });
+        Some(())
     }
 
     pub fn note_poll(&mut self, on_host: bool) {
@@ -206,9 +246,11 @@ impl Machine<'_> {
         access: &Access,
         registers: Registers<'_>,
     ) -> u32 {
-        let mask = here.mask;
-        let Some(target) = self.target(level, mask, access, registers, Verb::Read) else {
-            return self.lane_by_lane(here, access, registers, Verb::Read);
+        let Group { pc, base, mask } = here;
+        // Making it anew for each call that is not inlined keeps it in registers.
+        let here = move || Group { pc, base, mask };
+        let Some(target) = self.target(level, pc, mask, access, registers, Verb::Read) else {
+            return self.lane_by_lane(here(), access, Verb::Read);
         };
         let low = registers.get(0);
         let near = if L::PICKS && access.bytes == 4 {
@@ -218,10 +260,21 @@ impl Machine<'_> {
         };
         let row = if near.is_none() { target.row(level, access, &low, mask) } else { None };
         if near.is_none() && row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
-            return self.lane_by_lane(here, access, registers, Verb::Read);
+            return self.lane_by_lane(here(), access, Verb::Read);
         }
-        if CHECKED {
-            self.watch_load(level, here, access, &target.reached(&low, mask));
+        if CHECKED && !self.list_read(pc, access, &target.reached(&low, mask)) {
+            let leader = target.leader;
+            let machine = &mut *self;
+            level.apart(
+                #[inline(always)]
+                move || {
+                    let (low, target) = (
+                        machine.registers(here()).get(0),
+                        Target { leader, ..*machine.last_target(pc) },
+                    );
+                    machine.watch_load(level, here(), access, &target.reached(&low, mask));
+                },
+            );
         }
         // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near` or `row`.
         unsafe {
@@ -232,7 +285,22 @@ impl Machine<'_> {
                 }
                 _ => level.apart(
                     #[inline(always)]
-                    move || target.gather(level, &registers.get(0), mask, access, registers),
+                    move || {
+                        let (registers, target) = (self.registers(here()), self.last_target(pc));
+                        Target {
+                            leader: registers
+                                .word(0, first_lane(mask))
+                                .wrapping_sub(target.valid.origin),
+                            ..*target
+                        }
+                        .gather(
+                            level,
+                            &registers.get(0),
+                            mask,
+                            access,
+                            registers,
+                        );
+                    },
                 ),
             }
         }
@@ -247,16 +315,18 @@ impl Machine<'_> {
         access: &Access,
         registers: Registers<'_>,
     ) -> u32 {
+        let Group { pc, base, mask } = here;
+        let here = move || Group { pc, base, mask };
         self.worker.progressed = true;
-        let Some(target) = self.target(level, here.mask, access, registers, Verb::Write) else {
-            return self.lane_by_lane(here, access, registers, Verb::Write);
+        let Some(target) = self.target(level, pc, mask, access, registers, Verb::Write) else {
+            return self.lane_by_lane(here(), access, Verb::Write);
         };
-        let (low, mask) = (registers.get(0), here.mask);
+        let low = registers.get(0);
         let row = target
             .row(level, access, &low, mask)
             .filter(|_| mask == ALL || target.span.space == Space::Shared);
         if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
-            return self.lane_by_lane(here, access, registers, Verb::Write);
+            return self.lane_by_lane(here(), access, Verb::Write);
         }
         if CHECKED {
             self.before_write(level, access, &target.reached(&low, mask));
@@ -279,22 +349,17 @@ impl Machine<'_> {
                 }
             },
             // SAFETY: every active lane's access is in the variable, which can be written.
-            None => unsafe { scatter(target, mask, access, registers) },
+            None => unsafe { scatter(self.registers(here()), self.last_target(pc), mask, access) },
         };
         if CHECKED {
-            self.after_write(level, here, access, &target.reached(&low, mask), changed);
+            self.after_write(level, here(), access, &target.reached(&low, mask), changed);
         }
         0
     }
 
     #[inline(never)]
-    fn lane_by_lane(
-        &mut self,
-        here: Group,
-        access: &Access,
-        registers: Registers<'_>,
-        verb: Verb,
-    ) -> u32 {
+    fn lane_by_lane(&mut self, here: Group, access: &Access, verb: Verb) -> u32 {
+        let registers = self.registers(here);
         lanes_where(here.mask, |lane| {
             let request = self.request(access, registers, 0, lane, verb);
             let Some((start, span)) = self.locate(here, lane, request) else { return true };
@@ -440,7 +505,7 @@ unsafe fn gather_slowly(target: &Target, mask: u32, access: &Access, registers: 
 ///
 /// The address of every lane of `mask` must be valid for `target`, which must allow writes.
 #[inline(never)]
-unsafe fn scatter(target: Target, mask: u32, access: &Access, registers: Registers<'_>) -> u32 {
+unsafe fn scatter(registers: Registers<'_>, target: &Target, mask: u32, access: &Access) -> u32 {
     let (low, access) = (registers.get(0), *access);
     (0..registers.operands() - 2).fold(0, |changed, word| {
         let row = registers.get(2 + word);

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use super::Run;
+use super::access::Target;
 use super::barrier::Gate;
 use super::interpret::Machine;
 use super::space::Storage;
@@ -27,6 +28,9 @@ pub(super) struct Common {
     pub faulted: bool,
     /// `None` if only bounds are checked.
     pub checks: Option<Box<Checks>>,
+    /// What some operations last reached, each at its number modulo the length, a power of two. The
+    /// shared memory never moves, so these last from block to block.
+    pub targets: Vec<(usize, Target)>,
 }
 
 pub(super) struct Block {
@@ -57,7 +61,14 @@ impl Block {
             .collect();
         let checks = run.layout.map(|layout| Box::new(Checks::new(run, layout)));
         Self {
-            common: Common { checks, ..Common::default() },
+            common: Common {
+                checks,
+                targets: vec![
+                    (0, Target::NONE);
+                    run.program.ops.len().next_power_of_two().min(128)
+                ],
+                ..Common::default()
+            },
             warps,
             gates: Default::default(),
             live: 0,

@@ -8,19 +8,14 @@ use super::poison::spread;
 use super::warp::Group;
 use crate::check::Shade;
 use crate::lower::{Action, Collective, Role};
-use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_where};
+use crate::simd::{ALL, Level, Pattern, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind};
 
 impl Machine<'_> {
     /// Returns the lanes that have to wait.
     #[inline(always)]
-    pub fn collective(
-        &mut self,
-        level: impl Level,
-        here: Group,
-        collective: &Collective,
-        registers: Registers<'_>,
-    ) -> u32 {
+    pub fn collective(&mut self, level: impl Level, here: Group, collective: &Collective) -> u32 {
+        let registers = self.registers(here);
         let (members, elsewhere, checked) =
             (registers.get(0), self.warp.live & !here.mask, self.block.checks.is_some());
         let whole = here.mask == ALL && level.misfits(&members, Pattern::exactly(ALL, 0)) == 0;
@@ -84,8 +79,10 @@ impl Machine<'_> {
         let Some(checks) = &mut self.block.checks else { return };
         let mut left = present;
         while left != 0 {
-            let team = (members.0[first_lane(left)] | 1 << first_lane(left)) & present;
-            checks.order.sync_lanes(self.warp.index, team, team == self.warp.live);
+            // Lanes that are named and have exited count as having come.
+            let team =
+                (members.0[first_lane(left)] | 1 << first_lane(left)) & (present | !self.warp.live);
+            checks.order.sync_lanes(self.warp.index, team);
             left &= !team;
         }
     }

@@ -83,10 +83,12 @@ impl<'a> Machine<'a> {
                         mask & (level.nonzero(&unsafe { bases.read(slot) }) ^ flip)
                     }
                 };
-                let here = Group { pc, base, mask: active };
+                // Making it anew for each call that is not inlined keeps it in registers.
+                let at = pc;
+                let here = move || Group { pc: at, base, mask: active };
                 pc += 1;
                 if self.warp.poison.any() {
-                    self.follow_poison(here, mask);
+                    self.follow_poison(here(), mask);
                 }
                 if active == 0 {
                     continue;
@@ -100,16 +102,16 @@ impl<'a> Machine<'a> {
                 let registers = unsafe { Registers::new(bases, &op.slots) };
                 // The lanes that do not go on to the next operation with this group.
                 let left = match &op.action {
-                    Action::Load(access) if checked => level.apart(
-                        #[inline(always)]
-                        || self.load::<_, true>(level, here, access, registers),
-                    ),
-                    Action::Store(access) if checked => level.apart(
-                        #[inline(always)]
-                        || self.store::<_, true>(level, here, access, registers),
-                    ),
-                    Action::Load(access) => self.load::<_, false>(level, here, access, registers),
-                    Action::Store(access) => self.store::<_, false>(level, here, access, registers),
+                    Action::Load(access) if checked => {
+                        self.load::<_, true>(level, here(), access, registers)
+                    }
+                    Action::Store(access) if checked => {
+                        self.store::<_, true>(level, here(), access, registers)
+                    }
+                    Action::Load(access) => self.load::<_, false>(level, here(), access, registers),
+                    Action::Store(access) => {
+                        self.store::<_, false>(level, here(), access, registers)
+                    }
                     &Action::Special(special) => {
                         self.special(special, registers, active);
                         0
@@ -117,7 +119,7 @@ impl<'a> Machine<'a> {
                     &Action::Branch(target)
                         if target < pc && self.should_yield(&mut spin, active) =>
                     {
-                        self.warp.yielded.push(Group { pc: target, ..here });
+                        self.warp.yielded.push(Group { pc: target, ..here() });
                         active
                     }
                     &Action::Branch(target) if active == mask => {
@@ -125,7 +127,7 @@ impl<'a> Machine<'a> {
                         0
                     }
                     &Action::Branch(target) => {
-                        self.warp.schedule(Group { pc: target, ..here });
+                        self.warp.schedule(Group { pc: target, ..here() });
                         active
                     }
                     Action::Barrier(Barrier::Wait, _)
@@ -135,15 +137,18 @@ impl<'a> Machine<'a> {
                         return op.plain_barrier.map(usize::from);
                     }
                     Action::Barrier(..) => {
-                        self.warp.at_barrier.push(here);
+                        self.warp.at_barrier.push(here());
                         active
                     }
                     Action::Exit => self.stop(active),
-                    Action::Collective(collective) => level.apart(
-                        #[inline(always)]
-                        || self.collective(level, here, collective, registers),
-                    ),
-                    action => self.uncommon(action, here, registers, &mut spin),
+                    Action::Collective(collective) => {
+                        let machine = &mut *self;
+                        level.apart(
+                            #[inline(always)]
+                            move || machine.collective(level, here(), collective),
+                        )
+                    }
+                    action => self.uncommon(action, here(), &mut spin),
                 };
                 if left != 0 {
                     mask &= !left;
@@ -156,13 +161,8 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(never)]
-    fn uncommon(
-        &mut self,
-        action: &Action,
-        here: Group,
-        registers: Registers<'_>,
-        spin: &mut Spin,
-    ) -> u32 {
+    fn uncommon(&mut self, action: &Action, here: Group, spin: &mut Spin) -> u32 {
+        let registers = self.registers(here);
         match action {
             Action::Scalar(scalar) => compute(scalar, registers, here.mask),
             Action::Atomic(atomic) => return self.atomic(here, atomic, registers),

@@ -248,13 +248,21 @@ impl Machine<'_> {
             spread(&values, &poisoned, |values| evaluate(op, values, tainted))
         };
         self.warp.poison.clean(here, results);
+        // Arithmetic can change any bit between two that the trials changed.
+        let between = |bits: u32| {
+            if op.copies || bits == 0 {
+                bits
+            } else {
+                !0 >> bits.leading_zeros() & !0 << bits.trailing_zeros()
+            }
+        };
         for (&result, bits) in results.iter().zip(changed) {
             lanes(tainted).for_each(|lane| {
                 self.warp.poison.set(
                     here,
                     result,
                     lane,
-                    Shade { bits: bits.0[lane], origin: origins.0[lane] },
+                    Shade { bits: between(bits.0[lane]), origin: origins.0[lane] },
                 )
             });
         }

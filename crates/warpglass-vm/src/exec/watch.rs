@@ -245,6 +245,26 @@ impl Machine<'_> {
         }
     }
 
+    /// Deals with the commonest read, if it is one: of a shared variable that is all initialised, and
+    /// has not been written since the last barrier.
+    #[inline(always)]
+    pub fn list_read(&mut self, pc: usize, access: &Access, reached: &Reached<'_>) -> bool {
+        if reached.span.space != Space::Shared || access.polls || !access.is_whole() {
+            return false;
+        }
+        let (variable, Some(checks), Some(layout)) =
+            (self.variable(&reached.span), &mut self.block.checks, &self.run.layout)
+        else {
+            return false;
+        };
+        let record =
+            layout.record(self.block.index, 32 * self.warp.index, pc, false, checks.order.time);
+        let (variable, origin) =
+            (checks.shared.variable(variable), reached.origin.wrapping_sub(reached.start as u32));
+        variable.undefined == 0
+            && variable.defer(record, reached.mask, reached.low, origin, access.bytes.ilog2() as u8)
+    }
+
     /// Checks a read for races, and says whether any of its bytes is not initialised.
     #[inline(always)]
     pub fn watch_read(
@@ -277,9 +297,6 @@ impl Machine<'_> {
                     origin,
                     access.bytes.ilog2() as u8,
                 );
-            if listed && variable.undefined == 0 {
-                return false;
-            }
         }
         reached.cut(level, access, true, &mut self.worker.pieces);
         if !listed {

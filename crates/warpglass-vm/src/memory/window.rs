@@ -44,15 +44,22 @@ impl Window {
 
     /// Adds a variable, unless the addresses have run out.
     pub fn place(&mut self, variable: usize, bytes: u64) -> Option<Extent> {
+        self.place_skewed(variable, bytes, 0)
+    }
+
+    /// As `place`, for one that starts `skew` bytes past a multiple of 16.
+    pub fn place_skewed(&mut self, variable: usize, bytes: u64, skew: u32) -> Option<Extent> {
         let granule = 1u64 << self.shift;
         let first = self.granules.len() as u64;
         let end = first + 1 + bytes.div_ceil(granule);
-        let storage = u32::try_from(u64::from(self.storage) + bytes.next_multiple_of(16)).ok()?;
+        let storage =
+            u32::try_from(u64::from(self.storage) + (bytes + u64::from(skew)).next_multiple_of(16))
+                .ok()?;
         if end << self.shift > Self::SPAN {
             return None;
         }
-        let address = (first * granule + granule / 2) as u32;
-        let extent = Extent { address, bytes: bytes as u32, offset: self.storage, variable };
+        let address = (first * granule + granule / 2) as u32 + skew;
+        let extent = Extent { address, bytes: bytes as u32, offset: self.storage + skew, variable };
         self.granules.resize(end as usize, Some(extent));
         self.storage = storage;
         Some(extent)
@@ -116,7 +123,7 @@ impl Window {
     pub fn pop(&mut self, shift: u32) {
         let kept = (shift >> self.shift) as usize + 1;
         if let Some(Some(first)) = self.granules.get(kept) {
-            self.storage = first.offset;
+            self.storage = first.offset / 16 * 16;
             self.granules.truncate(kept);
         }
     }

@@ -9,6 +9,7 @@
 //! keeps the depot whole.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
 use warpglass_ptx::{self as ptx, Base, Literal, Operand, Parameter, Space, Storage, Symbol};
 
@@ -138,7 +139,7 @@ impl Decoder<'_> {
         if let Some(mut stack) = Stack::find(self.module, self.body) {
             let mut end = self.module.variables[stack.depot].size;
             for (&offset, address) in stack.pieces.iter_mut().rev() {
-                *address = self.place_local(stack.depot, end - offset)?;
+                *address = self.place_local(stack.depot, offset..end)?;
                 end = offset;
             }
             self.frame.stack = Some(stack);
@@ -176,7 +177,7 @@ impl Decoder<'_> {
             .collect();
         for variable in addressed {
             let words = self.frame.passed.remove(&variable).unwrap_or_default();
-            let address = self.place_local(variable, 4 * words.len() as u64)?;
+            let address = self.place_local(variable, 0..4 * words.len() as u64)?;
             self.frame.addresses.insert(variable, address);
             let address = self.local_address(address);
             for (offset, word) in (0..).step_by(4).zip(words) {
@@ -236,8 +237,13 @@ impl Decoder<'_> {
         Ok(self.frame.passed[&variable].clone())
     }
 
-    fn place_local(&mut self, variable: usize, bytes: u64) -> Result<u32> {
-        match self.frame.locals.place(variable, bytes) {
+    /// A piece keeps its alignment, as it may hold several variables whose addresses are never made.
+    fn place_local(&mut self, variable: usize, bytes: Range<u64>) -> Result<u32> {
+        match self.frame.locals.place_skewed(
+            variable,
+            bytes.end - bytes.start,
+            bytes.start as u32 % 16,
+        ) {
             Some(extent) if self.frame.locals.storage() <= profile::LOCAL_PER_THREAD as usize => {
                 Ok(extent.address)
             }
@@ -298,7 +304,7 @@ impl Decoder<'_> {
         };
         let declared = &self.module.variables[variable];
         if declared.space == Space::Local && !self.frame.addresses.contains_key(&variable) {
-            let address = self.place_local(variable, declared.size)?;
+            let address = self.place_local(variable, 0..declared.size)?;
             self.frame.addresses.insert(variable, address);
         }
         let low = match (self.home(variable), self.frame.addresses.get(&variable)) {
