@@ -120,6 +120,7 @@ programs! {
     returned_local_array
     shuffle_as_a_barrier
     storage_reused_inside_cub
+    two_locks_for_one_datum
     uninitialized_byte
     uninitialized_from_an_earlier_block
     uninitialized_global

@@ -47,12 +47,13 @@ __global__ void warp_tail() {
 }
 
 // Lane 0 and lane 2 never meet; the order passes through lane 1.
-// launch hand_to_hand 1 32
-__global__ void hand_to_hand() {
+// launch hand_to_hand 1 32 42
+__global__ void hand_to_hand(int word) {
   __shared__ int message;
   int lane = threadIdx.x;
-  if (lane == 0) message = 42;
+  if (lane == 0) message = word;
   if (lane <= 1) __syncwarp(0b011);
   if (lane == 1 || lane == 2) __syncwarp(0b110);
-  if (lane == 2) assert(message == 42);
+  // Without `volatile`, the compiler makes every lane load it.
+  if (lane == 2) assert(*(volatile int*)&message == word);
 }
