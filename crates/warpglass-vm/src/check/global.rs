@@ -10,7 +10,6 @@ use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
-use crate::simd::prefetch;
 
 const RUNS: usize = 3;
 const PAGE: u64 = 128;
@@ -165,24 +164,45 @@ impl GlobalShadow {
         })
     }
 
+    #[inline(always)]
     pub fn access(&mut self, run: &Run, layout: &Layout, program: &Program, view: &View) {
         let page = run.address / LINE / PAGE;
         let slot = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
         if self.recent[slot].0 != page {
             self.recent[slot] = (page, self.page_number(page));
         }
-        let line = &mut self.pages[self.recent[slot].1][(run.address / LINE % PAGE) as usize];
+        let (number, index) = (self.recent[slot].1, (run.address / LINE % PAGE) as usize);
+        let (line, start) = (&mut self.pages[number][index], (run.address % LINE) as u8);
+        let (old, new) =
+            (line.records[0], Extent { start, end: start + run.bytes, shift: run.shift });
+        // Mostly a line is fresh, or these very lanes have only read it.
+        let repeats = line.count == 1
+            && line.extents[0] == new
+            && layout.who(old ^ run.record) == 0
+            && !layout.writes(old);
+        if (line.count == 0 && line.cells == 0) || repeats {
+            (line.records[0], line.extents[0], line.count) = (run.record, new, 1);
+        } else {
+            self.revisit(number, index, &{ *run }, layout, program, view);
+        }
+    }
+
+    #[inline(never)]
+    fn revisit(
+        &mut self,
+        page: usize,
+        index: usize,
+        run: &Run,
+        layout: &Layout,
+        program: &Program,
+        view: &View,
+    ) {
+        let (line, start) = (&mut self.pages[page][index], (run.address % LINE) as u8);
         let detector = &mut Detector { layout, program, view, races: &mut self.races };
-        prefetch(std::ptr::from_ref(line).wrapping_add(8).cast());
-        let start = (run.address % LINE) as u8;
         if let Some(index) = line.cells.checked_sub(1) {
             return self.cells[index as usize].access(LINE as usize, start.into(), run, detector);
         }
         let new = Extent { start, end: start + run.bytes, shift: run.shift };
-        if line.count == 0 {
-            (line.records[0], line.extents[0], line.count) = (run.record, new, 1);
-            return;
-        }
         line.check(run, new, detector);
         if !line.keep(run.record, new, layout) {
             let mut cells = Cells::default();

@@ -13,7 +13,8 @@ use super::interpret::Machine;
 use super::space::{Request, Span};
 use super::warp::Group;
 use super::watch::Reached;
-use crate::lower::Access;
+use crate::check::LINE;
+use crate::lower::{Access, Strength};
 use crate::memory::Verb;
 use crate::simd::{
     ALL, Level, Pattern, Portable, Registers, Row, first_lane, lanes, lanes_where, prefetch,
@@ -60,6 +61,16 @@ impl Target {
         self.start.wrapping_add(
             low.wrapping_sub(self.valid.origin) as usize + lane * self.stride as usize,
         )
+    }
+
+    /// The offset of a line of global memory, if a whole warp's `row` is exactly one.
+    #[inline(always)]
+    fn line(&self, row: Option<*mut u8>, mask: u32) -> Option<u64> {
+        let offset = (row? as usize - self.span.host as usize) as u64;
+        (mask == ALL
+            && self.span.space == Space::Global
+            && (self.span.address + offset).is_multiple_of(LINE))
+        .then_some(offset)
     }
 
     /// For an access whose lanes are all valid.
@@ -195,6 +206,27 @@ impl Machine<'_> {
         &self.block.targets[pc & (self.block.targets.len() - 1)].1
     }
 
+    /// Runs the general form of a check outside the inner loop, on the access that `target` has just found.
+    #[inline(always)]
+    fn watch_apart(
+        &mut self,
+        level: impl Level,
+        Group { pc, base, mask }: Group,
+        leader: u32,
+        check: impl FnOnce(&mut Self, &Reached<'_>),
+    ) {
+        level.apart(
+            #[inline(always)]
+            move || {
+                let (low, target) = (
+                    self.registers(Group { pc, base, mask }).get(0),
+                    Target { leader, ..*self.last_target(pc) },
+                );
+                check(self, &target.reached(&low, mask));
+            },
+        );
+    }
+
     /// Fills a slot with the variable that one lane's address is in.
     #[inline(never)]
     fn find_target(
@@ -253,7 +285,7 @@ impl Machine<'_> {
             return self.lane_by_lane(here(), access, Verb::Read);
         };
         let low = registers.get(0);
-        let near = if L::PICKS && access.bytes == 4 {
+        let near = if L::PICKS && access.bytes == 4 && target.high.is_none() {
             target.near(level, access, &low, mask)
         } else {
             None
@@ -262,18 +294,21 @@ impl Machine<'_> {
         if near.is_none() && row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here(), access, Verb::Read);
         }
-        if CHECKED && !self.list_read(pc, access, &target.reached(&low, mask)) {
-            let leader = target.leader;
-            let machine = &mut *self;
-            level.apart(
+        let line = if CHECKED && !access.polls && access.is_whole() {
+            target.line(row, mask)
+        } else {
+            None
+        };
+        if CHECKED
+            && !line.is_some_and(|offset| self.watch_line_read(pc, &target.span, offset))
+            && !self.list_read(pc, access, &target.reached(&low, mask))
+        {
+            self.watch_apart(
+                level,
+                here(),
+                target.leader,
                 #[inline(always)]
-                move || {
-                    let (low, target) = (
-                        machine.registers(here()).get(0),
-                        Target { leader, ..*machine.last_target(pc) },
-                    );
-                    machine.watch_load(level, here(), access, &target.reached(&low, mask));
-                },
+                move |machine, reached| machine.watch_load(level, here(), access, reached),
             );
         }
         // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near` or `row`.
@@ -328,8 +363,21 @@ impl Machine<'_> {
         if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
             return self.lane_by_lane(here(), access, Verb::Write);
         }
-        if CHECKED {
-            self.before_write(level, access, &target.reached(&low, mask));
+        let plain = CHECKED
+            && access.strength == Strength::Weak
+            && self.warp.may_signal == 0
+            && !self.warp.poison.any();
+        let line = if plain { target.line(row, mask) } else { None };
+        match line {
+            Some(offset) => self.before_line_write(&target.span, offset),
+            None if CHECKED => self.watch_apart(
+                level,
+                here(),
+                target.leader,
+                #[inline(always)]
+                |machine, reached| machine.before_write(level, access, reached),
+            ),
+            None => {}
         }
         let changed = match row.map(|start| start.cast::<[u32; 32]>()) {
             // SAFETY: all 32 words are in the variable, which can be written. If some are written
@@ -351,8 +399,18 @@ impl Machine<'_> {
             // SAFETY: every active lane's access is in the variable, which can be written.
             None => unsafe { scatter(self.registers(here()), self.last_target(pc), mask, access) },
         };
-        if CHECKED {
-            self.after_write(level, here(), access, &target.reached(&low, mask), changed);
+        match line {
+            Some(offset) => self.after_line_write(pc, &target.span, offset, changed),
+            None if CHECKED => self.watch_apart(
+                level,
+                here(),
+                target.leader,
+                #[inline(always)]
+                move |machine, reached| {
+                    machine.after_write(level, here(), access, reached, changed)
+                },
+            ),
+            None => {}
         }
         0
     }

@@ -11,9 +11,10 @@ use super::space::Span;
 use super::warp::Group;
 use super::waves::Sink;
 use crate::check::{
-    self, Bits, Detector, LINE, Layout, Order, Record, Released, Shades, SharedShadow, line_mask,
+    self, Bits, Detector, LINE, Layout, Order, Record, Released, Shades, SharedShadow, View,
+    line_mask,
 };
-use crate::lower::{Access, CopyGroup, Scope, Strength};
+use crate::lower::{Access, CopyGroup, Program, Scope, Strength};
 use crate::simd::{Level, Pattern, Portable, Row, first_lane, lanes};
 
 /// What the checks know of one block.
@@ -88,6 +89,32 @@ impl Checks {
         self.released.clear();
         self.copies.clear();
         self.committed.clear();
+    }
+}
+
+impl Sink {
+    #[inline(always)]
+    fn take(&mut self, run: &check::Run, layout: &Layout, program: &Program, view: &View) {
+        match self {
+            Self::Now(shadow) => shadow.access(run, layout, program, view),
+            Self::Later(trace) => trace.runs.push((*run, view.clone())),
+            Self::Nowhere => {}
+        }
+    }
+
+    /// Marks bytes of a line as initialised, and returns those that were not.
+    #[inline(always)]
+    fn initialize(&mut self, span: &Span, bits: Bits<'_>, line: u64, mask: u128) -> u128 {
+        let missing = bits.missing(line, mask);
+        match self {
+            _ if missing == 0 => {}
+            Self::Later(trace) if span.space == Space::Global => {
+                bits.set(line, missing, true);
+                trace.initialized.push((span.address, line, missing));
+            }
+            _ => bits.set(line, missing, false),
+        }
+        missing
     }
 }
 
@@ -238,14 +265,58 @@ impl Machine<'_> {
                         &mut Detector { layout, program, view, races: &mut worker.log.races };
                     checks.shared.variable(variable).access(level, offset as usize, &run, detector);
                 }
-                (Space::Global, Sink::Now(shadow)) => shadow.access(&run, layout, program, view),
-                (Space::Global, Sink::Later(trace)) => trace.runs.push((run, view.clone())),
+                (Space::Global, sink) => sink.take(&run, layout, program, view),
                 _ => {}
             }
         }
     }
 
-    /// Deals with the commonest read, if it is one: of a shared variable that is all initialised, and
+    /// Checks a warp's plain access to the 32 words of one line of global memory.
+    #[inline(always)]
+    fn check_line(&mut self, pc: usize, address: u64, writes: bool, changed: u32) {
+        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
+            return;
+        };
+        let run = check::Run {
+            record: self.record(checks, layout, pc, writes),
+            address,
+            bytes: LINE as u8,
+            shift: 2,
+            changed,
+        };
+        self.worker.sink.take(&run, layout, self.run.program, checks.order.view(self.warp.index));
+    }
+
+    /// Deals with the read of a whole line, unless some of it is not initialised.
+    #[inline(always)]
+    pub fn watch_line_read(&mut self, pc: usize, span: &Span, offset: u64) -> bool {
+        let initialized =
+            span.bits().is_none_or(|bits| bits.missing(span.bit(offset, 0) / LINE, !0) == 0);
+        if initialized {
+            self.check_line(pc, span.address + offset, false, 0);
+        }
+        initialized
+    }
+
+    #[inline(always)]
+    pub fn before_line_write(&mut self, span: &Span, offset: u64) {
+        if let Sink::Later(trace) = &mut self.worker.sink {
+            // SAFETY: the line lies in the span, whose allocation outlives the launch.
+            unsafe {
+                trace.save(std::iter::once((span.host.wrapping_add(offset as usize), LINE as u8)))
+            };
+        }
+    }
+
+    #[inline(always)]
+    pub fn after_line_write(&mut self, pc: usize, span: &Span, offset: u64, changed: u32) {
+        self.check_line(pc, span.address + offset, true, changed);
+        if let Some(bits) = span.bits() {
+            self.worker.sink.initialize(span, bits, span.bit(offset, 0) / LINE, !0);
+        }
+    }
+
+    /// Deals with the commonest read of shared memory, if it is one: of a variable that is all initialised, and
     /// has not been written since the last barrier.
     #[inline(always)]
     pub fn list_read(&mut self, pc: usize, access: &Access, reached: &Reached<'_>) -> bool {
@@ -372,15 +443,7 @@ impl Machine<'_> {
         let Some(bits) = span.bits() else { return };
         let (worker, mut count) = (&mut *self.worker, 0);
         for (line, mask) in worker.pieces.iter().map(|piece| piece.line(span)) {
-            let missing @ 1.. = bits.missing(line, mask) else { continue };
-            match (span.space, &mut worker.sink) {
-                (Space::Global, Sink::Later(trace)) => {
-                    bits.set(line, missing, true);
-                    trace.initialized.push((span.address, line, missing));
-                }
-                _ => bits.set(line, missing, false),
-            }
-            count += missing.count_ones();
+            count += worker.sink.initialize(span, bits, line, mask).count_ones();
         }
         self.count_undefined(span, -(count as i32));
     }

@@ -75,7 +75,11 @@ fn common_binary(opcode: &str, ty: Type) -> Option<Wide> {
     Some(match (opcode, ty) {
         ("add", U16 | S16 | U32 | S32) => wide(|(a, b): (u32, u32), _| a.wrapping_add(b)),
         ("sub", U16 | S16 | U32 | S32) => wide(|(a, b): (u32, u32), _| a.wrapping_sub(b)),
-        ("add", U64 | S64) => wide(|(a, b): (u64, u64), _| a.wrapping_add(b)),
+        // Adding word by word saves interleaving the rows, and every address is made this way.
+        ("add", U64 | S64) => wide(|(a, b): ((u32, u32), (u32, u32)), _| {
+            let low = a.0.wrapping_add(b.0);
+            u64::from(a.1.wrapping_add(b.1).wrapping_add((low < a.0).into())) << 32 | u64::from(low)
+        }),
         ("sub", U64 | S64) => wide(|(a, b): (u64, u64), _| a.wrapping_sub(b)),
         ("min", U32) => wide(|(a, b): (u32, u32), _| a.min(b)),
         ("max", U32) => wide(|(a, b): (u32, u32), _| a.max(b)),
