@@ -234,6 +234,18 @@ def context_stack():
 
 
 @scenario
+def attached_context():
+    primary = start()
+    ask("cuCtxDetach", primary)
+    context = make("context", "cuCtxCreate_v2", 0, 0)
+    ask("cuCtxAttach", out_known(), 1)
+    ask("cuCtxAttach", out_known(), 0)
+    for _ in range(2):
+        ask("cuCtxDetach", context)
+        ask("cuCtxGetCurrent", out_known())
+
+
+@scenario
 def two_contexts():
     primary = start()
     fill, a, b = kernel(load(), "fill"), alloc("a", 64), alloc("b", 64)

@@ -1,6 +1,7 @@
 """Streams, events, host functions, capture and graphs."""
 
 import ctypes as c
+import struct
 
 from harness import (
     Named,
@@ -24,9 +25,11 @@ from harness import (
     out_known,
     out_size,
     peek,
+    pointer,
     scenario,
     start,
     stream,
+    text,
 )
 
 LEGACY, PER_THREAD = Named(1, "LEGACY"), Named(2, "PER_THREAD")
@@ -71,12 +74,34 @@ def streams():
     ask("cuStreamWriteValue64_v2", s, a + 8, 9, 0)
     ask("cuStreamSynchronize", s)
     fetch(a)
+    # Each of these holds already, or the stream would wait for ever.
+    ask("cuStreamWaitValue32_v2", s, a, 7, 1)
+    ask("cuStreamWaitValue64_v2", s, a + 8, 8, 0)
+    ask("cuStreamSynchronize", s)
     ask("cuStreamDestroy_v2", s)
+
+
+@scenario
+def stream_attributes():
+    start()
+    s, t = stream("s"), stream("t")
+    for attribute in (0, 1, 2, 3, 4, 8, 9, 10, 99):
+        ask("cuStreamGetAttribute", s, attribute, Out(c.c_ubyte * 64, lambda v: bytes(v)[:4].hex()))
+    for attribute, value in [(3, 4), (3, 9), (8, -2), (8, -99), (10, 1), (10, 7), (9, 0), (2, 1)]:
+        ask("cuStreamSetAttribute", s, attribute, pointer((c.c_int * 16)(value), f"&{value}"))
+        ask("cuStreamGetAttribute", s, attribute, Out(c.c_int * 16, lambda v: str(v[0])))
+    window = text("a window", struct.pack("QQfii36x", alloc("a", 64), 64, 0.5, 2, 1))
+    ask("cuStreamSetAttribute", s, 1, window)
+    ask("cuStreamGetPriority", s, out_int())
+    ask("cuStreamCopyAttributes", t, s)
+    ask("cuStreamGetAttribute", t, 1, Out(c.c_int * 16, lambda v: str(v[2:7])))
+    ask("cuStreamGetAttribute", t, 3, Out(c.c_int * 16, lambda v: str(v[0])))
+    ask("cuStreamGetPriority", t, out_int())
 
 
 @scenario(correct=True)
 def events():
-    start()
+    primary = start()
     s, first, second = stream("s"), event("first"), event("second", 1)
     ask("cuEventQuery", first)
     ask("cuEventSynchronize", first)
@@ -91,6 +116,10 @@ def events():
     ask("cuEventElapsedTime_v2", elapsed(), first, first)
     ask("cuStreamDestroy_v2", s)
     ask("cuEventQuery", second)
+    ask("cuCtxRecordEvent", primary, first)
+    ask("cuCtxWaitEvent", primary, first)
+    ask("cuEventSynchronize", first)
+    ask("cuEventElapsedTime", elapsed(), second, first)
     ask("cuEventDestroy_v2", first)
 
 

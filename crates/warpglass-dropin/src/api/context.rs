@@ -285,7 +285,7 @@ entry_points!(
             return Ok(());
         }
         drop(driver);
-        cuCtxDestroy_v2(context)
+        if context == PRIMARY { Ok(()) } else { cuCtxDestroy_v2(context) }
     }
 
     #[also(cuCtxPushCurrent)]

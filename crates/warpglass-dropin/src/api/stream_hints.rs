@@ -25,7 +25,7 @@ pub struct Hints {
 
 impl Default for Hints {
     fn default() -> Self {
-        Self { access_window: [0; 7], wait_policy: 1, domain_map: [0, 1], domain: 0 }
+        Self { access_window: [0; 7], wait_policy: u32::MAX, domain_map: [0, 1], domain: 0 }
     }
 }
 
