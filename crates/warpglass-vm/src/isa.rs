@@ -10,7 +10,7 @@ mod bits;
 pub(crate) mod compare;
 mod convert;
 pub(crate) mod float;
-mod integer;
+pub(crate) mod integer;
 pub(crate) mod matrix;
 mod mnemonic;
 mod narrow;

@@ -221,3 +221,20 @@ fn a_load_that_the_compiler_widened_needs_only_the_bytes_that_are_used() {
     let three_words = ".pragma \"used_bytes_mask 4095\";";
     assert_eq!([findings(three_words, 12), findings(three_words, 8), findings("", 12)], [0, 1, 1]);
 }
+
+#[test]
+fn multiplying_by_a_power_of_two_widens_with_the_sign() {
+    for shift in [0, 1, 4, 30, 31] {
+        let (factor, value) = (1u32 << shift, -0x1234_5679i64);
+        let ptx = format!(
+            ".entry k(.param .u64 out) {{
+               .reg .u64 a, s, u; .reg .b32 v; ld.param.u64 a, [out]; mov.b32 v, {value};
+               mul.wide.s32 s, v, {factor}; mul.wide.u32 u, v, {factor}; st.v2.u64 [a], {{s, u}};
+             }}"
+        );
+        let products =
+            [(value * i64::from(factor as i32)) as u64, u64::from(value as u32) << shift];
+        let expected = products.map(|product| [product as u32, (product >> 32) as u32]).concat();
+        assert_eq!(run(&ptx, Config::default(), [1, 1], 16).words, expected);
+    }
+}

@@ -1,6 +1,6 @@
 //! Which pairs of unordered accesses are faults, and how sure that is.
 
-use super::{Layout, Record, Signals, View};
+use super::{Layout, Record, Signals, View, flag};
 use crate::Severity;
 use crate::lower::{Access, Action, Program, Scope, Strength};
 
@@ -94,12 +94,18 @@ impl Detector<'_> {
     /// `changed` says whether the later one changes the value.
     #[inline(never)]
     pub fn conflict(&mut self, earlier: Record, later: Record, address: u64, changed: bool) {
-        if let Some(verdict) = self.verdict(earlier, later, changed) {
+        if let Some(verdict) = self.verdict(earlier, later, address, changed) {
             self.races.add(self.layout, Race { earlier, later, address, verdict, count: 1 });
         }
     }
 
-    fn verdict(&self, earlier: Record, later: Record, changed: bool) -> Option<Verdict> {
+    fn verdict(
+        &self,
+        earlier: Record,
+        later: Record,
+        address: u64,
+        changed: bool,
+    ) -> Option<Verdict> {
         let layout = self.layout;
         let (first, second) =
             (self.program.access(layout, earlier), self.program.access(layout, later));
@@ -131,7 +137,9 @@ impl Detector<'_> {
         } else if sides[1].0.strength != Strength::Weak && self.view.has_observed(layout, earlier) {
             // The read that observes a release is not in a race with what that release covers.
             return None;
-        } else if any(|access, _| access.polling) {
+        } else if any(|access, _| access.polling)
+            || (layout.op(earlier) == layout.op(later) && self.view.steered == flag(address))
+        {
             return Some(Verdict::PlainUnlock);
         } else {
             Verdict::Plain

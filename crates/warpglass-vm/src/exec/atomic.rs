@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 use warpglass_ptx::Space;
 
 use super::interpret::Machine;
+use super::reached::Reached;
 use super::warp::Group;
-use super::watch::Reached;
 use crate::lower::Atomic;
 use crate::memory::Verb;
 use crate::simd::{Registers, lanes};

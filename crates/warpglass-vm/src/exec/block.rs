@@ -3,10 +3,10 @@
 use std::hash::{Hash, Hasher};
 
 use super::Run;
-use super::access::Target;
 use super::barrier::Gate;
 use super::interpret::Machine;
 use super::space::Storage;
+use super::target::Target;
 use super::warp::Warp;
 use super::watch::Checks;
 use super::waves::Sink;

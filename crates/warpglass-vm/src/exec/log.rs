@@ -175,7 +175,7 @@ impl Log {
     }
 
     /// Ends the launch, and says who waits where.
-    pub fn standstill(&mut self, run: &Run<'_>, blocks: &[Block], why: Standstill) {
+    pub fn standstill(&mut self, run: &Run<'_>, blocks: &[Box<Block>], why: Standstill) {
         let (kind, message, help) = match why {
             Standstill::Waiting => (
                 Kind::Deadlock,

@@ -12,9 +12,9 @@
 use warpglass_ptx::Space;
 
 use super::interpret::{Machine, compute};
+use super::reached::Reached;
 use super::space::Span;
 use super::warp::Group;
-use super::watch::Reached;
 use super::waves::Sink;
 use crate::check::{Bits, Shade};
 use crate::isa::ones;
@@ -140,8 +140,8 @@ fn evaluate(op: &Op, operands: &[Row], mask: u32) -> Vec<Row> {
     match (op.handler, &op.action) {
         // SAFETY: every slot is one of `rows`, and the handler was chosen for this CPU.
         (Some((handler, mode)), _) => unsafe { handler(bases, &slots, mask, mode) },
-        // SAFETY: as above.
         (_, Action::Scalar(scalar)) => {
+            // SAFETY: as above.
             compute(scalar, unsafe { Registers::new(bases, &slots) }, mask)
         }
         _ => {}

@@ -3,6 +3,11 @@
 //! Blocks are admitted in ascending order, as hardware does: a few at first, and up to the device's
 //! occupancy when those wait for others.
 
+#![expect(
+    clippy::vec_box,
+    reason = "a block is large, and moves between lists each time one starts"
+)]
+
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -12,8 +17,8 @@ use rustc_hash::FxHashMap;
 use super::Run;
 use super::block::{Block, State};
 use super::log::{Log, Standstill};
+use super::reached::Piece;
 use super::space::Span;
-use super::watch::Piece;
 use super::waves::Sink;
 use crate::check::Released;
 use crate::simd::Row;
@@ -39,7 +44,7 @@ pub(super) struct Worker {
     pub last_origin: ((usize, u64), u32),
     rounds: u64,
     rows: Vec<Row>,
-    spare: Vec<Block>,
+    spare: Vec<Box<Block>>,
 }
 
 // SAFETY: the only pointers in a worker are those of `recent`, into allocations that every thread
@@ -68,7 +73,7 @@ struct Watch {
 }
 
 impl Watch {
-    fn repeats(&mut self, blocks: &[Block]) -> bool {
+    fn repeats(&mut self, blocks: &[Box<Block>]) -> bool {
         self.rounds += 1;
         // Hashing is dear, so look only at a few rounds after each doubling.
         if self.rounds < 8 || self.rounds - (1 << self.rounds.ilog2()) >= 8 {
@@ -116,12 +121,11 @@ impl Worker {
         mut residents: u64,
         capacity: u64,
     ) -> Log {
-        let (mut blocks, mut watch, mut unfinished_rounds) =
-            (Vec::<Block>::new(), Watch::default(), 0);
+        let (mut blocks, mut watch, mut unfinished_rounds) = (Vec::new(), Watch::default(), 0);
         while !self.log.ended && (!blocks.is_empty() || !indices.is_empty()) {
             let before = blocks.len();
             for index in indices.by_ref().take(residents as usize - before) {
-                let mut block = self.spare.pop().unwrap_or_else(|| Block::new(run));
+                let mut block = self.spare.pop().unwrap_or_else(|| Box::new(Block::new(run)));
                 block.start(run, index);
                 blocks.push(block);
             }
@@ -170,7 +174,7 @@ impl Worker {
     }
 
     /// Gives every block a turn, and retires those that finish.
-    fn round(&mut self, run: &Run<'_>, blocks: &mut Vec<Block>) {
+    fn round(&mut self, run: &Run<'_>, blocks: &mut Vec<Box<Block>>) {
         let mut index = 0;
         while index < blocks.len() && !self.log.ended {
             let block = &mut blocks[index];

@@ -95,6 +95,24 @@ fn common_binary(opcode: &str, ty: Type) -> Option<Wide> {
     })
 }
 
+/// `mul.wide` by a constant that is a power of two, as in most addresses, if that is what this is.
+pub(crate) fn scale(mnemonic: &str, factor: u32) -> Option<Wide> {
+    let shift = Some(factor.trailing_zeros())
+        .filter(|&shift| factor.is_power_of_two() && (1..31).contains(&shift))?;
+    let operation = match mnemonic {
+        "mul.wide.u32" => wide(|a: u32, shift| {
+            u64::from(a.wrapping_shr(32u32.wrapping_sub(shift))) << 32
+                | u64::from(a.wrapping_shl(shift))
+        }),
+        "mul.wide.s32" => wide(|a: i32, shift| {
+            u64::from(a.wrapping_shr(32u32.wrapping_sub(shift)) as u32) << 32
+                | u64::from(a.wrapping_shl(shift) as u32)
+        }),
+        _ => return None,
+    };
+    Some(operation.with_mode(shift))
+}
+
 /// The low or high half of a product.
 fn half_product(a: u64, b: u64, ty: Type, high: bool) -> u64 {
     (extend(a, ty).wrapping_mul(extend(b, ty)) >> if high { ty.bits() } else { 0 }) as u64

@@ -22,7 +22,6 @@ pub(crate) fn page_size() -> u64 {
 }
 
 /// Fails unless `extra_bytes` more can be allocated and touched. It seldom asks the system.
-
 pub(crate) fn check(extra_bytes: u64) -> Result<()> {
     static CREDIT: Credit = Credit::new();
     CREDIT.spend(extra_bytes, || extra_bytes, || least(memory().into_iter().chain(addresses())))

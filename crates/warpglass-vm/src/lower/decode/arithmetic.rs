@@ -4,12 +4,12 @@ use warpglass_ptx::{Operand, Type};
 
 use super::operand::Fit;
 use super::{Action, Decoder, Result, Value, words};
-use crate::isa::{self, Form, Mnemonic, compare};
-use crate::lower::Loose;
+use crate::isa::{self, Compute, Form, Mnemonic, compare};
+use crate::lower::{Constant, Loose};
 
 impl Decoder<'_> {
     pub(super) fn arithmetic(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        let form = self.known(isa::arithmetic(m, operands.len()))?;
+        let mut form = self.known(isa::arithmetic(m, operands.len()))?;
         let [target, sources @ ..] = operands else { return self.wrong_operands() };
         let (ty, fit) = (form.result, if m.opcode == "cvt" { Fit::Loose } else { Fit::Exact });
         if let (Some(address), "add") = (self.stack_address(sources), m.opcode) {
@@ -19,6 +19,11 @@ impl Decoder<'_> {
         }
         let sources = self.read_all(sources, &form.operands, fit)?;
         let target = self.target(target, ty, fit)?;
+        if let [_, Value::Constant(Constant::Word(factor))] = sources[..]
+            && let Some(shift) = isa::integer::scale(self.mnemonic(), factor)
+        {
+            form.compute = Compute::Wide(shift);
+        }
         self.emit_form(form, target[..words(ty)].to_vec(), sources);
         let loose = loose(self.mnemonic());
         if let Some(last) = self.code.last_mut() {

@@ -1,0 +1,123 @@
+//! A warp's access as the checks see it: cut into runs of lanes that follow each other.
+
+use warpglass_ptx::Space;
+
+use super::space::Span;
+use crate::check::{self, LINE, line_mask};
+use crate::lower::Access;
+use crate::simd::{Level, Pattern, Row, first_lane, lanes};
+
+/// The lanes of one access that fall in one variable.
+#[derive(Clone, Copy)]
+pub(super) struct Reached<'r> {
+    pub span: Span,
+    pub mask: u32,
+    /// A lane's offset in the variable is `start` plus its word of `low` less `origin`.
+    pub low: &'r Row,
+    pub origin: u32,
+    pub start: u64,
+    /// The first lane's word of `low`, less `origin`.
+    pub leader: u32,
+}
+
+/// Consecutive lanes whose elements follow each other within one line.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub lane: u8,
+    pub shift: u8,
+    pub bytes: u8,
+    pub offset: u64,
+}
+
+impl<'r> Reached<'r> {
+    const ZEROS: Row = Row([0; 32]);
+
+    pub fn one(span: Span, lane: usize, address: u64) -> Self {
+        Self {
+            span,
+            mask: 1 << lane,
+            low: &Self::ZEROS,
+            origin: 0,
+            start: address - span.address,
+            leader: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u64 {
+        self.start + u64::from(self.low.0[lane].wrapping_sub(self.origin))
+    }
+
+    pub fn flags(&self) -> u64 {
+        lanes(self.mask)
+            .fold(0, |flags, lane| flags | check::flag(self.span.address + self.offset(lane)))
+    }
+
+    /// The lanes whose elements are not `step` bytes on for each lane after the first.
+    #[inline(always)]
+    fn misfits(&self, level: impl Level, step: u32) -> u32 {
+        let origin =
+            self.origin.wrapping_add(self.leader).wrapping_sub(step * first_lane(self.mask) as u32);
+        level.misfits(self.low, Pattern::exactly(origin, step)) & self.mask
+    }
+
+    /// Cuts the access into pieces. Of many lanes that read one address, two are as many as are kept.
+    #[inline(always)]
+    pub fn cut(&self, level: impl Level, access: &Access, reads: bool, pieces: &mut Vec<Piece>) {
+        pieces.clear();
+        let (mut mask, shift) = (self.mask, access.bytes.ilog2());
+        if !access.is_whole() {
+            return { *self }.cut_used(access, mask, pieces);
+        }
+        let apart = self.span.space == Space::Local || mask & (mask - 1) == 0;
+        let mut breaks = if apart { !0 } else { self.misfits(level, access.bytes.into()) };
+        let mut offset = self.start + u64::from(self.leader);
+        if breaks != 0 && !apart {
+            if reads && self.misfits(level, 0) == 0 {
+                mask = 1 << first_lane(mask) | 1 << mask.ilog2();
+            }
+            breaks = self.low.breaks(level, 1 << shift);
+        }
+        loop {
+            let lane = first_lane(mask);
+            let room = (LINE - self.span.bit(offset, lane) % LINE) as u32 >> shift;
+            let count = ((mask & !breaks) >> lane | 1).trailing_ones().min(room);
+            pieces.push(Piece {
+                lane: lane as u8,
+                shift: shift as u8,
+                bytes: (count << shift) as u8,
+                offset,
+            });
+            mask &= !(u32::MAX >> (32 - count) << lane);
+            if mask == 0 {
+                break;
+            }
+            offset = self.offset(first_lane(mask));
+        }
+    }
+
+    /// For an access of which only some bytes count.
+    #[cold]
+    fn cut_used(&self, access: &Access, mask: u32, pieces: &mut Vec<Piece>) {
+        let whole_words = (0..4).all(|word| matches!(access.used >> (4 * word) & 15, 0 | 15));
+        let shift = if whole_words { 2 } else { 0 };
+        for lane in lanes(mask) {
+            let used = (0..16).step_by(1 << shift).filter(|byte| access.used >> byte & 1 == 1);
+            pieces.extend(used.map(|byte| Piece {
+                lane: lane as u8,
+                shift,
+                bytes: 1 << shift,
+                offset: self.offset(lane) + byte,
+            }));
+        }
+    }
+}
+
+impl Piece {
+    /// Its line of the variable's bits, and its bytes in that.
+    #[inline(always)]
+    pub fn line(&self, span: &Span) -> (u64, u128) {
+        let bit = span.bit(self.offset, self.lane.into());
+        (bit / LINE, line_mask((bit % LINE) as u32, self.bytes.into()))
+    }
+}
