@@ -12,6 +12,7 @@
 //! The guarantee: a race that is reported is one between two accesses of this run. As only two
 //! reads of a byte are kept, one with a third reader can be missed.
 
+mod arena;
 mod cells;
 mod clock;
 mod defined;
@@ -27,7 +28,7 @@ pub(crate) use global::GlobalShadow;
 pub(crate) use order::{Order, Released, Signals, View, flag};
 pub(crate) use record::{Horizon, Layout, Record};
 pub(crate) use rules::{Detector, Race, Races, Verdict};
-pub(crate) use shared::SharedShadow;
+pub(crate) use shared::{Lanes, Listed, SharedShadow};
 
 /// The bytes that shadows deal with at once.
 pub(crate) const LINE: u64 = 128;
@@ -44,4 +45,12 @@ pub(crate) struct Run {
     pub shift: u8,
     /// A bit for each lane, from the first, that writes a value other than the one that is there.
     pub changed: u32,
+}
+
+impl Run {
+    /// The same again by the next lanes, for a run that fills its line.
+    #[inline(always)]
+    pub fn next_line(self) -> Self {
+        Self { record: self.record + (LINE >> self.shift), address: self.address + LINE, ..self }
+    }
 }

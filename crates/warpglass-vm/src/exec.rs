@@ -16,6 +16,7 @@ mod call;
 mod collective;
 mod copy;
 mod flag;
+mod glance;
 mod grid;
 mod interpret;
 mod log;
@@ -25,6 +26,8 @@ mod race;
 mod reached;
 mod space;
 mod target;
+mod trace;
+mod undo;
 mod warp;
 mod watch;
 mod waves;
@@ -33,7 +36,7 @@ mod worker;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::check::Layout;
+use crate::check::{GlobalShadow, Layout};
 use crate::lower::{Constant, Program};
 use crate::memory::{Extent, Heap, Verb};
 use crate::module::demangle;
@@ -68,6 +71,10 @@ pub(crate) struct Wanted<'a> {
     /// Called now and then, from any thread, with the number of blocks that have finished.
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
+
+/// Memory that one launch leaves for the next.
+#[derive(Default)]
+pub(crate) struct Spare(Option<Box<GlobalShadow>>);
 
 /// All that stays the same during one launch.
 struct Run<'a> {
@@ -106,6 +113,7 @@ pub(crate) fn run(
     launch: &Launch,
     arguments: &[u8],
     heap: &mut Heap,
+    spare: &mut Spare,
     config: &Config,
     wanted: &Wanted<'_>,
 ) -> Result<Outcome> {
@@ -163,11 +171,24 @@ pub(crate) fn run(
         layout,
         progress: wanted.progress,
     };
-    let (mut log, shadow) = grid::run(&run, config.threads);
+    let shadow = layout.map(|_| spare.0.take().unwrap_or_default());
+    let (mut log, shadow) = grid::run(&run, config.threads, shadow);
     let mut footprint = Vec::new();
     if let (Some(mut shadow), Some(layout)) = (shadow, &layout) {
+        // The order in which they were found depends on the number of threads.
+        shadow.races.found.sort_by_key(|race| {
+            (
+                layout.block(race.later),
+                layout.op(race.later),
+                layout.op(race.earlier),
+                race.verdict as u8,
+            )
+        });
         log.races.found.append(&mut shadow.races.found);
+        shadow.shortage.take().into_iter().for_each(|error| log.run_out(error));
         footprint = if wanted.footprint { shadow.footprint(layout, program) } else { footprint };
+        shadow.clear();
+        spare.0 = Some(shadow);
     }
     let outcome = Outcome { footprint, ..log.finish(&run) };
     heap.free(workspace);

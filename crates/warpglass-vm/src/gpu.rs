@@ -34,6 +34,7 @@ struct State {
     /// Before the heap, so that it lets go of pinned memory before that is unmapped.
     order: Order,
     heap: Heap,
+    spare: crate::exec::Spare,
     streams: stream::Streams,
     /// What this call has found that does not fail the device.
     found: Vec<Finding>,

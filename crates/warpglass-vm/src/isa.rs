@@ -35,6 +35,17 @@ pub(crate) struct Form {
     pub carry: (bool, bool),
     /// Whether it only moves bits about.
     pub copies: bool,
+    pub choice: Option<Choice>,
+}
+
+/// How one operand of an instruction can make another irrelevant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Choice {
+    /// `selp`.
+    Select,
+    /// These two are on predicates.
+    And,
+    Or,
 }
 
 #[derive(Clone)]
@@ -50,7 +61,14 @@ pub(crate) type ScalarFn = Arc<dyn Fn([u64; 4]) -> u128 + Send + Sync>;
 
 impl Form {
     pub fn new(result: Type, operands: &[Type], compute: Compute) -> Self {
-        Self { result, operands: operands.to_vec(), compute, carry: (false, false), copies: false }
+        Self {
+            result,
+            operands: operands.to_vec(),
+            compute,
+            carry: (false, false),
+            copies: false,
+            choice: None,
+        }
     }
 
     pub fn wide(result: Type, operands: &[Type], wide: Wide) -> Self {
@@ -79,6 +97,12 @@ pub(crate) fn arithmetic(mnemonic: &mut Mnemonic<'_>, operands: usize) -> Option
             ["and", "or", "shl", "shr", "shf", "prmt", "bfe", "bfi", "selp"].contains(&opcode)
         }
     };
+    let choice = match (mnemonic.opcode, &types[..]) {
+        ("selp", _) => Some(Choice::Select),
+        ("and", [Type::Pred]) => Some(Choice::And),
+        ("or", [Type::Pred]) => Some(Choice::Or),
+        _ => None,
+    };
     let form = match (mnemonic.opcode, &types[..]) {
         ("cvt", _) => convert::form(mnemonic, &types, operands),
         ("selp" | "slct" | "testp", _) => compare::form(mnemonic, &types),
@@ -90,7 +114,7 @@ pub(crate) fn arithmetic(mnemonic: &mut Mnemonic<'_>, operands: usize) -> Option
         (_, &[ty]) => bits::form(mnemonic, ty).or_else(|| integer::form(mnemonic, ty)),
         _ => None,
     };
-    form.map(|form| Form { copies, ..form })
+    form.map(|form| Form { copies, choice, ..form })
 }
 
 /// The low `bits` bits set.

@@ -2,17 +2,20 @@
 //!
 //! When a module is loaded, [`decode`] turns each function into a [`Routine`], which finds what
 //! is invalid and what is unsupported. When a kernel is first launched, [`link`] takes the routines
-//! that it can reach through `layout`, `simplify`, `fuse` and `allocate`, and joins them.
+//! that it can reach through `layout`, `simplify`, `fuse`, `speculation`, `polling`, `hoist`
+//! and `allocate`, and joins them.
 
 mod allocate;
 mod decode;
 mod fuse;
+mod hoist;
 mod ir;
 mod layout;
 mod link;
 mod liveness;
 mod polling;
 mod simplify;
+mod speculation;
 
 pub(crate) use decode::{Refusal, decode};
 pub(crate) use ir::*;

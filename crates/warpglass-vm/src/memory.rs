@@ -13,6 +13,7 @@ mod initialized;
 mod miss;
 mod window;
 
+pub(crate) use backing::Backing;
 pub(crate) use heap::Heap;
 pub use heap::{Allocation, MemoryKind};
 pub(crate) use miss::{Miss, Object, Verb};

@@ -12,7 +12,7 @@ mod x86;
 
 pub use level::Simd;
 pub(crate) use level::{Level, Pattern, Portable};
-pub(crate) use wide::{Handler, Wide, wide};
+pub(crate) use wide::{Step, Wide, wide};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use x86::{Avx2, Avx512};
 
@@ -25,6 +25,17 @@ pub(crate) const ALL: u32 = u32::MAX;
 pub(crate) struct Row(pub [u32; 32]);
 
 impl Row {
+    pub const ZEROS: Self = Self([0; 32]);
+    /// Each lane's number.
+    pub const LANES: Self = {
+        let (mut row, mut lane) = (Self::ZEROS, 0);
+        while lane < 32 {
+            row.0[lane] = lane as u32;
+            lane += 1;
+        }
+        row
+    };
+
     #[inline(always)]
     pub fn splat(word: u32) -> Self {
         Self([word; 32])
@@ -39,20 +50,12 @@ impl Row {
         row
     }
 
-    /// The lanes whose word is not `step` more than that of the lane before.
-    #[inline(always)]
-    pub fn breaks(&self, level: impl Level, step: u32) -> u32 {
-        let mut before = Self::default();
-        before.0[1..].copy_from_slice(&self.0[..31]);
-        level.nonzero(&Self::from_fn(|lane| self.0[lane].wrapping_sub(before.0[lane]) ^ step))
-    }
-
-    /// This row in the lanes of `mask`, and `other` in the rest.
-    #[inline(always)]
+    /// This row in the lanes of `mask`, and `other` in the rest. Hot code has [`Level::blend`].
+    #[inline(never)]
     pub fn or_else(&self, mask: u32, other: &Self) -> Self {
         Self::from_fn(|lane| {
-            let (mine, theirs) = (self.0[lane], other.0[lane]);
-            if mask & (1 << lane) != 0 { mine } else { theirs }
+            let chosen = 0u32.wrapping_sub((mask & 1 << lane != 0).into());
+            self.0[lane] & chosen | other.0[lane] & !chosen
         })
     }
 }
@@ -143,6 +146,11 @@ impl Bases {
     }
 
     #[inline(always)]
+    fn result(self, slot: Slot) -> *mut Row {
+        self.frame.wrapping_add(slot.0 as usize).cast()
+    }
+
+    #[inline(always)]
     fn row(self, slot: Slot) -> *const Row {
         let base = std::hint::select_unpredictable(
             slot.0 & 1 == 0,
@@ -199,19 +207,15 @@ impl<'a> Registers<'a> {
 
     #[inline(always)]
     fn result(self, result: usize) -> *mut Row {
-        self.bases.frame.wrapping_add(self.slots.results[result].0 as usize).cast()
+        self.bases.result(self.slots.results[result])
     }
 
     /// Writes the lanes of `mask`.
     #[inline(always)]
-    pub fn set(self, result: usize, row: &Row, mask: u32) {
+    pub fn set(self, level: impl Level, result: usize, row: &Row, mask: u32) {
         // SAFETY: `new` was promised that the slot is valid and that nothing else refers to it.
         let target = unsafe { &mut *self.result(result) };
-        if mask == ALL {
-            *target = *row;
-        } else {
-            *target = row.or_else(mask, target);
-        }
+        *target = if mask == ALL { *row } else { level.blend(mask, row, target) };
     }
 
     #[inline(always)]

@@ -1,15 +1,19 @@
 //! The accesses to a stretch of memory, kept for each element.
 
+use std::slice::from_mut;
+
 use super::{Detector, Layout, Record, Run};
 
-/// For each element: the last plain write, and two other accesses since. Cells start as wide as the
-/// first access, and are split when a narrower one comes.
-#[derive(Default)]
-pub(super) struct Cells {
-    shift: u32,
+/// For each element of `1 << shift` bytes: the last plain write, and two other accesses since. Cells start
+/// as wide as the first access, and their owner makes finer ones when a narrower one comes.
+pub(super) struct Cells<'a> {
+    pub shift: u32,
     /// All the writes, then all the first others, then all the second.
-    records: Vec<Record>,
+    pub records: &'a mut [Record],
 }
+
+/// The writes of some cells, their first other accesses, and their second.
+type Planes<'a> = [&'a mut [Record]; 3];
 
 /// Keeps an access that is not a plain write. `done` says whether it follows the first of the others.
 #[inline(always)]
@@ -22,33 +26,30 @@ fn keep(others: [Record; 2], layout: &Layout, record: Record, done: bool) -> [Re
     if first & (done | !second) { [record, others[1]] } else { [others[0], record] }
 }
 
-impl Cells {
-    pub fn clear(&mut self) {
-        self.records.clear();
-    }
-
-    #[cold]
-    fn split(&mut self, size: usize, shift: u32) {
-        let count = 3 * (size >> shift);
-        if self.records.is_empty() {
-            self.records.resize(count, 0);
-        } else {
-            self.records =
-                (0..count).map(|index| self.records[index >> (self.shift - shift)]).collect();
-        }
-        self.shift = shift;
-    }
-
-    /// The cells of a run that starts `offset` bytes into `size`, which is a multiple of 16, and how
-    /// many bits of an index are within one lane.
+impl Cells<'_> {
+    /// How many records it takes for `size` bytes, which is a multiple of 16.
     #[inline(always)]
-    fn of(&mut self, size: usize, offset: usize, run: &Run) -> ([&mut [Record]; 3], u32) {
-        if self.records.is_empty() || u32::from(run.shift) < self.shift {
-            self.split(size, run.shift.into());
+    pub fn records_for(size: usize, shift: u32) -> usize {
+        3 * (size >> shift)
+    }
+
+    /// Takes over the records of coarser cells for the same bytes, if there were any.
+    pub fn refine(&mut self, coarse: &[Record]) {
+        if let Some(parts) = self.records.len().checked_div(coarse.len()) {
+            self.records
+                .chunks_mut(parts)
+                .zip(coarse)
+                .for_each(|(fine, &record)| fine.fill(record));
         }
+    }
+
+    /// The cells of a run that starts at `offset`, and how many bits of an index are within one lane.
+    #[inline(always)]
+    fn of(&mut self, offset: usize, run: &Run) -> (Planes<'_>, u32) {
         let (first, count) = (offset >> self.shift, usize::from(run.bytes) >> self.shift);
-        let (writes, others) = self.records.split_at_mut(size >> self.shift);
-        let (one, two) = others.split_at_mut(size >> self.shift);
+        let length = self.records.len() / 3;
+        let (writes, others) = self.records.split_at_mut(length);
+        let (one, two) = others.split_at_mut(length);
         (
             [&mut writes[first..][..count], &mut one[first..][..count], &mut two[first..][..count]],
             u32::from(run.shift) - self.shift,
@@ -57,44 +58,21 @@ impl Cells {
 
     /// Checks a run, and keeps it.
     #[inline(always)]
-    pub fn access(&mut self, size: usize, offset: usize, run: &Run, detector: &mut Detector<'_>) {
-        let (layout, horizon) = (*detector.layout, detector.view.horizon(detector.layout));
-        let ([writes, one, two], within) = self.of(size, offset, run);
-        // A first look, without branches, finds most accesses to be in order.
-        let mut doubt = false;
-        for index in 0..writes.len() {
-            let record = run.record + (index as u64 >> within);
-            let open =
-                |earlier| !horizon.includes(earlier, record) & layout.writes(earlier | record);
-            doubt |= open(writes[index]) | open(one[index]) | open(two[index]);
+    pub fn access(&mut self, offset: usize, run: &Run, detector: &mut Detector<'_>) {
+        match self.of(offset, run) {
+            // Compiled apart, this is spared the setting up of vector loops.
+            ([[write], [one], [two]], _) => {
+                access([from_mut(write), from_mut(one), from_mut(two)], 0, run, detector)
+            }
+            (planes, within) => access(planes, within, run, detector),
         }
-        if doubt {
-            check([writes, one, two], within, run, detector);
-        }
-        self.insert(size, offset, run, detector);
     }
 
     /// Keeps a run that has been checked.
     #[inline(always)]
-    pub fn insert(&mut self, size: usize, offset: usize, run: &Run, detector: &Detector<'_>) {
-        let (layout, horizon) = (*detector.layout, detector.view.horizon(detector.layout));
-        let ([writes, one, two], within) = self.of(size, offset, run);
-        if layout.writes(run.record) && detector.is_weak(run.record) {
-            for index in 0..writes.len() {
-                (writes[index], one[index], two[index]) =
-                    (run.record + (index as u64 >> within), 0, 0);
-            }
-        } else {
-            for index in 0..writes.len() {
-                let record = run.record + (index as u64 >> within);
-                [one[index], two[index]] = keep(
-                    [one[index], two[index]],
-                    &layout,
-                    record,
-                    horizon.includes(one[index], record),
-                );
-            }
-        }
+    pub fn insert(&mut self, offset: usize, run: &Run, detector: &Detector<'_>) {
+        let (planes, within) = self.of(offset, run);
+        insert(planes, within, run, detector);
     }
 
     /// Changes the record of a write, where it is still the last.
@@ -115,10 +93,47 @@ impl Cells {
     }
 }
 
+#[inline(always)]
+fn access([writes, one, two]: Planes<'_>, within: u32, run: &Run, detector: &mut Detector<'_>) {
+    let (layout, horizon) = (*detector.layout, detector.view.horizon(detector.layout));
+    // A first look, without branches, finds most accesses to be in order.
+    let mut doubt = false;
+    for index in 0..writes.len() {
+        let record = run.record + (index as u64 >> within);
+        let open = |earlier| !horizon.includes(earlier, record) & layout.writes(earlier | record);
+        doubt |= open(writes[index]) | open(one[index]) | open(two[index]);
+    }
+    if doubt {
+        check([writes, one, two], within, run, detector);
+    }
+    insert([writes, one, two], within, run, detector);
+}
+
+#[inline(always)]
+fn insert([writes, one, two]: Planes<'_>, within: u32, run: &Run, detector: &Detector<'_>) {
+    let (layout, horizon) = (*detector.layout, detector.view.horizon(detector.layout));
+    if layout.writes(run.record) && detector.is_weak(run.record) {
+        for index in 0..writes.len() {
+            (writes[index], one[index], two[index]) = (run.record + (index as u64 >> within), 0, 0);
+        }
+    } else {
+        for index in 0..writes.len() {
+            let record = run.record + (index as u64 >> within);
+            [one[index], two[index]] = keep(
+                [one[index], two[index]],
+                &layout,
+                record,
+                horizon.includes(one[index], record),
+            );
+        }
+    }
+}
+
 #[inline(never)]
 fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<'_>) {
     let (layout, cell) =
         (detector.layout, |index: usize| [cells[0][index], cells[1][index], cells[2][index]]);
+    let tolerant = detector.never_races_with_itself(run.record);
     for index in 0..cells[0].len() {
         let lane = index >> within;
         // A lane that covers several cells with the same past counts once.
@@ -131,6 +146,7 @@ fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<
         );
         for earlier in cell(index) {
             if earlier != 0
+                && !(tolerant && layout.same_op(earlier, record))
                 && layout.writes(earlier | record)
                 && !detector.view.includes(layout, earlier, record)
             {

@@ -47,6 +47,33 @@ impl Bits<'_> {
         }
     }
 
+    /// The word and the bits for an element of up to 16 bytes, which is aligned.
+    #[inline(always)]
+    fn element(&self, start: u64, bytes: u8) -> (&AtomicU64, u64) {
+        (&self.0[start as usize / 64], ((1 << bytes) - 1) << (start % 64))
+    }
+
+    #[inline(always)]
+    pub fn has_element(self, start: u64, bytes: u8) -> bool {
+        let (word, mask) = self.element(start, bytes);
+        !word.load(Relaxed) & mask == 0
+    }
+
+    /// Only one thread may be using the bits.
+    #[inline(always)]
+    pub fn set_element(self, start: u64, bytes: u8) {
+        let (word, mask) = self.element(start, bytes);
+        word.store(word.load(Relaxed) | mask, Relaxed);
+    }
+
+    /// Marks a whole line.
+    #[inline(always)]
+    pub fn fill(self, line: u64) {
+        if self.missing(line, !0) != 0 {
+            self.set(line, !0, false);
+        }
+    }
+
     /// Only one thread may be using the bits.
     pub fn clear(self, line: u64, mask: u128) {
         for (half, mask) in [mask as u64, (mask >> 64) as u64].into_iter().enumerate() {
@@ -56,6 +83,7 @@ impl Bits<'_> {
     }
 
     /// The lines that a range of bytes touches, each with the mask of those bytes.
+    #[inline(always)]
     pub fn lines(start: u64, bytes: u64) -> impl Iterator<Item = (u64, u128)> {
         let end = start + bytes;
         (start / LINE..if bytes == 0 { 0 } else { end.div_ceil(LINE) }).map(move |line| {

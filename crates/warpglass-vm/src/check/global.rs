@@ -1,15 +1,19 @@
 //! The accesses to global memory in one launch.
 //!
-//! A line of 128 bytes keeps up to three runs, in 40 bytes, for as long as that describes it. Only
+//! A line of 128 bytes keeps up to three runs, in 32 bytes, for as long as that describes it. Only
 //! then is it given cells for each element.
+
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use super::arena::{Arena, Zeroable};
 use super::cells::Cells;
 use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask};
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
+use crate::{Error, Result};
 
 const RUNS: usize = 3;
 const PAGE: u64 = 128;
@@ -17,57 +21,93 @@ const PAGE: u64 = 128;
 /// Which bytes of its line a run has.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Extent {
-    start: u8,
+    /// Twice the start, plus the size of a lane's element, which the start is a multiple of.
+    packed: u8,
     end: u8,
-    shift: u8,
 }
 
 impl Extent {
+    #[inline(always)]
+    fn of(run: &Run) -> Self {
+        let start = (run.address % LINE) as u8;
+        Self { packed: 2 * start + (1 << run.shift), end: start + run.bytes }
+    }
+
+    #[inline(always)]
+    fn start(self) -> u8 {
+        (self.packed & self.packed.wrapping_sub(1)) / 2
+    }
+
+    #[inline(always)]
+    fn shift(self) -> u8 {
+        self.packed.trailing_zeros() as u8
+    }
+
     fn mask(self) -> u128 {
-        line_mask(self.start.into(), (self.end - self.start).into())
+        line_mask(self.start().into(), (self.end - self.start()).into())
     }
 
     /// The record of the lane that has a byte.
     #[inline(always)]
     fn record_at(self, first: Record, byte: u8) -> Record {
-        first + u64::from((byte - self.start) >> self.shift)
+        first + u64::from((byte - self.start()) >> self.shift())
     }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Line {
-    /// Oldest first.
+    /// Oldest first. With cells, the first is their handle.
     records: [Record; RUNS],
     extents: [Extent; RUNS],
     count: u8,
-    /// One more than the index of its cells, if it has them.
-    cells: u32,
+    /// The bytes in each of its cells, or 0 if it has none.
+    cell: u8,
 }
 
+// SAFETY: it is made of integers.
+unsafe impl Zeroable for Line {}
+
 pub(crate) struct GlobalShadow {
-    numbers: FxHashMap<u64, usize>,
-    pages: Vec<Box<[Line; PAGE as usize]>>,
-    /// Page addresses that were used lately, and their numbers.
-    recent: [(u64, usize); 16],
-    cells: Vec<Cells>,
+    /// The handle of each page's lines.
+    pages: FxHashMap<u64, u64>,
+    /// Those that were used lately.
+    recent: [(u64, u64); 16],
+    lines: Arena<Line>,
+    cells: Arena<Record>,
     pub races: Races,
+    /// Set once the host has had no memory for an access.
+    pub shortage: Option<Error>,
 }
 
 impl Default for GlobalShadow {
     fn default() -> Self {
-        Self {
-            numbers: FxHashMap::default(),
-            pages: Vec::new(),
-            recent: [(u64::MAX, 0); 16],
-            cells: Vec::new(),
-            races: Races::default(),
-        }
+        let (pages, lines, cells, races) = Default::default();
+        Self { pages, recent: [(u64::MAX, 0); 16], lines, cells, races, shortage: None }
     }
 }
 
 impl Line {
     fn runs(&self) -> impl Iterator<Item = (Record, Extent)> {
         self.records.into_iter().zip(self.extents).take(self.count.into())
+    }
+
+    #[inline(always)]
+    fn cells<'a>(&self, arena: &'a mut Arena<Record>) -> Cells<'a> {
+        let shift = self.cell.trailing_zeros();
+        Cells {
+            shift,
+            records: arena.get(self.records[0], Cells::records_for(LINE as usize, shift)),
+        }
+    }
+
+    /// Gives it cells of `1 << shift` bytes, which take over from any that it has.
+    #[cold]
+    fn split(&mut self, shift: u8, arena: &mut Arena<Record>) -> Result<()> {
+        let coarse = if self.cell == 0 { Vec::new() } else { self.cells(arena).records.to_vec() };
+        let handle = arena.take(Cells::records_for(LINE as usize, shift.into()))?;
+        *self = Self { records: [handle; RUNS], cell: 1 << shift, ..Self::default() };
+        self.cells(arena).refine(&coarse);
+        Ok(())
     }
 
     #[inline(always)]
@@ -79,25 +119,77 @@ impl Line {
         self.count -= 1;
     }
 
+    /// Mostly a line is fresh, or these very lanes have only read it. Returns false if it is not so.
+    #[inline(always)]
+    fn take_over(&mut self, record: Record, new: Extent, layout: &Layout) -> bool {
+        let repeats = self.count == 1
+            && self.extents[0] == new
+            && layout.who(self.records[0] ^ record) == 0
+            && !layout.writes(self.records[0]);
+        let takes = (self.count == 0 && self.cell == 0) || repeats;
+        if takes {
+            (self.records[0], self.extents[0], self.count) = (record, new, 1);
+        }
+        takes
+    }
+
+    #[inline(always)]
+    fn access(
+        &mut self,
+        run: &Run,
+        arena: &mut Arena<Record>,
+        detector: &mut Detector<'_>,
+    ) -> Result<()> {
+        let new = Extent::of(run);
+        if self.cell != 0 {
+            if self.cell > 1 << run.shift {
+                self.split(run.shift, arena)?;
+            }
+            self.cells(arena).access(new.start().into(), run, detector);
+            return Ok(());
+        }
+        self.check(run, new, detector);
+        if !self.keep(run.record, new, detector.layout) {
+            let old = *self;
+            let all = || old.runs().chain([(run.record, new)]);
+            self.split(
+                all().fold(run.shift, |finest, (_, extent)| finest.min(extent.shift())),
+                arena,
+            )?;
+            let detector =
+                &Detector { view: &View::default(), races: &mut Races::default(), ..*detector };
+            for (record, extent) in all() {
+                let run = Run {
+                    record,
+                    bytes: extent.end - extent.start(),
+                    shift: extent.shift(),
+                    ..*run
+                };
+                self.cells(arena).insert(extent.start().into(), &run, detector);
+            }
+        }
+        Ok(())
+    }
+
     /// Checks a run against those here, and drops the ones that it makes useless.
     #[inline(always)]
     fn check(&mut self, run: &Run, new: Extent, detector: &mut Detector<'_>) {
         let (layout, writes) = (detector.layout, detector.layout.writes(run.record));
         for index in (0..self.count.into()).rev() {
             let (first, old): (Record, Extent) = (self.records[index], self.extents[index]);
-            let (start, end) = (old.start.max(new.start), old.end.min(new.end));
+            let (start, end) = (old.start().max(new.start()), old.end.min(new.end));
             if start >= end {
                 continue;
             }
-            let same_threads = old.shift == new.shift
+            let same_threads = old.shift() == new.shift()
                 && layout.who(old.record_at(first, start) ^ new.record_at(run.record, start)) == 0;
             let done = same_threads || detector.view.is_past(layout, first, run.record);
             if !done && (writes || layout.writes(first)) {
-                for byte in (start..end).step_by(1 << old.shift.min(new.shift)) {
+                for byte in (start..end).step_by(1 << old.shift().min(new.shift())) {
                     let (earlier, later) =
                         (old.record_at(first, byte), new.record_at(run.record, byte));
                     if !detector.view.includes(layout, earlier, later) {
-                        let address = run.address + u64::from(byte - new.start);
+                        let address = run.address + u64::from(byte - new.start());
                         detector.conflict(
                             earlier,
                             later,
@@ -112,7 +204,7 @@ impl Line {
                 (true, true) => !detector.is_weak(first),
                 (_, written) => done && !written,
             };
-            if supersedes && (start, end) == (old.start, old.end) {
+            if supersedes && (start, end) == (old.start(), old.end) {
                 self.remove(index);
             }
         }
@@ -123,7 +215,7 @@ impl Line {
     fn keep(&mut self, record: Record, new: Extent, layout: &Layout) -> bool {
         let count = usize::from(self.count);
         for (&first, old) in self.records.iter().zip(&mut self.extents).take(count) {
-            if (old.end, old.shift) == (new.start, new.shift)
+            if (old.end, old.shift()) == (new.start(), new.shift())
                 && old.record_at(first, old.end) == record
                 && layout.block(first ^ record) == 0
             {
@@ -156,67 +248,87 @@ impl Line {
 }
 
 impl GlobalShadow {
-    #[cold]
-    fn page_number(&mut self, page: u64) -> usize {
-        *self.numbers.entry(page).or_insert_with(|| {
-            self.pages.push(Box::new([Line::default(); PAGE as usize]));
-            self.pages.len() - 1
-        })
+    /// Makes it ready for another launch.
+    pub fn clear(&mut self) {
+        self.lines.clear();
+        self.cells.clear();
+        let (lines, cells) = (std::mem::take(&mut self.lines), std::mem::take(&mut self.cells));
+        *self = Self { lines, cells, ..Self::default() };
+    }
+
+    #[inline(never)]
+    fn page(&mut self, page: u64) -> Option<u64> {
+        match self.pages.entry(page) {
+            Entry::Occupied(known) => Some(*known.get()),
+            Entry::Vacant(_) if self.shortage.is_some() => None,
+            Entry::Vacant(place) => {
+                let handle = self.lines.take(PAGE as usize);
+                Some(*place.insert(handle.map_err(|error| self.shortage = Some(error)).ok()?))
+            }
+        }
+    }
+
+    /// The handle of an address's line.
+    #[inline(always)]
+    fn find(&mut self, address: u64) -> Option<u64> {
+        let page = address / LINE / PAGE;
+        let slot = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
+        if self.recent[slot].0 != page {
+            self.recent[slot] = (page, self.page(page)?);
+        }
+        Some(self.recent[slot].1 + address / LINE % PAGE)
     }
 
     #[inline(always)]
     pub fn access(&mut self, run: &Run, layout: &Layout, program: &Program, view: &View) {
-        let page = run.address / LINE / PAGE;
-        let slot = (page.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize;
-        if self.recent[slot].0 != page {
-            self.recent[slot] = (page, self.page_number(page));
-        }
-        let (number, index) = (self.recent[slot].1, (run.address / LINE % PAGE) as usize);
-        let (line, start) = (&mut self.pages[number][index], (run.address % LINE) as u8);
-        let (old, new) =
-            (line.records[0], Extent { start, end: start + run.bytes, shift: run.shift });
-        // Mostly a line is fresh, or these very lanes have only read it.
-        let repeats = line.count == 1
-            && line.extents[0] == new
-            && layout.who(old ^ run.record) == 0
-            && !layout.writes(old);
-        if (line.count == 0 && line.cells == 0) || repeats {
-            (line.records[0], line.extents[0], line.count) = (run.record, new, 1);
-        } else {
-            self.revisit(number, index, &{ *run }, layout, program, view);
+        if let Some(handle) = self.find(run.address)
+            && !self.lines.get(handle, 1)[0].take_over(run.record, Extent::of(run), layout)
+        {
+            self.revisit(handle, &{ *run }, layout, program, view);
         }
     }
 
-    #[inline(never)]
-    fn revisit(
+    /// Checks a run, and those that follow it up to the address `end`, a line and as many threads further on each.
+    pub fn stretch(
         &mut self,
-        page: usize,
-        index: usize,
-        run: &Run,
+        mut run: Run,
+        end: u64,
+        changed: impl Fn(u64) -> u32,
         layout: &Layout,
         program: &Program,
         view: &View,
     ) {
-        let (line, start) = (&mut self.pages[page][index], (run.address % LINE) as u8);
-        let detector = &mut Detector { layout, program, view, races: &mut self.races };
-        if let Some(index) = line.cells.checked_sub(1) {
-            return self.cells[index as usize].access(LINE as usize, start.into(), run, detector);
-        }
-        let new = Extent { start, end: start + run.bytes, shift: run.shift };
-        line.check(run, new, detector);
-        if !line.keep(run.record, new, layout) {
-            let mut cells = Cells::default();
-            for (record, Extent { start, end, shift }) in line.runs().chain([(run.record, new)]) {
-                let run = Run { record, bytes: end - start, shift, ..*run };
-                cells.insert(
-                    LINE as usize,
-                    start.into(),
-                    &run,
-                    &Detector { view: &View::default(), races: &mut Races::default(), ..*detector },
-                );
+        let extent = Extent::of(&run);
+        while run.address < end
+            && let Some(handle) = self.find(run.address)
+        {
+            let count = (end - run.address).div_ceil(LINE).min(PAGE - run.address / LINE % PAGE);
+            let (lines, mut done) = (self.lines.get(handle, count as usize), 0);
+            while lines
+                .get_mut(done as usize)
+                .is_some_and(|line| line.take_over(run.record, extent, layout))
+            {
+                (run, done) = (run.next_line(), done + 1);
             }
-            self.cells.push(cells);
-            *line = Line { cells: self.cells.len() as u32, ..Line::default() };
+            if done < count {
+                self.revisit(
+                    handle + done,
+                    &Run { changed: changed(run.address), ..run },
+                    layout,
+                    program,
+                    view,
+                );
+                run = run.next_line();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn revisit(&mut self, handle: u64, run: &Run, layout: &Layout, program: &Program, view: &View) {
+        let detector = &mut Detector { layout, program, view, races: &mut self.races };
+        if self.shortage.is_none() {
+            self.shortage =
+                self.lines.get(handle, 1)[0].access(run, &mut self.cells, detector).err();
         }
     }
 
@@ -228,23 +340,23 @@ impl GlobalShadow {
     }
 
     /// Every byte that was touched, in order.
-    pub fn footprint(&self, layout: &Layout, program: &Program) -> Vec<Touch> {
-        let mut pages: Vec<_> = self.numbers.iter().collect();
+    pub fn footprint(&mut self, layout: &Layout, program: &Program) -> Vec<Touch> {
+        let mut pages: Vec<_> = self.pages.iter().collect();
         pages.sort_unstable();
         let (mut touches, mut open) =
             (Vec::<Touch>::new(), FxHashMap::<(usize, bool), usize>::default());
-        for (&page, &number) in pages {
-            for (line, address) in
-                self.pages[number].iter().zip((page * PAGE * LINE..).step_by(LINE as usize))
+        for (&page, &handle) in pages {
+            for (line, address) in self
+                .lines
+                .get(handle, PAGE as usize)
+                .iter()
+                .zip((page * PAGE * LINE..).step_by(LINE as usize))
             {
                 let runs = line.runs().map(|(record, extent)| {
-                    (extent.start.into(), (extent.end - extent.start).into(), record)
+                    (extent.start().into(), (extent.end - extent.start()).into(), record)
                 });
-                let cells = line
-                    .cells
-                    .checked_sub(1)
-                    .into_iter()
-                    .flat_map(|index| self.cells[index as usize].records());
+                let cells = (line.cell != 0).then(|| line.cells(&mut self.cells));
+                let cells = cells.iter().flat_map(Cells::records);
                 for (offset, size, record) in runs.chain(cells) {
                     let (op, writes, start): (_, _, u64) =
                         (layout.op(record), layout.writes(record), address + offset);

@@ -27,7 +27,7 @@ struct Learnt {
 
 /// The flags that a block has written to, and when it last did. They only choose the words of a
 /// finding, so a set of flags is a word with a bit for each hash of an address.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Signals {
     pub flags: u64,
     pub time: u32,
@@ -50,6 +50,21 @@ pub(crate) struct View {
 }
 
 impl View {
+    /// False may also mean that they have learnt the same in different ways.
+    #[inline(always)]
+    pub fn is_same(&self, other: &Self) -> bool {
+        let parts = |view: &Self| {
+            (
+                view.barrier,
+                view.synced,
+                view.signals,
+                view.steered,
+                view.learnt.as_ref().map(Arc::as_ptr),
+            )
+        };
+        parts(self) == parts(other)
+    }
+
     /// Whether `earlier` has happened for the thread of `later`.
     #[inline(always)]
     pub fn includes(&self, layout: &Layout, earlier: Record, later: Record) -> bool {

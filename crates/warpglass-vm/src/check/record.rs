@@ -102,6 +102,11 @@ impl Layout {
         ((record & ((1 << (self.time_shift - 1)) - 1)) >> self.op_shift) as usize
     }
 
+    #[inline(always)]
+    pub fn same_op(&self, one: Record, other: Record) -> bool {
+        self.op(one ^ other) == 0
+    }
+
     /// The block and the thread as one number.
     #[inline(always)]
     pub fn who(&self, record: Record) -> u64 {

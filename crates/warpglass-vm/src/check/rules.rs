@@ -65,6 +65,7 @@ impl Program {
     pub(crate) fn access(&self, layout: &Layout, record: Record) -> Option<&Access> {
         match &self.ops[layout.op(record)].action {
             Action::Load(access) | Action::Store(access) => Some(access),
+            Action::Witness(witness) => Some(&witness.access),
             Action::Atomic(atomic) => Some(&atomic.access),
             Action::Copy(ends) => Some(&ends[usize::from(!layout.writes(record))]),
             _ => None,
@@ -88,6 +89,13 @@ impl Detector<'_> {
         self.program
             .access(self.layout, record)
             .is_none_or(|access| access.strength == Strength::Weak)
+    }
+
+    /// Whether an access is by an atomic for the whole device.
+    #[inline(always)]
+    pub fn never_races_with_itself(&self, record: Record) -> bool {
+        let access = self.program.access(self.layout, record);
+        access.is_some_and(|access| access.updates && access.scope == Scope::Device)
     }
 
     /// Judges two accesses to `address` that nothing orders, of which at least one writes.

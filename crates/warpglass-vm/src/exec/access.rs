@@ -9,23 +9,25 @@
 
 use warpglass_ptx::Space;
 
+use super::glance::Glance;
 use super::interpret::Machine;
 use super::reached::Reached;
-use super::target::{Target, read, scatter, write};
+use super::target::{Target, read, write};
 use super::warp::Group;
-use crate::lower::{Access, Strength};
+use crate::lower::{Access, Strength, Witness};
 use crate::memory::Verb;
 use crate::simd::{
-    ALL, Level, Pattern, Portable, Registers, Row, first_lane, lanes_where, prefetch,
+    ALL, Level, Pattern, Portable, Registers, first_lane, lanes, lanes_where, prefetch,
 };
 
 /// Later warps mostly want the bytes that follow, so those this far on are fetched early.
 const AHEAD: usize = 2048;
 
 impl Machine<'_> {
-    /// An operation mostly reaches the same variable as last time, so the block remembers that.
+    /// Makes an operation's target the variable that its first lane is in, and returns that lane's low word
+    /// less the target's origin. It is mostly the same variable as last time, so the block remembers that.
     #[inline(always)]
-    fn target(
+    pub fn aim(
         &mut self,
         level: impl Level,
         pc: usize,
@@ -33,56 +35,38 @@ impl Machine<'_> {
         access: &Access,
         registers: Registers<'_>,
         verb: Verb,
-    ) -> Option<Target> {
-        let (first, slot) = (first_lane(mask), pc & (self.block.targets.len() - 1));
+    ) -> Option<u32> {
+        let (first, slot) = (first_lane(mask), self.block.slot(pc));
         let (low, (known, target)) = (registers.word(0, first), &self.block.targets[slot]);
         let leader = low.wrapping_sub(target.valid.origin);
-        if *known != pc
+        if (*known != pc && *known != self.own(pc))
             || leader > target.valid.room
             || leader & target.valid.odd != 0
             || target.high.is_some_and(|high| high != registers.word(1, first))
         {
             self.find_target(pc, slot, access, [low, registers.word(1, first)], first, verb)?;
         }
-        let target = self.block.targets[slot].1;
+        let target = &self.block.targets[slot].1;
         let leader = low.wrapping_sub(target.valid.origin);
         if let Some(high) = target.high {
-            if level.misfits(&registers.get(1), Pattern::exactly(high, 0)) & mask != 0 {
+            if !level.fit(&registers.get(1), Pattern::exactly(high, 0), mask) {
                 return None;
             }
-            prefetch(target.start.wrapping_add(leader as usize + AHEAD));
+            let ahead = target.start.wrapping_add(leader as usize + AHEAD);
+            prefetch(ahead);
+            (1..usize::from(access.bytes) / 4)
+                .for_each(|line| prefetch(ahead.wrapping_add(128 * line)));
         }
         if access.polls {
             self.note_poll(target.span.on_host);
         }
-        Some(Target { leader, ..target })
+        Some(leader)
     }
 
-    /// What `target` has just found for an operation, but for its leader.
+    /// What a target is remembered under if it is in this warp's locals.
     #[inline(always)]
-    fn last_target(&self, pc: usize) -> &Target {
-        &self.block.targets[pc & (self.block.targets.len() - 1)].1
-    }
-
-    /// Runs the general form of a check outside the inner loop, on the access that `target` has just found.
-    #[inline(always)]
-    fn watch_apart(
-        &mut self,
-        level: impl Level,
-        Group { pc, base, mask }: Group,
-        leader: u32,
-        check: impl FnOnce(&mut Self, &Reached<'_>),
-    ) {
-        level.apart(
-            #[inline(always)]
-            move || {
-                let (low, target) = (
-                    self.registers(Group { pc, base, mask }).get(0),
-                    Target { leader, ..*self.last_target(pc) },
-                );
-                check(self, &target.reached(&low, mask));
-            },
-        );
+    fn own(&self, pc: usize) -> usize {
+        !(pc * 32 + self.warp.index)
     }
 
     /// Fills a slot with the variable that one lane's address is in.
@@ -114,11 +98,11 @@ impl Machine<'_> {
         let before = position.min(sum.into()) as u32 & !odd;
         let valid =
             Pattern { origin: low.wrapping_sub(before), step: 0, room: before + after, odd };
-        let start = span.host.wrapping_add((position - u64::from(before)) as usize);
-        // Each warp has its own locals, so those are not remembered.
-        let known = if span.space == Space::Local { 0 } else { pc };
+        let offset = position - u64::from(before);
+        let start = span.host.wrapping_add(offset as usize);
+        let known = if span.space == Space::Local { self.own(pc) } else { pc };
         self.block.targets[slot] =
-            (known, Target { valid, start, stride: span.stride?, leader: before, high, span });
+            (known, Target { valid, start, offset, stride: span.stride?, high, span });
         Some(())
     }
 
@@ -132,70 +116,34 @@ impl Machine<'_> {
     pub fn load<L: Level, const CHECKED: bool>(
         &mut self,
         level: L,
-        here: Group,
+        Group { pc, base, mask }: Group,
         access: &Access,
         registers: Registers<'_>,
     ) -> u32 {
-        let Group { pc, base, mask } = here;
         // Making it anew for each call that is not inlined keeps it in registers.
         let here = move || Group { pc, base, mask };
-        let Some(target) = self.target(level, pc, mask, access, registers, Verb::Read) else {
+        let Some(leader) = self.aim(level, pc, mask, access, registers, Verb::Read) else {
             return self.lane_by_lane(here(), access, Verb::Read);
         };
-        let low = registers.get(0);
-        let near = if L::PICKS && access.bytes == 4 && target.high.is_none() {
-            target.near(level, access, &low, mask)
-        } else {
-            None
-        };
-        let row = if near.is_none() { target.row(level, access, &low, mask) } else { None };
-        if near.is_none() && row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
+        let (target, low) = (self.block.target(pc), registers.get(0));
+        let first = target.in_order(level, access, &low, mask, leader);
+        // SAFETY: both have just been found for this access.
+        if !unsafe { target.load(level, first, &low, mask, access, registers) } {
             return self.lane_by_lane(here(), access, Verb::Read);
         }
-        let line = if CHECKED && !access.polls && access.is_whole() {
-            target.line(row, mask)
-        } else {
-            None
-        };
-        if CHECKED
-            && !line.is_some_and(|offset| self.watch_line_read(pc, &target.span, offset))
-            && !self.list_read(pc, access, &target.reached(&low, mask))
-        {
-            self.watch_apart(
-                level,
-                here(),
-                target.leader,
+        if CHECKED && !self.glance_at_load(Glance { pc, mask, access, first }, &low) {
+            let low = &{ low };
+            level.apart(
                 #[inline(always)]
-                move |machine, reached| machine.watch_load(level, here(), access, reached),
+                move || {
+                    self.watch_load(
+                        level,
+                        here(),
+                        access,
+                        &self.block.target(pc).reached(low, mask),
+                    )
+                },
             );
-        }
-        // SAFETY: every active lane's access is in the variable, and so are the 32 words at `near` or `row`.
-        unsafe {
-            match (near, row) {
-                (Some(near), _) => registers.set(0, &target.pick(level, near, 0, &low, mask), mask),
-                (_, Some(start)) => {
-                    registers.set(0, &Row(start.cast::<[u32; 32]>().read_unaligned()), mask)
-                }
-                _ => level.apart(
-                    #[inline(always)]
-                    move || {
-                        let (registers, target) = (self.registers(here()), self.last_target(pc));
-                        Target {
-                            leader: registers
-                                .word(0, first_lane(mask))
-                                .wrapping_sub(target.valid.origin),
-                            ..*target
-                        }
-                        .gather(
-                            level,
-                            &registers.get(0),
-                            mask,
-                            access,
-                            registers,
-                        );
-                    },
-                ),
-            }
         }
         0
     }
@@ -204,73 +152,85 @@ impl Machine<'_> {
     pub fn store<L: Level, const CHECKED: bool>(
         &mut self,
         level: L,
-        here: Group,
+        Group { pc, base, mask }: Group,
         access: &Access,
         registers: Registers<'_>,
     ) -> u32 {
-        let Group { pc, base, mask } = here;
         let here = move || Group { pc, base, mask };
         self.worker.progressed = true;
-        let Some(target) = self.target(level, pc, mask, access, registers, Verb::Write) else {
+        let Some(leader) = self.aim(level, pc, mask, access, registers, Verb::Write) else {
             return self.lane_by_lane(here(), access, Verb::Write);
         };
-        let low = registers.get(0);
-        let row = target
-            .row(level, access, &low, mask)
-            .filter(|_| mask == ALL || target.span.space == Space::Shared);
-        if row.is_none() && level.misfits(&low, target.valid) & mask != 0 {
+        let (target, low) = (self.block.target(pc), registers.get(0));
+        let first = target.in_order(level, access, &low, mask, leader);
+        if first.is_none() && !level.fit(&low, target.valid, mask) {
             return self.lane_by_lane(here(), access, Verb::Write);
         }
-        let plain = CHECKED
-            && access.strength == Strength::Weak
-            && self.warp.may_signal == 0
-            && !self.warp.poison.any();
-        let line = if plain { target.line(row, mask) } else { None };
-        match line {
-            Some(offset) => self.before_line_write(&target.span, offset),
-            None if CHECKED => self.watch_apart(
-                level,
-                here(),
-                target.leader,
-                #[inline(always)]
-                |machine, reached| machine.before_write(level, access, reached),
-            ),
-            None => {}
+        let (glance, plain) = (
+            Glance { pc, mask, access, first },
+            access.strength == Strength::Weak
+                && self.warp.may_signal == 0
+                && !self.warp.poison.any(),
+        );
+        if !CHECKED || (plain && self.glance_at_store(glance, &low)) {
+            // SAFETY: both have just been found for this access, and every lane is valid.
+            let changed = unsafe {
+                self.block.target(pc).store::<CHECKED>(level, first, mask, access, registers)
+            };
+            if CHECKED {
+                self.glance_after_store(glance, changed);
+            }
+            return 0;
         }
-        let changed = match row.map(|start| start.cast::<[u32; 32]>()) {
-            // SAFETY: all 32 words are in the variable, which can be written. If some are written
-            // back as they were, it is shared memory, which only this host thread uses.
-            Some(start) => unsafe {
-                let old = if CHECKED || mask != ALL {
-                    Row(start.read_unaligned())
-                } else {
-                    Row::default()
-                };
-                let new = registers.get(2).or_else(mask, &old);
-                start.write_unaligned(new.0);
-                if CHECKED {
-                    level.nonzero(&Row::from_fn(|lane| new.0[lane] ^ old.0[lane]))
-                } else {
-                    0
-                }
+        level.apart(
+            #[inline(always)]
+            move || {
+                let (registers, target) = (self.registers(here()), *self.block.target(pc));
+                let low = registers.get(0);
+                let reached = target.reached(&low, mask);
+                self.before_write(level, access, &reached);
+                // SAFETY: as above.
+                let changed =
+                    unsafe { target.store::<true>(level, first, mask, access, registers) };
+                self.after_write(level, here(), access, &reached, changed);
             },
-            // SAFETY: every active lane's access is in the variable, which can be written.
-            None => unsafe { scatter(self.registers(here()), self.last_target(pc), mask, access) },
-        };
-        match line {
-            Some(offset) => self.after_line_write(pc, &target.span, offset, changed),
-            None if CHECKED => self.watch_apart(
-                level,
-                here(),
-                target.leader,
-                #[inline(always)]
-                move |machine, reached| {
-                    machine.after_write(level, here(), access, reached, changed)
-                },
-            ),
-            None => {}
-        }
+        );
         0
+    }
+
+    pub fn witness(
+        &mut self,
+        here: Group,
+        Witness { access, holds }: &Witness,
+        registers: Registers<'_>,
+    ) {
+        let test = |mask: u32, (operand, &holds): (usize, &bool)| {
+            mask & (Portable.nonzero(&registers.get(operand)) ^ if holds { 0 } else { ALL })
+        };
+        let here = here.with((2..).zip(holds).fold(here.mask, test));
+        if here.mask == 0 || self.block.checks.is_none() {
+            return;
+        }
+        let low = registers.get(0);
+        let aimed = self.aim(Portable, here.pc, here.mask, access, registers, Verb::Read);
+        match aimed.map(|_| *self.block.target(here.pc)) {
+            Some(target) if Portable.fit(&low, target.valid, here.mask) => {
+                self.watch_read(Portable, here, access, &target.reached(&low, here.mask));
+            }
+            _ => {
+                for lane in lanes(here.mask) {
+                    let request = self.request(access, registers, 0, lane, Verb::Read);
+                    if let Some((_, span)) = self.locate(here, lane, request) {
+                        self.watch_read(
+                            Portable,
+                            here,
+                            access,
+                            &Reached::one(span, lane, request.address),
+                        );
+                    }
+                }
+            }
+        }
     }
 
     #[inline(never)]

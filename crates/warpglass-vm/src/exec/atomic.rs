@@ -1,15 +1,15 @@
 //! `atom` and `red`, lowest lane first.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
-
-use warpglass_ptx::Space;
 
 use super::interpret::Machine;
 use super::reached::Reached;
+use super::space::Span;
 use super::warp::Group;
-use crate::lower::Atomic;
+use crate::lower::{Access, Atomic};
 use crate::memory::Verb;
-use crate::simd::{Registers, lanes};
+use crate::simd::{Level, Portable, Registers, Row, lanes};
 
 /// Replaces `bytes` bytes at `start` by what `update` makes of them, and returns the old value.
 /// Where a host thread could be updating them too, it is atomic for the host as well.
@@ -17,6 +17,7 @@ use crate::simd::{Registers, lanes};
 /// # Safety
 ///
 /// They must be valid for reads and writes, and aligned to their size, which is at most 16.
+#[inline(always)]
 unsafe fn modify(
     start: *mut u8,
     bytes: usize,
@@ -54,7 +55,106 @@ unsafe fn modify(
 
 impl Machine<'_> {
     /// Returns the lanes that faulted.
-    pub fn atomic(&mut self, here: Group, atomic: &Atomic, registers: Registers<'_>) -> u32 {
+    #[inline(always)]
+    pub fn atomic(
+        &mut self,
+        level: impl Level,
+        here: Group,
+        atomic: &Atomic,
+        registers: Registers<'_>,
+    ) -> u32 {
+        let done = match (atomic.element.bytes(), atomic.access.bytes) {
+            (4, 4) => self.atomic_at_once::<1>(level, here, atomic, registers),
+            (8, 8) => self.atomic_at_once::<2>(level, here, atomic, registers),
+            _ => false,
+        };
+        if done { 0 } else { self.atomic_by_lanes(here, atomic, registers) }
+    }
+
+    /// Deals with lanes that all update initialised values of one variable, and release nothing to one another.
+    #[inline(always)]
+    fn atomic_at_once<const WORDS: usize>(
+        &mut self,
+        level: impl Level,
+        here: Group,
+        atomic: &Atomic,
+        registers: Registers<'_>,
+    ) -> bool {
+        let (access, mask) = (&atomic.access, here.mask);
+        let releases = self.block.checks.as_ref().is_some_and(|checks| {
+            access.release || checks.order.fenced(self.warp.index) & mask != 0
+        });
+        // Only an atomic that gives a value can keep a loop waiting.
+        let aimed = Access { polls: registers.results() > 0, ..*access };
+        if releases
+            || self.warp.poison.any()
+            || self.aim(level, here.pc, mask, &aimed, registers, Verb::Update).is_none()
+        {
+            return false;
+        }
+        let (target, low) = (*self.block.target(here.pc), registers.get(0));
+        let (reached, checked) = (target.reached(&low, mask), self.block.checks.is_some());
+        if !level.fit(&low, target.valid, mask)
+            || (checked && !reached.is_initialized(access.bytes))
+        {
+            return false;
+        }
+        let mut operands = [[Row::ZEROS; WORDS]; 2];
+        for (operand, row) in (2..registers.operands()).zip(operands.as_flattened_mut()) {
+            *row = registers.get(operand);
+        }
+        let (mut olds, mut wrote) =
+            ([Row::ZEROS; WORDS], if atomic.operands == 1 { mask } else { 0 });
+        for lane in lanes(mask) {
+            let value = |rows: &[Row; WORDS]| {
+                rows.iter().rfold(0, |high, row| high << 32 | u128::from(row.0[lane]))
+            };
+            let operands = [value(&operands[0]), value(&operands[1])];
+            // SAFETY: the lane's address is valid for the target, which allows updates.
+            let old = unsafe {
+                self.update(atomic, target.at(low.0[lane], lane), 4 * WORDS, &target.span, operands)
+            };
+            wrote |= u32::from(old == operands[0]) << lane;
+            (0..WORDS).for_each(|word| olds[word].0[lane] = (old >> (32 * word)) as u32);
+        }
+        for (word, row) in olds.iter().enumerate().take(registers.results()) {
+            registers.set(level, word, row, mask);
+        }
+        if checked {
+            self.watch_atomic(level, here, access, &reached, wrote);
+        }
+        true
+    }
+
+    /// Updates one element, and returns its old value.
+    ///
+    /// # Safety
+    ///
+    /// As [`modify`].
+    #[inline(always)]
+    unsafe fn update(
+        &mut self,
+        atomic: &Atomic,
+        start: *mut u8,
+        bytes: usize,
+        span: &Span,
+        operands: [u128; 2],
+    ) -> u128 {
+        let changed = Cell::new(false);
+        let update = |old| {
+            let new =
+                (atomic.update)(old, operands, span.is_shared()) & u128::MAX >> (128 - 8 * bytes);
+            changed.set(new != old);
+            new
+        };
+        // SAFETY: by the caller's word.
+        let old = unsafe { modify(start, bytes, span.on_host, update) };
+        self.worker.progressed |= changed.get();
+        old
+    }
+
+    #[inline(never)]
+    fn atomic_by_lanes(&mut self, here: Group, atomic: &Atomic, registers: Registers<'_>) -> u32 {
         let (bytes, mut faulted) = (atomic.element.bytes() as usize, 0);
         let (words, length, used) = (
             bytes.div_ceil(4),
@@ -77,21 +177,22 @@ impl Machine<'_> {
                     }
                 };
                 let operands = [operand(0), operand(1)];
-                let changed = std::cell::Cell::new(false);
-                let update = |old| {
-                    let new = (atomic.update)(old, operands, span.space == Space::Shared) & used;
-                    changed.set(new != old);
-                    new
-                };
                 // SAFETY: `locate` has checked the whole access, and its alignment.
-                *old = unsafe { modify(start.add(element * bytes), bytes, span.on_host, update) };
-                self.worker.progressed |= changed.get();
+                *old = unsafe {
+                    self.update(atomic, start.add(element * bytes), bytes, &span, operands)
+                };
                 wrote |= *old == operands[0];
             }
             if self.block.checks.is_some() {
                 let reached = Reached::one(span, lane, request.address);
                 self.atomic_poison(here, atomic, &reached);
-                self.watch_atomic(here, &atomic.access, &reached, wrote);
+                self.watch_atomic(
+                    Portable,
+                    here,
+                    &atomic.access,
+                    &reached,
+                    u32::from(wrote) << lane,
+                );
             }
             if registers.results() > 0 {
                 self.note_poll(span.on_host);

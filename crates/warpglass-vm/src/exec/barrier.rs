@@ -9,7 +9,7 @@ use super::warp::Group;
 use super::worker::Worker;
 use crate::check::Clock;
 use crate::lower::{Action, Barrier};
-use crate::simd::{Row, first_lane, lanes, lanes_where};
+use crate::simd::{Portable, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status};
 
 /// One barrier. It counts whole warps, as hardware does.
@@ -167,7 +167,7 @@ impl Machine<'_> {
                 _ => None,
             };
             if let Some(result) = result {
-                self.registers(group).set(0, &Row::splat(result), group.mask);
+                self.registers(group).set(Portable, 0, &Row::splat(result), group.mask);
             }
             self.warp.schedule(group.advanced());
         }

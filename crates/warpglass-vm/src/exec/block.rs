@@ -9,7 +9,6 @@ use super::space::Storage;
 use super::target::Target;
 use super::warp::Warp;
 use super::watch::Checks;
-use super::waves::Sink;
 use super::worker::{Worker, shuffle};
 use crate::lower::RESERVED_SHARED;
 #[cfg(target_arch = "x86_64")]
@@ -31,6 +30,19 @@ pub(super) struct Common {
     /// What some operations last reached, each at its number modulo the length, a power of two. The
     /// shared memory never moves, so these last from block to block.
     pub targets: Vec<(usize, Target)>,
+}
+
+impl Common {
+    #[inline(always)]
+    pub fn slot(&self, pc: usize) -> usize {
+        pc & (self.targets.len() - 1)
+    }
+
+    /// What an operation has just reached.
+    #[inline(always)]
+    pub fn target(&self, pc: usize) -> &Target {
+        &self.targets[self.slot(pc)].1
+    }
 }
 
 pub(super) struct Block {
@@ -108,7 +120,8 @@ impl Block {
             self.warps.sort_by_key(|warp| warp.index);
             shuffle(&mut self.warps, run.seed, index);
         }
-        self.warps.iter_mut().for_each(|warp| warp.start(run));
+        let threads = run.launch.threads();
+        self.warps.iter_mut().for_each(|warp| warp.start(run, threads));
         if self.untidy {
             (self.gates, self.untidy) = (Default::default(), false);
         }
@@ -129,14 +142,25 @@ impl Block {
     }
 
     fn run_at(&mut self, level: impl Level, run: &Run<'_>, worker: &mut Worker) -> State {
-        level.apart(
-            #[inline(always)]
-            || self.take_turns(level, run, worker),
-        )
+        match self.common.checks {
+            Some(_) => level.apart(
+                #[inline(always)]
+                || self.take_turns::<true>(level, run, worker),
+            ),
+            None => level.apart(
+                #[inline(always)]
+                || self.take_turns::<false>(level, run, worker),
+            ),
+        }
     }
 
     #[inline(always)]
-    fn take_turns(&mut self, level: impl Level, run: &Run<'_>, worker: &mut Worker) -> State {
+    fn take_turns<const CHECKED: bool>(
+        &mut self,
+        level: impl Level,
+        run: &Run<'_>,
+        worker: &mut Worker,
+    ) -> State {
         let (mut yielded, mut stuck) = (0, 0);
         while let pending @ 1.. = self.live & !self.waiting & !yielded & !stuck {
             for position in lanes(pending) {
@@ -147,10 +171,9 @@ impl Block {
                     warp: &mut self.warps[position],
                     polled: false,
                 };
-                let barrier = machine.take_turn(level);
-                machine.worker.log.ended |=
-                    matches!(&machine.worker.sink, Sink::Later(trace) if trace.gives_up());
-                if machine.worker.log.ended {
+                let barrier = machine.take_turn::<CHECKED>(level);
+                if machine.worker.log.ended || (CHECKED && machine.worker.sink.gives_up()) {
+                    machine.worker.log.ended = true;
                     self.untidy = true;
                     return State::Finished;
                 }

@@ -6,7 +6,7 @@ use super::space::Storage;
 use super::warp::{Group, Stack};
 use crate::lower::{Callable, LOCALS, RETURN_ADDRESS};
 use crate::memory::CODE_BASE;
-use crate::simd::{Row, first_lane, lanes, lanes_where};
+use crate::simd::{Portable, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status, profile};
 
 /// The most rows that the frames of one warp can take: 512 KiB for each lane, as its stack can
@@ -66,10 +66,11 @@ impl Machine<'_> {
             self.warp.rows.resize(end as usize, Row::default());
         }
         let (caller, callee) = (self.registers(here), self.registers(entry));
-        callee.set(RETURN_ADDRESS as usize, &Row::splat(here.pc as u32), here.mask);
-        callee.set(LOCALS as usize, &locals, here.mask);
+        callee.set(Portable, RETURN_ADDRESS as usize, &Row::splat(here.pc as u32), here.mask);
+        callee.set(Portable, LOCALS as usize, &locals, here.mask);
         for (result, operand) in (LOCALS as usize + 1..callee.results()).zip(first..) {
             callee.set(
+                Portable,
                 result,
                 &if operand < caller.operands() { caller.get(operand) } else { Row::default() },
                 here.mask,
@@ -117,6 +118,7 @@ impl Machine<'_> {
             let (callee, caller) = (self.registers(here), self.registers(call));
             for word in 0..caller.results() {
                 caller.set(
+                    Portable,
                     word,
                     &if word < callee.operands() { callee.get(word) } else { Row::default() },
                     call.mask,

@@ -8,7 +8,7 @@ use super::poison::spread;
 use super::warp::Group;
 use crate::check::Shade;
 use crate::lower::{Action, Collective, Role};
-use crate::simd::{ALL, Level, Pattern, Row, first_lane, lanes, lanes_where};
+use crate::simd::{ALL, Level, Pattern, Portable, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind};
 
 impl Machine<'_> {
@@ -41,7 +41,7 @@ impl Machine<'_> {
         }
         (collective.exchange)(inputs, outputs, here.mask);
         for (result, row) in outputs[..results].iter().enumerate() {
-            registers.set(result, row, here.mask);
+            registers.set(level, result, row, here.mask);
         }
         if let Some(&absent) =
             outputs.get(results).filter(|absent| level.nonzero(absent) & here.mask != 0)
@@ -168,7 +168,7 @@ impl Machine<'_> {
             outputs[..results]
                 .iter()
                 .enumerate()
-                .for_each(|(result, row)| registers.set(result, row, leaving.mask));
+                .for_each(|(result, row)| registers.set(Portable, result, row, leaving.mask));
             if let (Some(absent), Some(_)) = (outputs.get(results), &self.block.checks) {
                 self.absent_poison(leaving, absent);
             }

@@ -5,7 +5,7 @@ use warpglass_ptx::Space;
 use super::interpret::Machine;
 use super::reached::Reached;
 use super::watch::Checks;
-use super::waves::Sink;
+use super::watch::Sink;
 use crate::lower::{Access, Scope, Strength};
 use crate::simd::lanes;
 

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::Run;
 use super::log::Log;
-use super::waves::{self, Sink};
+use super::watch::Sink;
+use super::waves;
 use super::worker::Worker;
 use crate::check::GlobalShadow;
 use crate::profile;
@@ -16,12 +17,13 @@ const FIRST_RESIDENTS: u64 = 4;
 /// How long a launch must have run before other threads are worth starting.
 const ALONE: Duration = Duration::from_micros(300);
 
-/// Returns the shadow of global memory too, if races were checked.
+/// Takes an empty shadow of global memory if races are checked, and gives it back filled.
 pub(super) fn run(
     run: &Run<'_>,
     threads: Option<NonZeroUsize>,
+    shadow: Option<Box<GlobalShadow>>,
 ) -> (Log, Option<Box<GlobalShadow>>) {
-    let mut worker = Worker::new(run.layout.map_or(Sink::Nowhere, |_| Sink::Now(Box::default())));
+    let mut worker = Worker::new(shadow.map_or(Sink::Nowhere, Sink::Now));
     let log = if run.program.communicates {
         together(run, &mut worker)
     } else {

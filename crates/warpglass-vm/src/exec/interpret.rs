@@ -6,7 +6,7 @@ use super::warp::{Group, Warp};
 use super::worker::Worker;
 use crate::isa::ones;
 use crate::lower::{Action, Barrier, Op, Scalar, Special};
-use crate::simd::{Level, Registers, Row, first_lane, lanes, lanes_where};
+use crate::simd::{Level, Registers, Row, Step, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status, profile};
 
 /// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
@@ -40,11 +40,11 @@ impl<'a> Machine<'a> {
     /// Returns the number of a barrier for the whole block, if the whole warp has come to one. Its
     /// lanes are then left ready at the next instruction.
     #[inline(always)]
-    pub fn take_turn(&mut self, level: impl Level) -> Option<usize> {
+    pub fn take_turn<const CHECKED: bool>(&mut self, level: impl Level) -> Option<usize> {
         while let Some(group) = self.warp.yielded.pop() {
             self.warp.schedule(group);
         }
-        self.interpret(level)
+        self.interpret::<CHECKED>(level)
     }
 
     pub fn op(&self, group: Group) -> &'a Op {
@@ -62,9 +62,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn interpret(&mut self, level: impl Level) -> Option<usize> {
-        let ops = &self.run.program.ops[..];
-        let (mut spin, checked) = (Spin::default(), self.block.checks.is_some());
+    fn interpret<const CHECKED: bool>(&mut self, level: impl Level) -> Option<usize> {
+        let (ops, steps) = (&self.run.program.ops[..], &self.run.program.steps[..]);
+        let mut spin = Spin::default();
         while let Some(Group { mut pc, base, mut mask }) = self.warp.ready.pop() {
             let bases = self.warp.bases(self.run, base);
             // Run as far as the next group of this frame, and join it.
@@ -87,33 +87,34 @@ impl<'a> Machine<'a> {
                 let at = pc;
                 let here = move || Group { pc: at, base, mask: active };
                 pc += 1;
-                if self.warp.poison.any() {
+                let poisoned = CHECKED && self.warp.poison.any();
+                if poisoned {
                     self.follow_poison(here(), mask);
                 }
                 if active == 0 {
                     continue;
                 }
-                if let Some((handler, mode)) = op.handler {
-                    // SAFETY: as in `registers`; the handler was chosen for this CPU.
-                    unsafe { handler(bases, &op.slots, active, mode) };
+                if !op.steps.is_empty() {
+                    let steps = &steps[op.steps.start as usize..op.steps.end as usize];
+                    // Poison is followed before each.
+                    let steps = if poisoned { &steps[..1] } else { steps };
+                    // SAFETY: as in `registers`; the steps were made for this CPU.
+                    unsafe { Step::run_all(steps, level, bases, active) };
+                    pc = at + steps.len();
                     continue;
                 }
                 // SAFETY: as in `registers`.
                 let registers = unsafe { Registers::new(bases, &op.slots) };
                 // The lanes that do not go on to the next operation with this group.
                 let left = match &op.action {
-                    Action::Load(access) if checked => {
-                        self.load::<_, true>(level, here(), access, registers)
+                    Action::Load(access) => {
+                        self.load::<_, CHECKED>(level, here(), access, registers)
                     }
-                    Action::Store(access) if checked => {
-                        self.store::<_, true>(level, here(), access, registers)
-                    }
-                    Action::Load(access) => self.load::<_, false>(level, here(), access, registers),
                     Action::Store(access) => {
-                        self.store::<_, false>(level, here(), access, registers)
+                        self.store::<_, CHECKED>(level, here(), access, registers)
                     }
                     &Action::Special(special) => {
-                        self.special(special, registers, active);
+                        self.special(level, special, registers, active);
                         0
                     }
                     &Action::Branch(target)
@@ -141,6 +142,13 @@ impl<'a> Machine<'a> {
                         active
                     }
                     Action::Exit => self.stop(active),
+                    Action::Atomic(atomic) => {
+                        let machine = &mut *self;
+                        level.apart(
+                            #[inline(always)]
+                            move || machine.atomic(level, here(), atomic, registers),
+                        )
+                    }
                     Action::Collective(collective) => {
                         let machine = &mut *self;
                         level.apart(
@@ -165,7 +173,8 @@ impl<'a> Machine<'a> {
         let registers = self.registers(here);
         match action {
             Action::Scalar(scalar) => compute(scalar, registers, here.mask),
-            Action::Atomic(atomic) => return self.atomic(here, atomic, registers),
+
+            Action::Witness(witness) => self.witness(here, witness, registers),
             Action::Copy(ends) => return self.copy(here, ends, registers),
             &Action::CopyGroup(step) => self.copy_group(here.mask, step),
             &Action::Fence(scope) => {
@@ -219,11 +228,17 @@ impl<'a> Machine<'a> {
     }
 
     #[inline(always)]
-    fn special(&mut self, special: Special, registers: Registers<'_>, active: u32) {
+    fn special(
+        &mut self,
+        level: impl Level,
+        special: Special,
+        registers: Registers<'_>,
+        active: u32,
+    ) {
         let row = match special {
             Special::Thread(axis) => self.warp.thread[axis],
             Special::Block(axis) => Row::splat(self.block.position[axis]),
-            Special::Lane => Row::from_fn(|lane| lane as u32),
+            Special::Lane => Row::LANES,
             Special::Warp => Row::splat(self.warp.index as u32),
             Special::Multiprocessor => {
                 Row::splat((self.block.index % u64::from(profile::MULTIPROCESSORS)) as u32)
@@ -232,11 +247,11 @@ impl<'a> Machine<'a> {
             Special::Clock => {
                 self.block.clock += TICK;
                 self.worker.progressed = true;
-                registers.set(1, &Row::splat((self.block.clock >> 32) as u32), active);
+                registers.set(level, 1, &Row::splat((self.block.clock >> 32) as u32), active);
                 Row::splat(self.block.clock as u32)
             }
         };
-        registers.set(0, &row, active);
+        registers.set(level, 0, &row, active);
     }
 
     fn switch(

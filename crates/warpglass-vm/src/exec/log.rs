@@ -164,14 +164,20 @@ impl Log {
     /// Ends the launch if the host is about to run out of memory.
     #[inline]
     pub fn check_room(&mut self) {
-        if let Err(Error { status, findings, .. }) = host::check(0) {
+        host::check(0).unwrap_or_else(|error| self.run_out(error));
+    }
+
+    /// Ends the launch for want of memory.
+    #[cold]
+    pub fn run_out(&mut self, Error { status, findings, .. }: Error) {
+        if !self.faults.iter().any(|fault| fault.status == Some(status)) {
             self.faults.extend(
                 findings
                     .into_iter()
                     .map(|finding| Fault { finding, ..Fault::new((0, 0), None, Some(status)) }),
             );
-            self.ended = true;
         }
+        self.ended = true;
     }
 
     /// Ends the launch, and says who waits where.

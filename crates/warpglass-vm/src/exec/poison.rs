@@ -15,11 +15,13 @@ use super::interpret::{Machine, compute};
 use super::reached::Reached;
 use super::space::Span;
 use super::warp::Group;
-use super::waves::Sink;
+use super::watch::Sink;
 use crate::check::{Bits, Shade};
 use crate::isa::ones;
-use crate::lower::{Access, Action, Atomic, Op};
-use crate::simd::{Bases, Registers, Row, Slot, Slots, first_lane, lanes, lanes_where};
+use crate::lower::{Access, Action, Atomic, Op, Program};
+use crate::simd::{
+    ALL, Bases, Portable, Registers, Row, Slot, Slots, Step, first_lane, lanes, lanes_where,
+};
 
 /// The shades of a warp's rows.
 #[derive(Default)]
@@ -129,7 +131,7 @@ pub(super) fn spread(
 }
 
 /// Runs an operation that has no effects on rows of its own.
-fn evaluate(op: &Op, operands: &[Row], mask: u32) -> Vec<Row> {
+fn evaluate(program: &Program, op: &Op, operands: &[Row], mask: u32) -> Vec<Row> {
     let (results, total) = (op.slots.results.len(), op.slots.results.len() + operands.len());
     let mut rows = [&vec![Row::default(); results], operands].concat();
     let slots = |range: std::ops::Range<usize>| range.map(|row| Slot::frame(row as u32)).collect();
@@ -137,14 +139,19 @@ fn evaluate(op: &Op, operands: &[Row], mask: u32) -> Vec<Row> {
         Bases::new(rows.as_mut_ptr(), std::ptr::null()),
         Slots { results: slots(0..results), operands: slots(results..total) },
     );
-    match (op.handler, &op.action) {
-        // SAFETY: every slot is one of `rows`, and the handler was chosen for this CPU.
-        (Some((handler, mode)), _) => unsafe { handler(bases, &slots, mask, mode) },
-        (_, Action::Scalar(scalar)) => {
-            // SAFETY: as above.
-            compute(scalar, unsafe { Registers::new(bases, &slots) }, mask)
-        }
-        _ => {}
+    match &op.action {
+        // SAFETY: every slot is one of `rows`.
+        Action::Scalar(scalar) => compute(scalar, unsafe { Registers::new(bases, &slots) }, mask),
+        _ if op.steps.is_empty() => {}
+        // SAFETY: as above, and the step was made for this CPU.
+        _ => unsafe {
+            Step::run_all(
+                &[program.steps[op.steps.start as usize].on(&slots)],
+                Portable,
+                bases,
+                ALL,
+            )
+        },
     }
     rows.truncate(results);
     rows
@@ -245,7 +252,7 @@ impl Machine<'_> {
         let changed = if let Action::Move = op.action {
             poisoned
         } else {
-            spread(&values, &poisoned, |values| evaluate(op, values, tainted))
+            spread(&values, &poisoned, |values| evaluate(self.run.program, op, values, tainted))
         };
         self.warp.poison.clean(here, results);
         // Arithmetic can change any bit between two that the trials changed.

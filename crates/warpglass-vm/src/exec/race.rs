@@ -3,7 +3,7 @@
 use super::Run;
 use super::log::position;
 use crate::check::{Layout, Race, Record, Verdict};
-use crate::lower::{Action, Op, Role, Strength};
+use crate::lower::{Action, Op, Role, Scope, Strength};
 use crate::memory::SHARED_BASE;
 use crate::{Finding, Kind, Location};
 
@@ -75,10 +75,11 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
         std::cmp::Ordering::Equal => "between the two".to_owned(),
         _ => format!("between lines {upper} and {lower}"),
     };
-    let fence = if other_block {
-        "`__threadfence()`, as a fence for one block is not enough"
-    } else {
-        "`__threadfence_block()`"
+    let narrow = run.program.ops.iter().any(|op| matches!(op.action, Action::Fence(Scope::Block)));
+    let fence = match (other_block, narrow) {
+        (true, true) => "`__threadfence()`, as a fence for one block is not enough",
+        (true, false) => "`__threadfence()`",
+        (false, _) => "`__threadfence_block()`",
     };
     let both_write = layout.writes(earlier) && layout.writes(later);
     let help = match verdict {

@@ -16,8 +16,6 @@ pub(super) struct Reached<'r> {
     pub low: &'r Row,
     pub origin: u32,
     pub start: u64,
-    /// The first lane's word of `low`, less `origin`.
-    pub leader: u32,
 }
 
 /// Consecutive lanes whose elements follow each other within one line.
@@ -30,22 +28,22 @@ pub(super) struct Piece {
 }
 
 impl<'r> Reached<'r> {
-    const ZEROS: Row = Row([0; 32]);
-
     pub fn one(span: Span, lane: usize, address: u64) -> Self {
-        Self {
-            span,
-            mask: 1 << lane,
-            low: &Self::ZEROS,
-            origin: 0,
-            start: address - span.address,
-            leader: 0,
-        }
+        Self { span, mask: 1 << lane, low: &Row::ZEROS, origin: 0, start: address - span.address }
     }
 
     #[inline(always)]
     pub fn offset(&self, lane: usize) -> u64 {
         self.start + u64::from(self.low.0[lane].wrapping_sub(self.origin))
+    }
+
+    /// Whether each lane's `bytes`, to which it is aligned, have all been written.
+    #[inline(always)]
+    pub fn is_initialized(&self, bytes: u8) -> bool {
+        self.span.bits().is_none_or(|bits| {
+            lanes(self.mask)
+                .all(|lane| bits.has_element(self.span.bit(self.offset(lane), lane), bytes))
+        })
     }
 
     pub fn flags(&self) -> u64 {
@@ -56,14 +54,15 @@ impl<'r> Reached<'r> {
     /// The lanes whose elements are not `step` bytes on for each lane after the first.
     #[inline(always)]
     fn misfits(&self, level: impl Level, step: u32) -> u32 {
-        let origin =
-            self.origin.wrapping_add(self.leader).wrapping_sub(step * first_lane(self.mask) as u32);
+        let first = first_lane(self.mask);
+        let origin = self.low.0[first].wrapping_sub(step * first as u32);
         level.misfits(self.low, Pattern::exactly(origin, step)) & self.mask
     }
 
-    /// Cuts the access into pieces. Of many lanes that read one address, two are as many as are kept.
+    /// Cuts the access into pieces. If the lanes cannot race with one another, they are `alike`: of many
+    /// at one address, two are as many as are kept.
     #[inline(always)]
-    pub fn cut(&self, level: impl Level, access: &Access, reads: bool, pieces: &mut Vec<Piece>) {
+    pub fn cut(&self, level: impl Level, access: &Access, alike: bool, pieces: &mut Vec<Piece>) {
         pieces.clear();
         let (mut mask, shift) = (self.mask, access.bytes.ilog2());
         if !access.is_whole() {
@@ -71,15 +70,15 @@ impl<'r> Reached<'r> {
         }
         let apart = self.span.space == Space::Local || mask & (mask - 1) == 0;
         let mut breaks = if apart { !0 } else { self.misfits(level, access.bytes.into()) };
-        let mut offset = self.start + u64::from(self.leader);
+
         if breaks != 0 && !apart {
-            if reads && self.misfits(level, 0) == 0 {
+            if alike && self.misfits(level, 0) == 0 {
                 mask = 1 << first_lane(mask) | 1 << mask.ilog2();
             }
-            breaks = self.low.breaks(level, 1 << shift);
+            breaks = level.breaks(self.low, 1 << shift);
         }
-        loop {
-            let lane = first_lane(mask);
+        while mask != 0 {
+            let (lane, offset) = (first_lane(mask), self.offset(first_lane(mask)));
             let room = (LINE - self.span.bit(offset, lane) % LINE) as u32 >> shift;
             let count = ((mask & !breaks) >> lane | 1).trailing_ones().min(room);
             pieces.push(Piece {
@@ -89,10 +88,6 @@ impl<'r> Reached<'r> {
                 offset,
             });
             mask &= !(u32::MAX >> (32 - count) << lane);
-            if mask == 0 {
-                break;
-            }
-            offset = self.offset(first_lane(mask));
         }
     }
 

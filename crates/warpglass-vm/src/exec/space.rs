@@ -107,6 +107,11 @@ impl Span {
     }
 
     #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.space == Space::Shared
+    }
+
+    #[inline(always)]
     pub fn allows(&self, verb: Verb) -> bool {
         match self.space {
             Space::Global | Space::Shared => true,

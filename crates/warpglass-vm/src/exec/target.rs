@@ -1,10 +1,9 @@
 //! The variable that a whole warp's access falls in, and the moving of its bytes.
 
-use warpglass_ptx::Space;
+use std::hint::black_box;
 
 use super::reached::Reached;
 use super::space::Span;
-use crate::check::LINE;
 use crate::lower::Access;
 use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_where};
 
@@ -14,109 +13,284 @@ use crate::simd::{ALL, Level, Pattern, Registers, Row, first_lane, lanes, lanes_
 pub(super) struct Target {
     /// The low words that are in bounds and aligned.
     pub valid: Pattern,
-    /// The host address that `valid.origin` stands for.
+    /// The host address that `valid.origin` stands for, and its offset in the variable.
     pub start: *mut u8,
+    pub offset: u64,
     /// How far apart the lanes' copies of the variable are.
     pub stride: u32,
-    /// The first active lane's low word, less `valid.origin`. It is valid.
-    pub leader: u32,
     /// The high word of the addresses, if they have 64 bits.
     pub high: Option<u32>,
     pub span: Span,
 }
 
-// SAFETY: its pointers are into its own block's storage, which moves with it, or into allocations that
-// every thread of the launch may use.
-unsafe impl Send for Target {}
+/// Calls a function with the type of an access's elements and their number, or gives `$otherwise`.
+macro_rules! by_shape {
+    ($access:expr, $function:ident $arguments:tt, $otherwise:expr) => {
+        match ($access.width, $access.bytes, $access.signed) {
+            (4, 8, _) => $function::<u32, 2> $arguments,
+            (4, 16, _) => $function::<u32, 4> $arguments,
+            (2, 2, false) => $function::<u16, 1> $arguments,
+            (2, 2, true) => $function::<i16, 1> $arguments,
+            (1, 1, false) => $function::<u8, 1> $arguments,
+            (1, 1, true) => $function::<i8, 1> $arguments,
+            _ => $otherwise,
+        }
+    };
+}
 
 impl Target {
     pub const NONE: Self = Self {
         valid: Pattern { origin: 0, step: 0, room: 0, odd: 0 },
         start: std::ptr::null_mut(),
+        offset: 0,
         stride: 0,
-        leader: 0,
         high: None,
         span: Span::EMPTY,
     };
 
     /// The host address for a lane whose low word is valid.
     #[inline(always)]
-    fn at(&self, low: u32, lane: usize) -> *mut u8 {
+    pub fn at(&self, low: u32, lane: usize) -> *mut u8 {
         self.start.wrapping_add(
             low.wrapping_sub(self.valid.origin) as usize + lane * self.stride as usize,
         )
     }
 
-    /// The offset of a line of global memory, if a whole warp's `row` is exactly one.
-    #[inline(always)]
-    pub fn line(&self, row: Option<*mut u8>, mask: u32) -> Option<u64> {
-        let offset = (row? as usize - self.span.host as usize) as u64;
-        (mask == ALL
-            && self.span.space == Space::Global
-            && (self.span.address + offset).is_multiple_of(LINE))
-        .then_some(offset)
-    }
-
     /// For an access whose lanes are all valid.
     #[inline(always)]
     pub fn reached<'r>(&self, low: &'r Row, mask: u32) -> Reached<'r> {
-        let start = (self.start as usize - self.span.host as usize) as u64;
-        Reached {
-            span: self.span,
-            mask,
-            low,
-            origin: self.valid.origin,
-            start,
-            leader: self.leader,
-        }
+        Reached { span: self.span, mask, low, origin: self.valid.origin, start: self.offset }
     }
 
-    /// The offset of 32 valid words among which every lane of `mask` finds its first.
+    /// Where after `start` there are 32 valid elements, if lane `n` of `mask` wants the `n`th of them.
+    /// `leader` is the first lane's low word less `valid.origin`, which must be valid.
     #[inline(always)]
-    pub fn near(&self, level: impl Level, access: &Access, low: &Row, mask: u32) -> Option<u32> {
-        let near = self.leader.min(self.valid.room.checked_sub(124)? & !self.valid.odd);
-        let within =
-            Pattern { origin: self.valid.origin.wrapping_add(near), room: 124, ..self.valid };
-        let fits = access.width == 4 && self.stride == 0 && access.needed == access.bytes;
-        if fits && level.misfits(low, within) & mask == 0 { Some(near) } else { None }
-    }
-
-    /// # Safety
-    ///
-    /// `near` must come from [`Target::near`] for an access that has this word.
-    #[inline(always)]
-    pub unsafe fn pick(
+    pub fn in_order(
         &self,
         level: impl Level,
-        near: u32,
-        word: usize,
+        access: &Access,
         low: &Row,
         mask: u32,
-    ) -> Row {
-        // SAFETY: by the caller's word.
-        unsafe {
-            level.pick(
-                self.start.add(near as usize + 4 * word),
-                low,
-                self.valid.origin.wrapping_add(near),
-                mask,
-            )
+        leader: u32,
+    ) -> Option<u32> {
+        let step = u32::from(access.bytes);
+        let first = leader.checked_sub(step * first_lane(mask) as u32)?;
+        if self.valid.room - first < 31 * step || self.stride != 0 || access.needed != access.bytes
+        {
+            return None;
         }
+        let origin = self.valid.origin.wrapping_add(first);
+        let fits = match step {
+            4 => level.fit(low, Pattern::exactly(origin, 4), mask),
+            _ => level.fit(low, Pattern::exactly(origin, step), mask),
+        };
+        fits.then_some(first)
     }
 
-    /// Where 32 valid words start, if lane `n` of `mask` wants the `n`th of them.
+    /// Loads, unless a lane of `mask` is not valid. `low` must be a copy of the first operand.
+    ///
+    /// # Safety
+    ///
+    /// The target must be this access's, and `first` what [`Target::in_order`] gave for it.
     #[inline(always)]
-    pub fn row(&self, level: impl Level, access: &Access, low: &Row, mask: u32) -> Option<*mut u8> {
-        let first = self.leader.checked_sub(4 * first_lane(mask) as u32)?;
-        let fits = (access.width, access.bytes, self.stride) == (4, 4, 0)
-            && self.valid.room - first >= 124;
-        let in_order = Pattern::exactly(self.valid.origin.wrapping_add(first), 4);
-        if fits && level.misfits(low, in_order) & mask == 0 {
-            Some(self.start.wrapping_add(first as usize))
-        } else {
-            None
+    pub unsafe fn load(
+        &self,
+        level: impl Level,
+        first: Option<u32>,
+        low: &Row,
+        mask: u32,
+        access: &Access,
+        registers: Registers<'_>,
+    ) -> bool {
+        // SAFETY: the 32 words at `first` are valid, as is every word that starts within `room`.
+        let row = unsafe {
+            match first {
+                _ if !access.is_word() => None,
+                Some(first) => {
+                    Some(Row(self.start.add(first as usize).cast::<[u32; 32]>().read_unaligned()))
+                }
+                None if self.stride == 0 => level.pick(self.start, low, self.valid, mask),
+                None => None,
+            }
+        };
+        match row {
+            Some(row) => registers.set(level, 0, &row, mask),
+            None => {
+                return level.apart(
+                    #[inline(always)]
+                    // SAFETY: by the caller's word.
+                    move || unsafe { self.load_any(level, first, mask, access, registers) },
+                );
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn load_any(
+        &self,
+        level: impl Level,
+        first: Option<u32>,
+        mask: u32,
+        access: &Access,
+        registers: Registers<'_>,
+    ) -> bool {
+        let &Self { valid, start, stride, .. } = self;
+        let (mut rows, low) = ([Row::ZEROS; 4], registers.get(0));
+        if let Some(start) = first.map(|first| start.wrapping_add(first as usize))
+            // SAFETY: there are 32 valid elements at `first`.
+            && unsafe { by_shape!(access, unzip(start, black_box(&mut rows)), false) }
+        {
+            for (word, row) in rows[..registers.results()].iter().enumerate() {
+                registers.set(level, word, row, mask);
+            }
+            return true;
+        }
+        if !level.fit(&low, valid, mask) {
+            return false;
+        }
+        let leader = registers.word(0, first_lane(mask));
+        let uniform = stride == 0 && level.fit(&low, Pattern::exactly(leader, 0), mask);
+        if !uniform && (stride != 0 || access.width != 4) {
+            // SAFETY: every active lane is valid.
+            unsafe { gather_slowly(self, mask, access, registers) };
+            return true;
+        }
+        let picks = access.bytes > 4 && access.needed == access.bytes;
+        for word in 0..registers.results() {
+            // SAFETY: as above; and if all of an element is needed, all of each one within `room` is valid.
+            let row = unsafe {
+                if uniform {
+                    Row::splat(read(self.at(leader, 0), access, word))
+                } else if picks
+                    && let Some(row) = level.pick(start.add(4 * word), &low, valid, mask)
+                {
+                    row
+                } else {
+                    level.gather(start.add(4 * word), &low, valid.origin, mask)
+                }
+            };
+            registers.set(level, word, &row, mask);
+        }
+        true
+    }
+
+    /// Stores, and if `COMPARE`, returns the lanes that changed memory.
+    ///
+    /// # Safety
+    ///
+    /// The target must be this access's, every lane of `mask` valid for it, and `first` what
+    /// [`Target::in_order`] gave.
+    #[inline(always)]
+    pub unsafe fn store<const COMPARE: bool>(
+        &self,
+        level: impl Level,
+        first: Option<u32>,
+        mask: u32,
+        access: &Access,
+        registers: Registers<'_>,
+    ) -> u32 {
+        let start = first.map(|first| self.start.wrapping_add(first as usize));
+        // SAFETY: all 32 elements at `first` are in the variable, which can be written. If some are written
+        // back as they were, it is shared memory, which only this host thread uses.
+        unsafe {
+            match start {
+                Some(start) if access.is_word() && (mask == ALL || self.span.is_shared()) => {
+                    let start = start.cast::<[u32; 32]>();
+                    let (old, mut new) = (Row(start.read_unaligned()), registers.get(2));
+                    if mask != ALL {
+                        new = level.blend(mask, &new, &old);
+                    }
+                    start.write_unaligned(new.0);
+                    if COMPARE { level.differ(&new, &old) } else { 0 }
+                }
+                Some(start) if mask == ALL => level.apart(
+                    #[inline(always)]
+                    move || {
+                        let mut changed = Row::ZEROS;
+                        let marks = COMPARE.then_some(black_box(&mut changed));
+                        match by_shape!(access, zip(start, registers, marks), false) {
+                            true => level.nonzero(&changed),
+                            false => scatter(self, mask, access, registers),
+                        }
+                    },
+                ),
+                _ => scatter(self, mask, access, registers),
+            }
         }
     }
+}
+
+/// What a word of a register is in memory.
+trait Element: Copy + PartialEq {
+    fn widen(self) -> u32;
+    fn narrow(word: u32) -> Self;
+}
+
+macro_rules! elements {
+    ($($ty:ty)*) => {$(
+        impl Element for $ty {
+            #[inline(always)]
+            fn widen(self) -> u32 {
+                self as u32
+            }
+
+            #[inline(always)]
+            fn narrow(word: u32) -> Self {
+                word as Self
+            }
+        }
+    )*};
+}
+
+elements!(u8 i8 u16 i16 u32);
+
+/// Reads `N` elements for each lane in turn.
+///
+/// # Safety
+///
+/// They must be valid for reads, and aligned.
+#[inline(always)]
+unsafe fn unzip<T: Element, const N: usize>(start: *const u8, rows: &mut [Row; 4]) -> bool {
+    // SAFETY: by the caller's word.
+    let elements = unsafe { start.cast::<[[T; N]; 32]>().read() };
+    for (lane, own) in elements.iter().enumerate() {
+        for word in 0..N {
+            rows[word].0[lane] = own[word].widen();
+        }
+    }
+    true
+}
+
+/// Writes `N` elements for each lane in turn, and marks the lanes that changed one.
+///
+/// # Safety
+///
+/// They must be valid for reads and writes, and aligned.
+#[inline(always)]
+unsafe fn zip<T: Element, const N: usize>(
+    start: *mut u8,
+    registers: Registers<'_>,
+    changed: Option<&mut Row>,
+) -> bool {
+    let mut rows = [Row::ZEROS; N];
+    (0..N).for_each(|word| rows[word] = registers.get(2 + word));
+    // SAFETY: by the caller's word.
+    let (rows, mut elements) = (black_box(&rows), unsafe { start.cast::<[[T; N]; 32]>().read() });
+    if let Some(changed) = changed {
+        for (lane, own) in elements.iter().enumerate() {
+            let differs = |word: usize| T::narrow(rows[word].0[lane]).widen() ^ own[word].widen();
+            changed.0[lane] = (0..N).fold(0, |all, word| all | differs(word));
+        }
+    }
+    for (lane, own) in elements.iter_mut().enumerate() {
+        for word in 0..N {
+            own[word] = T::narrow(rows[word].0[lane]);
+        }
+    }
+    // SAFETY: by the caller's word.
+    unsafe { start.cast::<[[T; N]; 32]>().write(elements) };
+    true
 }
 
 /// Reads the element that goes to the word numbered `word`.
@@ -155,44 +329,6 @@ pub(super) unsafe fn write(start: *mut u8, access: &Access, word: usize, value: 
     }
 }
 
-impl Target {
-    /// Loads lanes that are not in order.
-    ///
-    /// # Safety
-    ///
-    /// The word of `low` must be valid in every lane of `mask`.
-    #[inline(always)]
-    pub unsafe fn gather<L: Level>(
-        &self,
-        level: L,
-        low: &Row,
-        mask: u32,
-        access: &Access,
-        registers: Registers<'_>,
-    ) {
-        let &Self { valid, start, stride, leader, .. } = self;
-        let uniform = stride == 0
-            && level.misfits(low, Pattern::exactly(valid.origin.wrapping_add(leader), 0)) & mask
-                == 0;
-        if !uniform && (stride != 0 || access.width != 4) {
-            // SAFETY: by the caller's word.
-            return unsafe { gather_slowly(self, mask, access, registers) };
-        }
-        let near = if L::PICKS && !uniform { self.near(level, access, low, mask) } else { None };
-        for word in 0..registers.results() {
-            // SAFETY: by the caller's word.
-            let row = unsafe {
-                match near {
-                    _ if uniform => Row::splat(read(start.add(leader as usize), access, word)),
-                    Some(near) => self.pick(level, near, word, low, mask),
-                    None => level.gather(start.add(4 * word), low, valid.origin, mask),
-                }
-            };
-            registers.set(word, &row, mask);
-        }
-    }
-}
-
 /// # Safety
 ///
 /// The address of every lane of `mask` must be valid for `target`.
@@ -214,12 +350,7 @@ unsafe fn gather_slowly(target: &Target, mask: u32, access: &Access, registers: 
 ///
 /// The address of every lane of `mask` must be valid for `target`, which must allow writes.
 #[inline(never)]
-pub(super) unsafe fn scatter(
-    registers: Registers<'_>,
-    target: &Target,
-    mask: u32,
-    access: &Access,
-) -> u32 {
+unsafe fn scatter(target: &Target, mask: u32, access: &Access, registers: Registers<'_>) -> u32 {
     let (low, access) = (registers.get(0), *access);
     (0..registers.operands() - 2).fold(0, |changed, word| {
         let row = registers.get(2 + word);

@@ -69,6 +69,7 @@ impl Warp {
         Self {
             index,
             thread,
+            live: ALL,
             rows: vec![Row::default(); run.program.ops[0].frame as usize],
             ..Self::default()
         }
@@ -76,14 +77,16 @@ impl Warp {
 
     /// Puts every lane at the start of the kernel.
     #[inline(always)]
-    pub fn start(&mut self, run: &Run<'_>) {
-        self.live = ALL >> (32 * (self.index as u32 + 1)).saturating_sub(run.launch.threads());
+    pub fn start(&mut self, run: &Run<'_>, threads: u32) {
+        // One that has run to its end still has the results of the prelude.
+        let pc = if self.live == 0 { run.program.body } else { 1 };
+        self.live = ALL >> (32 * (self.index as u32 + 1)).saturating_sub(threads);
         for groups in
             [&mut self.ready, &mut self.yielded, &mut self.at_collective, &mut self.at_barrier]
         {
             groups.clear();
         }
-        self.ready.push(Group { pc: 1, base: 0, mask: self.live });
+        self.ready.push(Group { pc, base: 0, mask: self.live });
         if !run.program.locals.is_empty() {
             self.locals.reset(32 * run.program.locals.storage());
         }

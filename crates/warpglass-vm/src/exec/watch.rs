@@ -10,13 +10,14 @@ use super::copy::Copy;
 use super::interpret::Machine;
 use super::reached::{Piece, Reached};
 use super::space::Span;
+use super::trace::Trace;
 use super::warp::Group;
-use super::waves::Sink;
 use crate::check::{
-    self, Bits, Detector, LINE, Layout, Order, Record, Released, Shades, SharedShadow, View,
+    self, Bits, Detector, GlobalShadow, Lanes, Layout, Listed, Order, Record, Released, Shades,
+    SharedShadow, View,
 };
 use crate::lower::{Access, Program, Strength};
-use crate::simd::{Level, Portable};
+use crate::simd::Level;
 
 /// What the checks know of one block.
 pub(super) struct Checks {
@@ -62,29 +63,31 @@ impl Checks {
     }
 }
 
+/// Where a worker's accesses to global memory go.
+pub(super) enum Sink {
+    Nowhere,
+    Now(Box<GlobalShadow>),
+    Later(Box<Trace>),
+}
+
 impl Sink {
     #[inline(always)]
-    fn take(&mut self, run: &check::Run, layout: &Layout, program: &Program, view: &View) {
+    pub fn take(&mut self, run: &check::Run, layout: &Layout, program: &Program, view: &View) {
         match self {
             Self::Now(shadow) => shadow.access(run, layout, program, view),
-            Self::Later(trace) => trace.runs.push((*run, view.clone())),
+            Self::Later(trace) => trace.list(run, layout, view),
             Self::Nowhere => {}
         }
     }
 
-    /// Marks bytes of a line as initialised, and returns those that were not.
+    /// Whether there is no use in going on.
     #[inline(always)]
-    fn initialize(&mut self, span: &Span, bits: Bits<'_>, line: u64, mask: u128) -> u128 {
-        let missing = bits.missing(line, mask);
+    pub fn gives_up(&self) -> bool {
         match self {
-            _ if missing == 0 => {}
-            Self::Later(trace) if span.space == Space::Global => {
-                bits.set(line, missing, true);
-                trace.initialized.push((span.address, line, missing));
-            }
-            _ => bits.set(line, missing, false),
+            Self::Now(shadow) => shadow.shortage.is_some(),
+            Self::Later(trace) => trace.gives_up(),
+            Self::Nowhere => false,
         }
-        missing
     }
 }
 
@@ -148,71 +151,6 @@ impl Machine<'_> {
         }
     }
 
-    /// Checks a warp's plain access to the 32 words of one line of global memory.
-    #[inline(always)]
-    fn check_line(&mut self, pc: usize, address: u64, writes: bool, changed: u32) {
-        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
-            return;
-        };
-        let run = check::Run {
-            record: self.record(checks, layout, pc, writes),
-            address,
-            bytes: LINE as u8,
-            shift: 2,
-            changed,
-        };
-        self.worker.sink.take(&run, layout, self.run.program, checks.order.view(self.warp.index));
-    }
-
-    /// Deals with the read of a whole line, unless some of it is not initialised.
-    #[inline(always)]
-    pub fn watch_line_read(&mut self, pc: usize, span: &Span, offset: u64) -> bool {
-        let initialized =
-            span.bits().is_none_or(|bits| bits.missing(span.bit(offset, 0) / LINE, !0) == 0);
-        if initialized {
-            self.check_line(pc, span.address + offset, false, 0);
-        }
-        initialized
-    }
-
-    #[inline(always)]
-    pub fn before_line_write(&mut self, span: &Span, offset: u64) {
-        if let Sink::Later(trace) = &mut self.worker.sink {
-            // SAFETY: the line lies in the span, whose allocation outlives the launch.
-            unsafe {
-                trace.save(std::iter::once((span.host.wrapping_add(offset as usize), LINE as u8)))
-            };
-        }
-    }
-
-    #[inline(always)]
-    pub fn after_line_write(&mut self, pc: usize, span: &Span, offset: u64, changed: u32) {
-        self.check_line(pc, span.address + offset, true, changed);
-        if let Some(bits) = span.bits() {
-            self.worker.sink.initialize(span, bits, span.bit(offset, 0) / LINE, !0);
-        }
-    }
-
-    /// Deals with the commonest read of shared memory, if it is one: of a variable that is all initialised, and
-    /// has not been written since the last barrier.
-    #[inline(always)]
-    pub fn list_read(&mut self, pc: usize, access: &Access, reached: &Reached<'_>) -> bool {
-        if reached.span.space != Space::Shared || access.polls || !access.is_whole() {
-            return false;
-        }
-        let (variable, Some(checks), Some(layout)) =
-            (self.variable(&reached.span), &mut self.block.checks, &self.run.layout)
-        else {
-            return false;
-        };
-        let record =
-            layout.record(self.block.index, 32 * self.warp.index, pc, false, checks.order.time);
-        let (variable, origin) =
-            (checks.shared.variable(variable), reached.origin.wrapping_sub(reached.start as u32));
-        variable.undefined == 0
-            && variable.defer(record, reached.mask, reached.low, origin, access.bytes.ilog2() as u8)
-    }
-
     /// Checks a read for races, and says whether any of its bytes is not initialised.
     #[inline(always)]
     pub fn watch_read(
@@ -233,18 +171,15 @@ impl Machine<'_> {
             return false;
         };
         let (record, variable, mut listed) =
-            (self.record(checks, layout, here.pc, false), self.variable(span), false);
-        if let (Space::Shared, Some(checks)) = (span.space, &mut self.block.checks) {
-            let variable = checks.shared.variable(variable);
-            let origin = reached.origin.wrapping_sub(reached.start as u32);
-            listed = access.is_whole()
-                && variable.defer(
-                    record,
-                    reached.mask,
-                    reached.low,
-                    origin,
-                    access.bytes.ilog2() as u8,
-                );
+            (self.record(checks, layout, here.pc, false), self.variable(span), access.witnessed);
+        if let (Space::Shared, false, Some(checks)) = (span.space, listed, &mut self.block.checks) {
+            let lanes = Lanes::Scattered(reached.origin.wrapping_sub(reached.start as u32));
+            let read =
+                Listed { record, mask: reached.mask, shift: access.bytes.ilog2() as u8, lanes };
+            listed = access.is_whole() && checks.shared.variable(variable).defer(read, reached.low);
+        }
+        if (listed || span.space == Space::Local) && access.is_whole() {
+            return !reached.is_initialized(access.bytes);
         }
         reached.cut(level, access, true, &mut self.worker.pieces);
         if !listed {
@@ -278,12 +213,9 @@ impl Machine<'_> {
         let worker = &mut *self.worker;
         reached.cut(level, access, false, &mut worker.pieces);
         if let (Space::Global, Sink::Later(trace)) = (reached.span.space, &mut worker.sink) {
-            let places = worker
-                .pieces
-                .iter()
-                .map(|piece| (reached.span.host.wrapping_add(piece.offset as usize), piece.bytes));
-            // SAFETY: each piece lies in the span, whose allocation outlives the launch.
-            unsafe { trace.save(places) };
+            for piece in &worker.pieces {
+                trace.saved.secure(&trace.claims, &reached.span, piece.offset, false);
+            }
         }
     }
 
@@ -318,9 +250,13 @@ impl Machine<'_> {
     #[inline(always)]
     pub fn mark_written(&mut self, span: &Span) {
         let Some(bits) = span.bits() else { return };
-        let (worker, mut count) = (&mut *self.worker, 0);
-        for (line, mask) in worker.pieces.iter().map(|piece| piece.line(span)) {
-            count += worker.sink.initialize(span, bits, line, mask).count_ones();
+        let contended = matches!((span.space, &self.worker.sink), (Space::Global, Sink::Later(_)));
+        let mut count = 0;
+        for (line, mask) in self.worker.pieces.iter().map(|piece| piece.line(span)) {
+            if let missing @ 1.. = bits.missing(line, mask) {
+                bits.set(line, missing, contended);
+                count += missing.count_ones();
+            }
         }
         self.count_undefined(span, -(count as i32));
     }
@@ -335,23 +271,29 @@ impl Machine<'_> {
         }
     }
 
-    /// One lane's read-modify-write, which is only a read if its comparison failed.
+    /// A read-modify-write, which is only a read in the lanes whose comparison failed.
+    #[inline(always)]
     pub fn watch_atomic(
         &mut self,
+        level: impl Level,
         here: Group,
         access: &Access,
         reached: &Reached<'_>,
-        wrote: bool,
+        wrote: u32,
     ) {
         self.observe(access, reached);
-        let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) else {
-            return;
-        };
-        let record = self.record(checks, layout, here.pc, wrote);
-        reached.cut(Portable, access, false, &mut self.worker.pieces);
-        self.check_pieces(Portable, &reached.span, record, !0);
-        if wrote {
-            self.publish(access, reached);
+        for (mask, writes) in [(wrote, true), (reached.mask & !wrote, false)] {
+            if let (1.., Some(checks), Some(layout)) =
+                (mask, self.block.checks.as_deref(), &self.run.layout)
+            {
+                let (record, reached) =
+                    (self.record(checks, layout, here.pc, writes), Reached { mask, ..*reached });
+                reached.cut(level, access, true, &mut self.worker.pieces);
+                self.check_pieces(level, &reached.span, record, !0);
+                if writes {
+                    self.publish(access, &reached);
+                }
+            }
         }
     }
 }

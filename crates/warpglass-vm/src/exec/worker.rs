@@ -19,7 +19,7 @@ use super::block::{Block, State};
 use super::log::{Log, Standstill};
 use super::reached::Piece;
 use super::space::Span;
-use super::waves::Sink;
+use super::watch::Sink;
 use crate::check::Released;
 use crate::simd::Row;
 
@@ -46,10 +46,6 @@ pub(super) struct Worker {
     rows: Vec<Row>,
     spare: Vec<Box<Block>>,
 }
-
-// SAFETY: the only pointers in a worker are those of `recent`, into allocations that every thread
-// of the launch may use, and that outlive it.
-unsafe impl Send for Worker {}
 
 /// Puts items in an order that depends only on `seed` and `salt`.
 pub(super) fn shuffle<T>(items: &mut [T], seed: u64, salt: u64) {

@@ -146,7 +146,15 @@ impl Gpu {
                     let progress = Progress::new(&*self.observer, kernel, launch.blocks());
                     let wanted =
                         exec::Wanted { footprint, progress: &|done| progress.update(done) };
-                    exec::run(kernel, launch, arguments, &mut state.heap, &self.config, &wanted)
+                    exec::run(
+                        kernel,
+                        launch,
+                        arguments,
+                        &mut state.heap,
+                        &mut state.spare,
+                        &self.config,
+                        &wanted,
+                    )
                 })?;
                 let touched = outcome.fault.is_none().then_some(&outcome.footprint[..]);
                 state.order.kernel(&state.heap, queue, kernel, touched);

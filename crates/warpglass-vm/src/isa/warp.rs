@@ -3,7 +3,7 @@
 use warpglass_ptx::Type::{self, *};
 
 use super::Mnemonic;
-use crate::simd::{Row, first_lane, lanes, lanes_where};
+use crate::simd::{ALL, Row, first_lane, lanes, lanes_where};
 
 /// Computes result rows from operand rows, for the lanes that are present. The first operand row
 /// holds each lane's member mask.
@@ -135,18 +135,28 @@ fn shuffle(
         let ([members, values, b, c], [result, in_range, absent @ ..]) = (operands, results) else {
             return;
         };
+        // Apart from the look-ups, this can be vectorised.
+        let mut sources = Row::ZEROS;
         for lane in 0..32 {
             let (me, clamp, segment) =
                 (lane as i32, c.0[lane] as i32 & 31, c.0[lane] as i32 >> 8 & 31);
             let (from, bound) =
                 (source(me, b.0[lane] as i32 & 31, segment), me & segment | clamp & !segment);
             let valid = if upwards { from >= bound } else { from <= bound };
-            let from = (if valid { from } else { me }) as usize % 32;
-            result.0[lane] = values.0[from] & (present >> from & 1).wrapping_neg();
-            in_range.0[lane] = valid.into();
-            if let Some(absent) = absent.first_mut() {
-                absent.0[lane] = !(present & members.0[lane] | 1 << lane) >> from & 1;
-            }
+            sources.0[lane] = if valid { 32 + from as u32 % 32 } else { lane as u32 };
+        }
+        let sources = std::hint::black_box(&sources);
+        let values = &if present == ALL { *values } else { values.or_else(present, &Row::ZEROS) };
+        result
+            .0
+            .iter_mut()
+            .zip(&sources.0)
+            .for_each(|(value, &from)| *value = values.0[from as usize % 32]);
+        *in_range = Row::from_fn(|lane| sources.0[lane] >> 5);
+        if let Some(absent) = absent.first_mut() {
+            *absent = Row::from_fn(|lane| {
+                !(present & members.0[lane] | 1 << lane) >> (sources.0[lane] % 32) & 1
+            });
         }
     })
 }

@@ -8,7 +8,8 @@ use super::liveness::intervals;
 use super::{Block, LOCALS};
 
 /// The row of each register, and how many rows there are. The first two registers keep their own.
-pub(super) fn allocate(blocks: &[Block], temporary: &[bool]) -> (Vec<u32>, u32) {
+/// So do those that the `prelude` instructions after the entry leave for the rest.
+pub(super) fn allocate(blocks: &[Block], temporary: &[bool], prelude: usize) -> (Vec<u32>, u32) {
     let mut rows: Vec<u32> =
         (0..temporary.len() as u32).map(|register| register.min(LOCALS)).collect();
     let mut count = LOCALS + 1;
@@ -27,7 +28,8 @@ pub(super) fn allocate(blocks: &[Block], temporary: &[bool]) -> (Vec<u32>, u32) 
         }
         rows[register] = free.pop().unwrap_or(count);
         count = count.max(rows[register] + 1);
-        taken.push(Reverse((interval.end, rows[register])));
+        let lasts = (1..=prelude).contains(&interval.start) && interval.end > prelude;
+        taken.push(Reverse((if lasts { usize::MAX } else { interval.end }, rows[register])));
     }
     (rows, count)
 }

@@ -225,7 +225,10 @@ impl<'a> Decoder<'a> {
             }
         };
         self.emit(action, results, operands);
-        self.code.last_mut().into_iter().for_each(|last| last.copies = form.copies);
+        self.code
+            .last_mut()
+            .into_iter()
+            .for_each(|last| (last.copies, last.choice) = (form.copies, form.choice));
     }
 
     fn apply(&mut self, form: Form, operands: &[Value]) -> Vec<Value> {

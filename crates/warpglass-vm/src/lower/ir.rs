@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use warpglass_ptx::{Space, Type};
 
-use crate::isa::ScalarFn;
 use crate::isa::atomic::Update;
 use crate::isa::warp::Exchange;
+use crate::isa::{Choice, ScalarFn};
 use crate::memory::Window;
 use crate::simd::Wide;
 
@@ -110,6 +110,8 @@ pub(crate) struct Access {
     /// Whether its value may decide where a thread goes, and whether it may keep one waiting.
     pub steers: bool,
     pub polling: bool,
+    /// Whether a [`Witness`] checks it for races.
+    pub witnessed: bool,
 }
 
 impl Access {
@@ -118,6 +120,17 @@ impl Access {
     pub fn is_whole(&self) -> bool {
         self.used == u16::MAX >> (16 - self.bytes)
     }
+    #[inline(always)]
+    pub fn is_word(&self) -> bool {
+        (self.width, self.bytes, self.needed) == (4, 4, 4)
+    }
+
+    /// Whether a load needs no more than the commonest checks.
+    #[inline(always)]
+    pub fn is_ordinary(&self) -> bool {
+        !self.polls && !self.witnessed && self.is_whole()
+    }
+
     /// An ordinary access to `length` elements.
     pub fn new(space: Option<Space>, offset: i64, ty: Type, length: usize) -> Self {
         let bytes = ty.bytes() as u8 * length as u8;
@@ -137,8 +150,17 @@ impl Access {
             updates: false,
             steers: false,
             polling: false,
+            witnessed: false,
         }
     }
+}
+
+/// Checks an earlier load for races, in the lanes that use its value. After the address come predicates,
+/// which in those lanes have the values in `holds`.
+#[derive(Clone)]
+pub(crate) struct Witness {
+    pub access: Access,
+    pub holds: Vec<bool>,
 }
 
 /// An operation that is computed one lane at a time.
@@ -205,6 +227,7 @@ pub(crate) enum Action {
     Special(Special),
     Load(Access),
     Store(Access),
+    Witness(Box<Witness>),
     Atomic(Box<Atomic>),
     /// `cp.async`, from global memory to shared. The operands are both addresses, then how many
     /// bytes to read; the rest are zero.
@@ -295,12 +318,13 @@ pub(crate) struct Instruction {
     pub loose: Option<Loose>,
     /// Whether it only moves bits about, as copying a struct does.
     pub copies: bool,
+    pub choice: Option<Choice>,
 }
 
 impl Instruction {
     pub fn new(action: Action, results: Vec<u32>, operands: Vec<Value>, origin: usize) -> Self {
         let copies = matches!(action, Action::Move);
-        Self { action, guard: None, results, operands, origin, loose: None, copies }
+        Self { action, guard: None, results, operands, origin, loose: None, copies, choice: None }
     }
 
     /// The registers that it reads.

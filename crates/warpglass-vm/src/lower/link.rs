@@ -1,25 +1,26 @@
 //! Joins a kernel and the functions that it can call into one array of operations.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use warpglass_ptx::{self as ptx, Space};
 
 use super::{
     Action, Block, Constant, Instruction, RESERVED_SHARED, Refusal, Routine, Value, allocate, fuse,
-    layout, polling, simplify,
+    hoist, layout, polling, simplify, speculation,
 };
 use crate::memory::{Extent, Window};
 use crate::module::Reach;
 use crate::profile;
-use crate::simd::{Handler, Simd, Slot, Slots, wide};
+use crate::simd::{Simd, Slot, Slots, Step, wide};
 
 /// The most rows in one frame, or among a kernel's constants.
 const MAX_ROWS: usize = 1 << 20;
 const _: () = assert!(MAX_ROWS < Slot::LIMIT);
 
 pub(crate) struct Op {
-    /// Set for wide operations, which then need no look at the action.
-    pub handler: Option<(Handler, u32)>,
+    /// For a wide operation: its own step, then those of the ones that always come straight after it.
+    pub steps: Range<u32>,
     /// A predicate, and what to flip its mask with.
     pub guard: Option<(Slot, u32)>,
     pub slots: Slots,
@@ -42,6 +43,9 @@ pub(crate) struct Callable {
 pub(crate) struct Program {
     /// The kernel's come first. No lane can run off the end of a function.
     pub ops: Vec<Op>,
+    pub steps: Vec<Step>,
+    /// The kernel's first operation after its entry and its prelude.
+    pub body: usize,
     /// For each operation, its function and its instruction in the PTX.
     pub origins: Vec<(usize, usize)>,
     /// What each constant slot holds. Addresses have become words.
@@ -78,6 +82,8 @@ pub(crate) fn link(
         |what: &str| (kernel, Refusal { invalid: false, message: what.to_owned(), origin: 0 });
     let program = Program {
         ops: Vec::new(),
+        steps: Vec::new(),
+        body: 0,
         origins: Vec::new(),
         constants: Vec::new(),
         functions: HashMap::new(),
@@ -130,7 +136,8 @@ pub(crate) fn link(
     Ok(linker.program)
 }
 
-fn optimize(routine: &Routine) -> Vec<Block> {
+/// Also returns [`Routine::temporary`], with the registers that have been added.
+fn optimize(routine: &Routine) -> (Vec<Block>, Vec<bool>) {
     let (mut blocks, registers) = (layout::layout(&routine.code), routine.temporary.len());
     simplify::define_everything(&mut blocks, &routine.temporary);
     simplify::forward_copies(&mut blocks, registers);
@@ -138,8 +145,10 @@ fn optimize(routine: &Routine) -> Vec<Block> {
     fuse::fuse(&mut blocks, registers);
     simplify::absorb_moves(&mut blocks, registers);
     simplify::remove_dead_code(&mut blocks, registers);
-    polling::mark_steering(&mut blocks, registers, !routine.locals.is_empty());
-    blocks
+    let mut temporary = routine.temporary.clone();
+    speculation::add_witnesses(&mut blocks, &mut temporary);
+    polling::mark_steering(&mut blocks, temporary.len(), !routine.locals.is_empty());
+    (blocks, temporary)
 }
 
 /// Writes out the jumps between blocks that do not follow each other.
@@ -161,6 +170,15 @@ fn add_jumps(blocks: &mut [Block]) {
                 origin,
             )),
         }
+    }
+}
+
+/// Lets each stretch of wide operations without guards, in one block, run as one.
+fn chain_steps(ops: &mut [Op]) {
+    let chains = |op: &Op| !op.steps.is_empty() && op.guard.is_none();
+    for stretch in ops.chunk_by_mut(|one, next| chains(one) && chains(next)) {
+        let end = stretch[stretch.len() - 1].steps.end;
+        stretch.iter_mut().for_each(|op| op.steps.end = end);
     }
 }
 
@@ -210,11 +228,15 @@ impl Linker {
     }
 
     fn add(&mut self, function: usize, routine: &Routine) -> Option<Callable> {
-        let mut blocks = optimize(routine);
-        let (rows, frame) = Some(allocate::allocate(&blocks, &routine.temporary))
+        let (mut blocks, temporary) = optimize(routine);
+        let (entry, mut prelude) = (self.program.ops.len(), 0);
+        if entry == 0 {
+            prelude = hoist::hoist(&mut blocks, temporary.len());
+            self.program.body = 1 + prelude;
+        }
+        let (rows, frame) = Some(allocate::allocate(&blocks, &temporary, prelude))
             .filter(|&(_, frame)| frame as usize <= MAX_ROWS)?;
         add_jumps(&mut blocks);
-        let entry = self.program.ops.len();
         let starts: Vec<usize> = blocks
             .iter()
             .scan(entry, |next, block| Some(std::mem::replace(next, *next + block.code.len())))
@@ -248,9 +270,10 @@ impl Linker {
             };
             let guard = guard
                 .map(|(value, negated)| (self.slot(value, &rows), if negated { !0 } else { 0 }));
-            let handler = wide.map(|wide| (wide.handler(self.program.simd), wide.mode));
+            let first = self.program.steps.len() as u32;
+            self.program.steps.extend(wide.map(|wide| Step::new(wide, self.program.simd, &slots)));
             self.program.ops.push(Op {
-                handler,
+                steps: first..self.program.steps.len() as u32,
                 guard,
                 slots,
                 action,
@@ -259,6 +282,11 @@ impl Linker {
                 plain_barrier,
             });
             self.program.origins.push((function, origin));
+        }
+        for (&start, end) in
+            starts.iter().zip(starts[1..].iter().copied().chain([self.program.ops.len()]))
+        {
+            chain_steps(&mut self.program.ops[start..end]);
         }
         self.program.communicates |= routine.communicates;
         (self.program.constants.len() <= MAX_ROWS)

@@ -14,7 +14,7 @@ const HUGE: std::ops::Range<usize> = 4 << 20..2 << 30;
 /// Zeroed bytes, aligned for any access that a kernel can make. They reach to a multiple of 16, for
 /// loads that the compiler has widened.
 #[derive(Debug)]
-pub(super) enum Backing {
+pub(crate) enum Backing {
     Small(NonNull<u8>, Layout),
     Mapped(NonNull<u8>, usize),
     /// Memory that the program registered, and still owns.

@@ -1,5 +1,7 @@
 //! The vector instructions of the host, and the few operations that need them by name.
 
+use std::hint::black_box;
+
 use super::Row;
 
 /// The vector instructions that the virtual GPU uses. Results are the same with each.
@@ -66,20 +68,27 @@ impl Pattern {
 }
 
 /// A value of a type that implements this is proof that the CPU has its instructions.
+///
+/// Hot code handles rows only through these methods. One plain loop over a row's lanes beside them can
+/// make the compiler take the whole row apart into 32 scalars.
 pub(crate) trait Level: Copy {
-    /// Whether `pick` is as fast as a plain load.
-    const PICKS: bool = false;
-
     /// Runs `work`, which must be marked to be inlined, as a function of its own that is compiled
     /// for these instructions.
     #[inline(never)]
     fn apart<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
+
+    /// The mask of the lanes in which two rows differ.
+    #[inline(always)]
+    fn differ(self, one: &Row, other: &Row) -> u32 {
+        (0..32).fold(0, |mask, lane| mask | u32::from(one.0[lane] != other.0[lane]) << lane)
+    }
+
     /// The mask of the lanes that are not zero.
     #[inline(always)]
     fn nonzero(self, row: &Row) -> u32 {
-        (0..32).fold(0, |mask, lane| mask | u32::from(row.0[lane] != 0) << lane)
+        self.differ(row, &Row::ZEROS)
     }
 
     /// The mask of the lanes that do not fit a pattern.
@@ -91,6 +100,24 @@ pub(crate) trait Level: Copy {
         }))
     }
 
+    /// Whether every lane of `mask` fits.
+    #[inline(always)]
+    fn fit(self, row: &Row, pattern: Pattern, mask: u32) -> bool {
+        self.misfits(row, pattern) & mask == 0
+    }
+
+    /// The first lane, and those whose word is not `step` more than that of the lane before.
+    #[inline(always)]
+    fn breaks(self, row: &Row, step: u32) -> u32 {
+        self.differ(row, &Row::from_fn(|lane| row.0[(lane + 31) % 32].wrapping_add(step))) | 1
+    }
+
+    /// `chosen` in the lanes of `mask`, and `other` in the rest.
+    #[inline(always)]
+    fn blend(self, mask: u32, chosen: &Row, other: &Row) -> Row {
+        chosen.or_else(mask, other)
+    }
+
     /// Reads a word for each lane of `mask`, at `start` plus that lane's word less `origin`.
     ///
     /// # Safety
@@ -98,24 +125,26 @@ pub(crate) trait Level: Copy {
     /// Those addresses must be valid for reads, and so must `start`.
     #[inline(always)]
     unsafe fn gather(self, start: *const u8, row: &Row, origin: u32, mask: u32) -> Row {
-        let offsets =
-            Row::from_fn(|lane| row.0[lane].wrapping_sub(origin)).or_else(mask, &Row::default());
-        let offsets = std::hint::black_box(&offsets);
-        // SAFETY: by the caller's word.
-        Row::from_fn(|lane| unsafe {
-            start.add(offsets.0[lane] as usize).cast::<u32>().read_unaligned()
-        })
+        let (all, mut words) = (self.blend(mask, row, &Row::splat(origin)), Row::ZEROS);
+        // Hiding both rows keeps this to plain loads and stores, which is fastest.
+        let (all, into) = black_box((&all, &mut words));
+        for (word, address) in into.0.iter_mut().zip(&all.0) {
+            let source = start.wrapping_add(address.wrapping_sub(origin) as usize);
+            // SAFETY: by the caller's word.
+            *word = unsafe { source.cast::<u32>().read_unaligned() };
+        }
+        words
     }
 
-    /// As `gather`, where every address is one of the 32 words at `start`.
+    /// As `gather` from `valid.origin`, if the lanes of `mask` all fit `valid` and are so close to one
+    /// another that a few wide loads serve them.
     ///
     /// # Safety
     ///
-    /// All 32 must be valid for reads.
+    /// `valid.room + 4` bytes at `start` must be valid for reads, and `valid.odd` be 3, 7 or 15.
     #[inline(always)]
-    unsafe fn pick(self, start: *const u8, row: &Row, origin: u32, mask: u32) -> Row {
-        // SAFETY: by the caller's word.
-        unsafe { self.gather(start, row, origin, mask) }
+    unsafe fn pick(self, _start: *const u8, _: &Row, _valid: Pattern, _mask: u32) -> Option<Row> {
+        None
     }
 }
 

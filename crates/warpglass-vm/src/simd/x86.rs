@@ -4,13 +4,26 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Level, Pattern, Row};
+use super::{ALL, Level, Pattern, Row};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
+
+/// An array with a value for each quarter of a warp. A closure would not be compiled for AVX2.
+macro_rules! quarters {
+    (|$index:ident| $value:expr) => {
+        quarters!($index, $value, 0 1 2 3)
+    };
+    ($index:ident, $value:expr, $($each:literal)*) => {
+        [$({
+            let $index: usize = $each;
+            $value
+        }),*]
+    };
+}
 
 impl Avx2 {
     /// # Safety
@@ -21,18 +34,62 @@ impl Avx2 {
     }
 
     #[inline(always)]
-    fn zeros(self, part: __m256i) -> u32 {
+    fn part(self, row: &Row, quarter: usize) -> __m256i {
+        // SAFETY: see the top of the file.
+        unsafe { transmute::<&Row, &[__m256i; 4]>(row)[quarter] }
+    }
+
+    #[inline(always)]
+    fn splat(self, word: u32) -> __m256i {
+        // SAFETY: see the top of the file.
+        unsafe { _mm256_set1_epi32(word as i32) }
+    }
+
+    /// The numbers of a quarter's lanes, times `step`.
+    #[inline(always)]
+    fn steps(self, quarter: usize, step: u32) -> __m256i {
+        // SAFETY: see the top of the file.
+        unsafe { _mm256_mullo_epi32(self.part(&Row::LANES, quarter), self.splat(step)) }
+    }
+
+    #[inline(always)]
+    fn compare(self, row: &Row, Pattern { origin, step, room, odd }: Pattern) -> [__m256i; 4] {
         // SAFETY: see the top of the file.
         unsafe {
-            _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(
-                part,
-                _mm256_setzero_si256(),
-            ))) as u32
+            quarters!(|at| {
+                let least = _mm256_add_epi32(self.splat(origin), self.steps(at, step));
+                let rest = _mm256_sub_epi32(self.part(row, at), least);
+                let allowed = _mm256_min_epu32(rest, self.splat(room));
+                _mm256_cmpeq_epi32(rest, _mm256_andnot_si256(self.splat(odd), allowed))
+            })
+        }
+    }
+
+    /// Whether a comparison held in every lane of `mask`.
+    #[inline(always)]
+    fn holds(self, [a, b, c, d]: [__m256i; 4], mask: u32) -> bool {
+        if mask != ALL {
+            return self.failed([a, b, c, d]) & mask == 0;
+        }
+        // SAFETY: see the top of the file.
+        unsafe {
+            _mm256_movemask_epi8(_mm256_and_si256(_mm256_and_si256(a, b), _mm256_and_si256(c, d)))
+                == -1
+        }
+    }
+
+    /// The mask of the lanes in which a comparison failed.
+    #[inline(always)]
+    fn failed(self, [a, b, c, d]: [__m256i; 4]) -> u32 {
+        // SAFETY: see the top of the file.
+        unsafe {
+            let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            !_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, order)) as u32
         }
     }
 }
 
-// AVX2's gather is no faster than plain loads on many CPUs, so it keeps the default.
 impl Level for Avx2 {
     #[inline(always)]
     fn apart<R>(self, work: impl FnOnce() -> R) -> R {
@@ -46,31 +103,80 @@ impl Level for Avx2 {
     }
 
     #[inline(always)]
-    fn nonzero(self, row: &Row) -> u32 {
+    fn differ(self, one: &Row, other: &Row) -> u32 {
         // SAFETY: see the top of the file.
-        let [a, b, c, d] = unsafe { transmute::<Row, [__m256i; 4]>(*row) };
-        !(self.zeros(a) | self.zeros(b) << 8 | self.zeros(c) << 16 | self.zeros(d) << 24)
+        self.failed(unsafe {
+            quarters!(|at| _mm256_cmpeq_epi32(self.part(one, at), self.part(other, at)))
+        })
     }
 
     #[inline(always)]
-    fn misfits(self, row: &Row, Pattern { origin, step, room, odd }: Pattern) -> u32 {
+    fn misfits(self, row: &Row, pattern: Pattern) -> u32 {
+        self.failed(self.compare(row, pattern))
+    }
+
+    #[inline(always)]
+    fn fit(self, row: &Row, pattern: Pattern, mask: u32) -> bool {
+        self.holds(self.compare(row, pattern), mask)
+    }
+
+    #[inline(always)]
+    fn breaks(self, row: &Row, step: u32) -> u32 {
+        // SAFETY: see the top of the file.
+        self.failed(unsafe {
+            let up = _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6);
+            let turned = quarters!(|at| _mm256_permutevar8x32_epi32(self.part(row, at), up));
+            quarters!(|at| {
+                let before = _mm256_blend_epi32::<1>(turned[at], turned[(at + 3) % 4]);
+                _mm256_cmpeq_epi32(_mm256_add_epi32(before, self.splat(step)), self.part(row, at))
+            })
+        }) | 1
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: u32, chosen: &Row, other: &Row) -> Row {
         // SAFETY: see the top of the file.
         unsafe {
-            let (room, odd) = (_mm256_set1_epi32(room as i32), _mm256_set1_epi32(odd as i32));
-            let steps = _mm256_mullo_epi32(
-                _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-                _mm256_set1_epi32(step as i32),
-            );
-            let mut fits = 0;
-            for (first, part) in (0..).step_by(8).zip(transmute::<Row, [__m256i; 4]>(*row)) {
-                let origin = _mm256_set1_epi32(origin.wrapping_add(step * first) as i32);
-                let rest = _mm256_sub_epi32(_mm256_sub_epi32(part, origin), steps);
-                let beyond = _mm256_xor_si256(_mm256_max_epu32(rest, room), room);
-                fits |= self.zeros(_mm256_or_si256(beyond, _mm256_and_si256(rest, odd))) << first;
-            }
-            !fits
+            transmute(quarters!(|at| {
+                let to_sign = _mm256_sub_epi32(self.splat(31), self.steps(at, 1));
+                _mm256_blendv_ps(
+                    _mm256_castsi256_ps(self.part(other, at)),
+                    _mm256_castsi256_ps(self.part(chosen, at)),
+                    _mm256_castsi256_ps(_mm256_sllv_epi32(self.splat(mask), to_sign)),
+                )
+            }))
         }
     }
+
+    /// Each quarter of the warp must be within the eight words that start at its first lane's.
+    #[inline(always)]
+    unsafe fn pick(self, start: *const u8, row: &Row, valid: Pattern, mask: u32) -> Option<Row> {
+        let last = valid.room.checked_sub(28)?;
+        let first = quarters!(|at| row.0[8 * at].wrapping_sub(valid.origin).min(last) & !valid.odd);
+        // SAFETY: see the top of the file. Each quarter's last word starts within `room`.
+        unsafe {
+            let offsets = quarters!(|at| {
+                _mm256_sub_epi32(
+                    self.part(row, at),
+                    self.splat(valid.origin.wrapping_add(first[at])),
+                )
+            });
+            let allowed = self.splat(28 & !valid.odd);
+            let near = quarters!(|at| _mm256_cmpeq_epi32(
+                _mm256_and_si256(offsets[at], allowed),
+                offsets[at]
+            ));
+            if !self.holds(near, mask) {
+                return None;
+            }
+            Some(transmute::<[__m256i; 4], Row>(quarters!(|at| {
+                let words = _mm256_loadu_si256(start.add(first[at] as usize).cast());
+                _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32::<2>(offsets[at]))
+            })))
+        }
+    }
+
+    // AVX2's gather is no faster than plain loads on many CPUs, so that keeps the default.
 }
 
 impl Avx512 {
@@ -81,13 +187,18 @@ impl Avx512 {
         Self(())
     }
 
+    #[inline(always)]
+    fn halves(self, row: &Row) -> [__m512i; 2] {
+        // SAFETY: see the top of the file.
+        unsafe { transmute(*row) }
+    }
+
     /// The halves of a row, less `origin + step * lane`.
     #[inline(always)]
     fn less(self, row: &Row, origin: u32, step: u32) -> [__m512i; 2] {
+        let ([low, high], [lanes, _]) = (self.halves(row), self.halves(&Row::LANES));
         // SAFETY: see the top of the file.
         unsafe {
-            let [low, high] = transmute::<Row, [__m512i; 2]>(*row);
-            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
             let first = _mm512_add_epi32(
                 _mm512_mullo_epi32(lanes, _mm512_set1_epi32(step as i32)),
                 _mm512_set1_epi32(origin as i32),
@@ -96,11 +207,18 @@ impl Avx512 {
             [_mm512_sub_epi32(low, first), _mm512_sub_epi32(high, second)]
         }
     }
+
+    #[inline(always)]
+    fn unequal(self, [a, b]: [__m512i; 2], [c, d]: [__m512i; 2]) -> u32 {
+        // SAFETY: see the top of the file.
+        unsafe {
+            u32::from(_mm512_cmpneq_epi32_mask(a, c))
+                | u32::from(_mm512_cmpneq_epi32_mask(b, d)) << 16
+        }
+    }
 }
 
 impl Level for Avx512 {
-    const PICKS: bool = true;
-
     #[inline(always)]
     fn apart<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
@@ -113,8 +231,8 @@ impl Level for Avx512 {
     }
 
     #[inline(always)]
-    fn nonzero(self, row: &Row) -> u32 {
-        self.misfits(row, Pattern::exactly(0, 0))
+    fn differ(self, one: &Row, other: &Row) -> u32 {
+        self.unequal(self.halves(one), self.halves(other))
     }
 
     #[inline(always)]
@@ -126,6 +244,27 @@ impl Level for Avx512 {
             u32::from(_mm512_cmpgt_epu32_mask(low, room) | _mm512_test_epi32_mask(low, odd))
                 | u32::from(_mm512_cmpgt_epu32_mask(high, room) | _mm512_test_epi32_mask(high, odd))
                     << 16
+        }
+    }
+
+    #[inline(always)]
+    fn breaks(self, row: &Row, step: u32) -> u32 {
+        let [low, high] = self.halves(row);
+        // SAFETY: see the top of the file.
+        let before =
+            unsafe { [_mm512_alignr_epi32::<15>(low, high), _mm512_alignr_epi32::<15>(high, low)] };
+        self.unequal(before, self.less(row, step, 0)) | 1
+    }
+
+    #[inline(always)]
+    fn blend(self, mask: u32, chosen: &Row, other: &Row) -> Row {
+        let (chosen, other) = (self.halves(chosen), self.halves(other));
+        // SAFETY: see the top of the file.
+        unsafe {
+            transmute([
+                _mm512_mask_blend_epi32(mask as u16, other[0], chosen[0]),
+                _mm512_mask_blend_epi32((mask >> 16) as u16, other[1], chosen[1]),
+            ])
         }
     }
 
@@ -144,16 +283,23 @@ impl Level for Avx512 {
         }
     }
 
+    /// The whole warp must be within the 32 words that start at its first lane's.
     #[inline(always)]
-    unsafe fn pick(self, start: *const u8, row: &Row, origin: u32, _: u32) -> Row {
+    unsafe fn pick(self, start: *const u8, row: &Row, valid: Pattern, mask: u32) -> Option<Row> {
+        let leader = row.0[super::first_lane(mask)].wrapping_sub(valid.origin);
+        let first = leader.min(valid.room.checked_sub(124)?) & !valid.odd;
+        let origin = valid.origin.wrapping_add(first);
+        if self.misfits(row, Pattern { origin, room: 124, ..valid }) & mask != 0 {
+            return None;
+        }
         let [low, high] = self.less(row, origin, 0);
-        // SAFETY: as in `gather`.
+        // SAFETY: see the top of the file. The last word starts within `room`.
         unsafe {
-            let [first, second] = start.cast::<[__m512i; 2]>().read_unaligned();
-            transmute([
-                _mm512_permutex2var_epi32(first, _mm512_srli_epi32::<2>(low), second),
-                _mm512_permutex2var_epi32(first, _mm512_srli_epi32::<2>(high), second),
-            ])
+            let [one, two] = start.add(first as usize).cast::<[__m512i; 2]>().read_unaligned();
+            Some(transmute::<[__m512i; 2], Row>([
+                _mm512_permutex2var_epi32(one, _mm512_srli_epi32::<2>(low), two),
+                _mm512_permutex2var_epi32(one, _mm512_srli_epi32::<2>(high), two),
+            ]))
         }
     }
 }

@@ -116,6 +116,7 @@ programs! {
     plain_write_of_an_atomic
     race_in_inlined_calls
     read_before_the_barrier
+    read_under_a_condition
     relaxed_instead_of_acquire
     returned_local_array
     shuffle_as_a_barrier
