@@ -1,6 +1,7 @@
 """Measures the virtual GPU beside Oclgrind, PoCL and Numba's simulator, each pinned to one core.
 
 A rate is the best of several launches, each of which must give the right answer and no finding.
+The tools take turns, so that a spell of noise on the machine does not fall on one of them.
 """
 
 import importlib.util
@@ -83,6 +84,15 @@ def row(label: str, cells: list[str], remark: str = "") -> None:
     print(f"{label:36}{''.join(f'{cell:>17}' for cell in cells)}   {remark}".rstrip(), flush=True)
 
 
+def measure(tool: Tool, kernels: list[str], repeats: int) -> Rates:
+    sizes = json.dumps({name: tool.sizes[name] for name in kernels})
+    arguments = ["speed_worker.py", tool.backend, sizes, str(repeats)]
+    rates: Rates = harness.work(
+        tool.wrapper, *arguments, cores=tool.cores, variables=tool.variables
+    )
+    return rates
+
+
 def compare(rates: Mapping[str, Rates]) -> None:
     for label, ours, theirs, target, on_each in [
         ("All checks / Oclgrind", ALL, OCLGRIND, 1000, True),
@@ -107,10 +117,11 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=backends, default=backends)
     parser.add_argument("--kernels", nargs="+", choices=list(PROBLEMS), default=list(PROBLEMS))
-    parser.add_argument("--repeats", type=int, default=5, help="timed launches (default: 5)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each tool (default: 5)")
+    parser.add_argument("--repeats", type=int, default=4, help="launches in a turn (default: 4)")
     options = parser.parse_args()
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
+    if min(options.rounds, options.repeats) < 1:
+        parser.error("--rounds and --repeats must be at least 1")
     missing = [f"  {name}: {cure}" for name in options.only if (cure := how_to_install(name))]
     if missing:
         raise SystemExit("\n".join(["Install these, or leave them out with --only:", *missing]))
@@ -118,23 +129,16 @@ def main() -> None:
     tools = [peer for peer in PEERS if peer.backend in options.only]
     if "warpglass" in options.only:
         tools = warpglass_tools(harness.binary(options.warpglass)) + tools
-    print(f"{harness.machine()}; best of {options.repeats}\n")
+    print(f"{harness.machine()}; best of {options.rounds * options.repeats}\n")
     row("", options.kernels)
     row("", [UNITS[name] for name in options.kernels], "n")
-    rates: dict[str, Rates] = {}
+    rates = {tool.label: dict.fromkeys(options.kernels, 0.0) for tool in tools}
+    for tool in tools * options.rounds:
+        for name, rate in measure(tool, options.kernels, options.repeats).items():
+            rates[tool.label][name] = max(rates[tool.label][name], rate)
     for tool in tools:
-        sizes = {name: tool.sizes[name] for name in options.kernels}
-        rates[tool.label] = harness.work(
-            tool.wrapper,
-            "speed_worker.py",
-            tool.backend,
-            json.dumps(sizes),
-            options.repeats,
-            cores=tool.cores,
-            variables=tool.variables,
-        )
         cells = [with_prefix(rate) for rate in rates[tool.label].values()]
-        row(tool.label, cells, ", ".join(map(str, sizes.values())))
+        row(tool.label, cells, ", ".join(str(tool.sizes[name]) for name in options.kernels))
     print()
     compare(rates)
     if len(harness.CORES) < 2:
