@@ -105,3 +105,22 @@ fn a_host_that_is_out_of_addresses_says_so() {
     assert_eq!((outcome.status, &*outcome.stdout), (87, "2\n"));
     assert!(outcome.stderr.contains("the host has run out of memory"), "{}", outcome.stderr);
 }
+
+#[test]
+fn so_does_one_that_runs_out_while_it_checks_a_kernel() {
+    // Each thread writes one byte in every 8, so the checks need far more than the buffer's 256 MiB.
+    let outcome = python(
+        "import re, resource as r\n\
+         module = Module(b'''.version 8.0 .target sm_90 .address_size 64\n\
+           .entry spray(.param .u64 to) { .reg .u64 p; .reg .u32 b, t;\n\
+             ld.param.u64 p, [to]; mov.u32 b, %ctaid.x; mov.u32 t, %tid.x;\n\
+             mad.lo.u32 t, b, 256, t; mad.wide.u32 p, t, 8, p; st.u8 [p], 1; }''')\n\
+         x = alloc(256 << 20)\n\
+         used = int(re.search(r'VmSize:\\s*(\\d+)', open('/proc/self/status').read())[1]) << 10\n\
+         r.setrlimit(r.RLIMIT_AS, (used + (400 << 20),) * 2)\n\
+         module.launch('spray', 1 << 17, 256, x)\n\
+         print(cuda.cuCtxSynchronize())",
+    );
+    assert_eq!((outcome.status, &*outcome.stdout), (87, "2\n"), "{}", outcome.stderr);
+    assert_eq!(outcome.stderr.matches("the host has run out of memory").count(), 1);
+}

@@ -7,7 +7,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -42,6 +42,9 @@ struct Chunk {
 struct Board {
     pending: Mutex<VecDeque<Chunk>>,
     done: Mutex<Vec<Chunk>>,
+    /// The lengths of those two, for threads that wait to watch. Taking a lock that often would make them sleep.
+    pending_count: AtomicUsize,
+    done_count: AtomicUsize,
     closed: AtomicBool,
 }
 
@@ -59,10 +62,25 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Board {
+    fn post(&self, chunks: impl Iterator<Item = Chunk>) -> usize {
+        let chunks: VecDeque<_> = chunks.collect();
+        let count = chunks.len();
+        *lock(&self.pending) = chunks;
+        self.done_count.store(0, Ordering::Relaxed);
+        self.pending_count.store(count, Ordering::Release);
+        count
+    }
+
+    fn take(&self) -> Option<Chunk> {
+        let fewer = |count: usize| count.checked_sub(1);
+        self.pending_count.fetch_update(Ordering::Acquire, Ordering::Relaxed, fewer).ok()?;
+        lock(&self.pending).pop_front()
+    }
+
     /// Runs chunks until `enough`, or until the board is closed.
     fn work(&self, run: &Run<'_>, worker: &mut Worker, enough: impl Fn() -> bool) {
         while !self.closed.load(Ordering::Relaxed) && !enough() {
-            let Some(Chunk { indices, trace, .. }) = lock(&self.pending).pop_front() else {
+            let Some(Chunk { indices, trace, .. }) = self.take() else {
                 std::thread::yield_now();
                 continue;
             };
@@ -75,6 +93,7 @@ impl Board {
                 trace = Some(listed);
             }
             lock(&self.done).push(Chunk { indices, trace, log });
+            self.done_count.fetch_add(1, Ordering::Release);
         }
     }
 }
@@ -129,11 +148,9 @@ fn lead(
             log: Log::default(),
         };
         claims.clear();
-        lock(&board.pending).extend((next..end).step_by(length as usize).map(chunk));
+        let posted = board.post((next..end).step_by(length as usize).map(chunk));
         commit(run, sink, &mut unchecked);
-        board.work(run, &mut worker, || {
-            lock(&board.done).len() as u64 == (end - next).div_ceil(length)
-        });
+        board.work(run, &mut worker, || board.done_count.load(Ordering::Acquire) == posted);
         if board.closed.load(Ordering::Relaxed) {
             // Another thread has panicked, which the scope passes on.
             return blocks.end;
