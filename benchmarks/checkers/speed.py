@@ -45,13 +45,14 @@ def warpglass_tools(path: str) -> list[Tool]:
     ]
 
 
+def pocl(threads: int) -> Tool:
+    variables = dict.fromkeys(["POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"], str(threads))
+    return Tool(POCL + TWO * (threads - 1), "pocl", FULL, variables=variables, cores=threads)
+
+
 PEERS = [
-    Tool(
-        POCL,
-        "pocl",
-        FULL,
-        variables={"POCL_MAX_PTHREAD_COUNT": "1", "POCL_CPU_MAX_CU_COUNT": "1"},
-    ),
+    # With two threads, it shows what a second core of this machine is worth.
+    *map(pocl, [1, 2][: len(harness.CORES)]),
     Tool(
         OCLGRIND,
         "oclgrind",
@@ -99,6 +100,7 @@ def compare(rates: Mapping[str, Rates]) -> None:
         ("Bounds / PoCL", BOUNDS, POCL, 1 / 3, False),
         ("All checks, 2 threads / 1", ALL + TWO, ALL, 1.6, True),
         ("Bounds, 2 threads / 1", BOUNDS + TWO, BOUNDS, 1.6, True),
+        ("PoCL, 2 threads / 1", POCL + TWO, POCL, None, True),
         ("All checks / Numba's simulator", ALL, NUMBA, None, True),
     ]:
         if ours not in rates or theirs not in rates:
@@ -113,7 +115,7 @@ def compare(rates: Mapping[str, Rates]) -> None:
 
 
 def main() -> None:
-    backends = ["warpglass", *(peer.backend for peer in PEERS)]
+    backends = ["warpglass", *dict.fromkeys(peer.backend for peer in PEERS)]
     parser = harness.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=backends, default=backends)
     parser.add_argument("--kernels", nargs="+", choices=list(PROBLEMS), default=list(PROBLEMS))

@@ -3,6 +3,7 @@
 use std::slice::from_mut;
 
 use super::{Detector, Layout, Record, Run};
+use crate::simd::prefetch;
 
 /// For each element of `1 << shift` bytes: the last plain write, and two other accesses since. Cells start
 /// as wide as the first access, and their owner makes finer ones when a narrower one comes.
@@ -54,6 +55,12 @@ impl Cells<'_> {
             [&mut writes[first..][..count], &mut one[first..][..count], &mut two[first..][..count]],
             u32::from(run.shift) - self.shift,
         )
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize) {
+        let planes = self.records.chunks(self.records.len() / 3);
+        planes.for_each(|plane| prefetch(&raw const plane[offset >> self.shift]));
     }
 
     /// Checks a run, and keeps it.

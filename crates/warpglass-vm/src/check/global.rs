@@ -13,6 +13,7 @@ use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
+use crate::simd::prefetch;
 use crate::{Error, Result};
 
 const RUNS: usize = 3;
@@ -285,6 +286,27 @@ impl GlobalShadow {
             && !self.lines.get(handle, 1)[0].take_over(run.record, Extent::of(run), layout)
         {
             self.revisit(handle, &{ *run }, layout, program, view);
+        }
+    }
+
+    /// Starts fetching the shadows of up to 32 addresses. If they are scattered, their misses
+    /// in the cache would otherwise come one after another.
+    #[inline(never)]
+    pub fn prefetch(&mut self, addresses: impl Iterator<Item = u64>) {
+        let (mut wanted, mut count, mut last) = ([(0, 0); 32], 0, 0);
+        for address in addresses.take(wanted.len()) {
+            if std::mem::replace(&mut last, address / LINE) != address / LINE
+                && let Some(handle) = self.find(address)
+            {
+                prefetch(self.lines.get(handle, 1).as_ptr());
+                (wanted[count], count) = ((handle, address % LINE), count + 1);
+            }
+        }
+        for &(handle, offset) in &wanted[..count] {
+            let line = self.lines.get(handle, 1)[0];
+            if line.cell != 0 {
+                line.cells(&mut self.cells).prefetch(offset as usize);
+            }
         }
     }
 

@@ -53,9 +53,9 @@ impl Machine<'_> {
                 return None;
             }
             let ahead = target.start.wrapping_add(leader as usize + AHEAD);
-            prefetch(ahead);
-            (1..usize::from(access.bytes) / 4)
-                .for_each(|line| prefetch(ahead.wrapping_add(128 * line)));
+            let fetch = |line: usize| prefetch(ahead.wrapping_add(64 * line));
+            (0..2).for_each(fetch);
+            (2..usize::from(access.bytes) / 2).for_each(fetch);
         }
         if access.polls {
             self.note_poll(target.span.on_host);

@@ -109,6 +109,9 @@ impl Trace {
         let ends = self.views.iter().skip(1).map(|&(start, _)| start).chain([self.runs.len()]);
         for ((start, view), end) in self.views.iter().zip(ends) {
             for (index, &Stretch { first, end }) in (*start..).zip(&self.runs[*start..end]) {
+                if index % 32 == 0 {
+                    shadow.prefetch(self.runs[index..].iter().map(|stretch| stretch.first.address));
+                }
                 let changed = |address| {
                     let found =
                         self.exceptions.binary_search_by_key(&(index, address), |it| (it.0, it.1));

@@ -131,6 +131,11 @@ impl Machine<'_> {
         };
         let (view, program, worker) =
             (checks.order.view(self.warp.index), self.run.program, &mut *self.worker);
+        if let (Space::Global, Sink::Now(shadow), 8..) =
+            (span.space, &mut worker.sink, worker.pieces.len())
+        {
+            shadow.prefetch(worker.pieces.iter().map(|piece| span.address + piece.offset));
+        }
         for &Piece { lane, shift, bytes, offset } in &worker.pieces {
             let run = check::Run {
                 record: record + u64::from(lane),
