@@ -43,6 +43,8 @@ pub(crate) struct Run {
     pub bytes: u8,
     /// Each lane has `1 << shift` of the bytes.
     pub shift: u8,
+    /// Whether it is a write that is neither atomic nor volatile.
+    pub overwrites: bool,
     /// A bit for each lane, from the first, that writes a value other than the one that is there.
     pub changed: u32,
 }

@@ -7,7 +7,7 @@ use crate::simd::prefetch;
 
 /// For each element of `1 << shift` bytes: the last plain write, and two other accesses since. Cells start
 /// as wide as the first access, and their owner makes finer ones when a narrower one comes.
-pub(super) struct Cells<'a> {
+pub(crate) struct Cells<'a> {
     pub shift: u32,
     /// All the writes, then all the first others, then all the second.
     pub records: &'a mut [Record],
@@ -119,7 +119,7 @@ fn access([writes, one, two]: Planes<'_>, within: u32, run: &Run, detector: &mut
 #[inline(always)]
 fn insert([writes, one, two]: Planes<'_>, within: u32, run: &Run, detector: &Detector<'_>) {
     let (layout, horizon) = (*detector.layout, detector.view.horizon(detector.layout));
-    if layout.writes(run.record) && detector.is_weak(run.record) {
+    if run.overwrites {
         for index in 0..writes.len() {
             (writes[index], one[index], two[index]) = (run.record + (index as u64 >> within), 0, 0);
         }

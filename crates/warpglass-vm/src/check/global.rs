@@ -164,6 +164,7 @@ impl Line {
                     record,
                     bytes: extent.end - extent.start(),
                     shift: extent.shift(),
+                    overwrites: detector.program.overwrites(detector.layout, record),
                     ..*run
                 };
                 self.cells(arena).insert(extent.start().into(), &run, detector);
@@ -201,8 +202,8 @@ impl Line {
                 }
             }
             let supersedes = match (writes, layout.writes(first)) {
-                (true, _) if detector.is_weak(run.record) => true,
-                (true, true) => !detector.is_weak(first),
+                _ if run.overwrites => true,
+                (true, true) => !detector.program.overwrites(layout, first),
                 (_, written) => done && !written,
             };
             if supersedes && (start, end) == (old.start(), old.end) {

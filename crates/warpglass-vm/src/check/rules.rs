@@ -18,7 +18,7 @@ pub(crate) enum Verdict {
     PlainRead,
     /// An ordinary store to what another thread spins on with an atomic.
     PlainUnlock,
-    /// A volatile read, not for polling, of a volatile write.
+    /// A volatile write against a volatile read that is not for polling, or against another value.
     Volatile,
     /// A flag or lock stands between the two, but no fence comes before its write.
     NoRelease,
@@ -61,6 +61,13 @@ pub(crate) struct Detector<'a> {
 }
 
 impl Program {
+    /// What [`Run::overwrites`](super::Run::overwrites) is for a record.
+    #[inline(always)]
+    pub(crate) fn overwrites(&self, layout: &Layout, record: Record) -> bool {
+        layout.writes(record)
+            && self.access(layout, record).is_none_or(|access| access.strength == Strength::Weak)
+    }
+
     /// The access that a record's operation makes: for a copy, its write or its read.
     pub(crate) fn access(&self, layout: &Layout, record: Record) -> Option<&Access> {
         match &self.ops[layout.op(record)].action {
@@ -84,13 +91,6 @@ impl Races {
 }
 
 impl Detector<'_> {
-    #[inline(always)]
-    pub fn is_weak(&self, record: Record) -> bool {
-        self.program
-            .access(self.layout, record)
-            .is_none_or(|access| access.strength == Strength::Weak)
-    }
-
     /// Whether an access is by an atomic for the whole device.
     #[inline(always)]
     pub fn never_races_with_itself(&self, record: Record) -> bool {
@@ -127,10 +127,14 @@ impl Detector<'_> {
         let one_block = layout.block(earlier) == layout.block(later);
         let verdict = if all(|access, _| access.strength != Strength::Weak) {
             if !one_block && any(|access, _| access.scope == Scope::Block) {
-                return Some(Verdict::Scope);
+                let unfenced = self.view.has_observed(layout, earlier);
+                return Some(if unfenced { Verdict::NoAcquire } else { Verdict::Scope });
             }
             let idle_read = any(|access, writes| !writes && !access.polling);
-            (idle_read && all(|access, _| access.strength == Strength::Volatile))
+            // Threads may well take turns to write a flag, which a load polls or an atomic takes.
+            let may_be_flag = self.program.polls_by_loads || self.view.steered & flag(address) != 0;
+            let clash = changed && all(|_, writes| writes) && !may_be_flag;
+            ((idle_read || clash) && all(|access, _| access.strength == Strength::Volatile))
                 .then_some(Verdict::Volatile)?
         } else if any(|access, writes| !writes && access.polling)
             || (!changed && all(|access, writes| writes && !access.updates))

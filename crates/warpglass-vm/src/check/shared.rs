@@ -162,22 +162,23 @@ impl Variable {
         self.shift = shift;
     }
 
+    /// Brings its cells up to date for an access that has to be checked, and returns them.
     #[inline(always)]
-    pub fn access(
+    pub fn settle(
         &mut self,
         level: impl Level,
-        offset: usize,
-        run: &Run,
-        detector: &mut Detector<'_>,
-    ) {
+        shift: u8,
+        writes: bool,
+        detector: &Detector<'_>,
+    ) -> Cells<'_> {
         if !self.listed.is_empty() {
             level.apart(
                 #[inline(always)]
                 || self.catch_up(level, detector),
             );
         }
-        (self.written, self.settled) = (self.written | detector.layout.writes(run.record), true);
-        self.cells(run.shift).access(offset, run, detector);
+        (self.written, self.settled) = (self.written | writes, true);
+        self.cells(shift)
     }
 
     #[inline(always)]
@@ -192,13 +193,14 @@ impl Variable {
                     (scattered.next().unwrap_or(&Row::ZEROS), 0, origin.wrapping_neg())
                 }
             };
+            let overwrites = detector.layout.writes(record);
             let (mut left, breaks, mut cells) =
                 (mask, level.breaks(row, 1 << (shift - scale)), self.cells(shift));
             while left != 0 {
                 let lane = first_lane(left);
                 let count = ((left & !breaks) >> lane | 1).trailing_ones().min(128 >> shift);
                 let (record, bytes) = (record + lane as u64, (count << shift) as u8);
-                let run = Run { record, address: 0, bytes, shift, changed: 0 };
+                let run = Run { record, address: 0, bytes, shift, overwrites, changed: 0 };
                 cells.insert((row.0[lane] << scale).wrapping_add(first) as usize, &run, detector);
                 left &= !(u32::MAX >> (32 - count) << lane);
             }

@@ -51,10 +51,11 @@ impl Machine<'_> {
         };
         let (record, shift) =
             (self.record(checks, layout, pc, changed.is_some()), access.bytes.ilog2() as u8);
+        let overwrites = changed.is_some();
         let (mut address, mut lane) = (self.block.target(pc).span.address + offset, 0);
         while lane < 32 {
             let (record, changed) = (record + u64::from(lane), changed.unwrap_or(0) >> lane);
-            let run = check::Run { record, address, bytes: LINE as u8, shift, changed };
+            let run = check::Run { record, address, bytes: LINE as u8, shift, overwrites, changed };
             self.worker.sink.take(
                 &run,
                 layout,

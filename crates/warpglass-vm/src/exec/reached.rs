@@ -40,10 +40,11 @@ impl<'r> Reached<'r> {
     /// Whether each lane's `bytes`, to which it is aligned, have all been written.
     #[inline(always)]
     pub fn is_initialized(&self, bytes: u8) -> bool {
-        self.span.bits().is_none_or(|bits| {
-            lanes(self.mask)
-                .all(|lane| bits.has_element(self.span.bit(self.offset(lane), lane), bytes))
-        })
+        let (Some(bits), mut all) = (self.span.bits(), true) else { return true };
+        for lane in lanes(self.mask) {
+            all &= bits.has_element(self.span.bit(self.offset(lane), lane), bytes);
+        }
+        all
     }
 
     pub fn flags(&self) -> u64 {
@@ -76,6 +77,13 @@ impl<'r> Reached<'r> {
                 mask = 1 << first_lane(mask) | 1 << mask.ilog2();
             }
             breaks = level.breaks(self.low, 1 << shift);
+        }
+        if mask & !breaks == 0 {
+            let (shift, bytes) = (shift as u8, access.bytes);
+            for lane in lanes(mask) {
+                pieces.push(Piece { lane: lane as u8, shift, bytes, offset: self.offset(lane) });
+            }
+            return;
         }
         while mask != 0 {
             let (lane, offset) = (first_lane(mask), self.offset(first_lane(mask)));

@@ -131,28 +131,49 @@ impl Machine<'_> {
         };
         let (view, program, worker) =
             (checks.order.view(self.warp.index), self.run.program, &mut *self.worker);
-        if let (Space::Global, Sink::Now(shadow), 8..) =
-            (span.space, &mut worker.sink, worker.pieces.len())
-        {
-            shadow.prefetch(worker.pieces.iter().map(|piece| span.address + piece.offset));
-        }
-        for &Piece { lane, shift, bytes, offset } in &worker.pieces {
-            let run = check::Run {
-                record: record + u64::from(lane),
-                address: span.address + offset,
-                bytes,
-                shift,
-                changed: changed >> lane,
-            };
-            match (span.space, &mut worker.sink) {
-                (Space::Shared, _) => {
-                    let detector =
-                        &mut Detector { layout, program, view, races: &mut worker.log.races };
-                    checks.shared.variable(variable).access(level, offset as usize, &run, detector);
+        let (pieces, overwrites) = (&worker.pieces[..], program.overwrites(layout, record));
+        let run = |&Piece { lane, shift, bytes, offset }: &Piece| check::Run {
+            record: record + u64::from(lane),
+            address: span.address + offset,
+            bytes,
+            shift,
+            overwrites,
+            changed: changed >> lane,
+        };
+        match (span.space, pieces) {
+            (Space::Shared, [first, ..]) => {
+                let detector =
+                    &mut Detector { layout, program, view, races: &mut worker.log.races };
+                let mut cells = checks.shared.variable(variable).settle(
+                    level,
+                    first.shift,
+                    layout.writes(record),
+                    detector,
+                );
+                for piece in pieces {
+                    cells.access(piece.offset as usize, &run(piece), detector);
                 }
-                (Space::Global, sink) => sink.take(&run, layout, program, view),
-                _ => {}
             }
+            (Space::Global, _) => {
+                if let (Sink::Now(shadow), 8..) = (&mut worker.sink, pieces.len()) {
+                    shadow.prefetch(pieces.iter().map(|piece| span.address + piece.offset));
+                }
+                for piece in pieces {
+                    worker.sink.take(&run(piece), layout, program, view);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The bits of a span, unless all of it is known to be initialised.
+    #[inline(always)]
+    fn doubtful_bits<'b>(&mut self, span: &Span) -> Option<Bits<'b>> {
+        match (self.variable(span), span.space, &mut self.block.checks) {
+            (variable, Space::Shared, Some(checks)) => {
+                span.bits().filter(|_| checks.shared.variable(variable).undefined != 0)
+            }
+            _ => span.bits(),
         }
     }
 
@@ -190,7 +211,7 @@ impl Machine<'_> {
         if !listed {
             self.check_pieces(level, span, record, 0);
         }
-        let Some(bits) = span.bits() else { return false };
+        let Some(bits) = self.doubtful_bits(span) else { return false };
         let mut missing = false;
         for piece in &self.worker.pieces {
             let (line, mask) = piece.line(span);
@@ -254,7 +275,7 @@ impl Machine<'_> {
 
     #[inline(always)]
     pub fn mark_written(&mut self, span: &Span) {
-        let Some(bits) = span.bits() else { return };
+        let Some(bits) = self.doubtful_bits(span) else { return };
         let contended = matches!((span.space, &self.worker.sink), (Space::Global, Sink::Later(_)));
         let mut count = 0;
         for (line, mask) in self.worker.pieces.iter().map(|piece| piece.line(span)) {

@@ -3,7 +3,7 @@
 use warpglass_ptx::Type::{self, *};
 
 use super::Mnemonic;
-use crate::simd::{ALL, Row, first_lane, lanes, lanes_where};
+use crate::simd::{ALL, Level, Portable, Row, first_lane, lanes, lanes_where};
 
 /// Computes result rows from operand rows, for the lanes that are present. The first operand row
 /// holds each lane's member mask.
@@ -35,7 +35,7 @@ fn per_team(function: impl Fn(&[Row], u32) -> [u32; 2] + Send + Sync + 'static) 
 
 /// The lanes of `team` whose value in `rows` is that of `lane`.
 fn equal_to(rows: &[Row], lane: usize, team: u32) -> u32 {
-    lanes_where(team, |other| rows.iter().all(|row| row.0[other] == row.0[lane]))
+    rows.iter().fold(team, |equal, row| equal & !Portable.differ(row, &Row::splat(row.0[lane])))
 }
 
 pub(crate) fn form(m: &mut Mnemonic<'_>) -> Option<WarpForm> {
@@ -81,10 +81,12 @@ pub(crate) fn form(m: &mut Mnemonic<'_>) -> Option<WarpForm> {
             &[B32],
             &[ty],
             Box::new(|operands, results, present| {
-                lanes(present).for_each(|lane| {
-                    results[0].0[lane] =
-                        equal_to(&operands[1..], lane, operands[0].0[lane] & present)
-                });
+                let mut left = present;
+                while left != 0 {
+                    let alike = equal_to(&operands[1..], first_lane(left), left);
+                    lanes(alike).for_each(|lane| results[0].0[lane] = alike & operands[0].0[lane]);
+                    left &= !alike;
+                }
             }),
         ),
         ("match", Some("all"), Some(ty @ (B32 | B64))) => form(

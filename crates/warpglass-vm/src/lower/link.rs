@@ -60,6 +60,8 @@ pub(crate) struct Program {
     pub communicates: bool,
     /// Whether any read of it may be of a flag.
     pub steers: bool,
+    /// Whether any load, as opposed to an atomic, may keep a thread waiting.
+    pub polls_by_loads: bool,
     /// What the handlers were compiled for, which this CPU has.
     pub simd: Simd,
 }
@@ -93,6 +95,7 @@ pub(crate) fn link(
         parameters: Window::narrow(),
         communicates: false,
         steers: false,
+        polls_by_loads: false,
         simd: simd.min(Simd::detect()),
     };
     let mut linker = Linker { program, constants: HashMap::new(), shared: HashMap::new() };
@@ -133,6 +136,11 @@ pub(crate) fn link(
         }
     }
     linker.program.steers = polling::mark_polling(&mut linker.program.ops);
+    linker.program.polls_by_loads = linker
+        .program
+        .ops
+        .iter()
+        .any(|op| matches!(op.action, Action::Load(access) if access.polling));
     Ok(linker.program)
 }
 

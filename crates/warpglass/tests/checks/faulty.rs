@@ -131,6 +131,7 @@ programs! {
     uninitialized_through_copies
     value_from_an_absent_lane
     value_from_an_unnamed_lane
+    volatile_data_behind_a_lock
     volatile_read_in_a_counted_loop
     volatile_read_that_does_not_poll
     warp_barrier_outside_its_mask
