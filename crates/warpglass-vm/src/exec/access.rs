@@ -20,8 +20,9 @@ use crate::simd::{
     ALL, Level, Pattern, Portable, Registers, first_lane, lanes, lanes_where, prefetch,
 };
 
-/// Later warps mostly want the bytes that follow, so those this far on are fetched early.
-const AHEAD: usize = 2048;
+/// Later warps mostly want the bytes that follow, so those this far on are fetched early. It is
+/// more than the 4 KiB that a wave saves at once.
+const AHEAD: usize = 6144;
 
 impl Machine<'_> {
     /// Makes an operation's target the variable that its first lane is in, and returns that lane's low word
