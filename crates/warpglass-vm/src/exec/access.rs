@@ -199,6 +199,7 @@ impl Machine<'_> {
         0
     }
 
+    /// For a launch in which races are checked.
     pub fn witness(
         &mut self,
         here: Group,
@@ -209,7 +210,7 @@ impl Machine<'_> {
             mask & (Portable.nonzero(&registers.get(operand)) ^ if holds { 0 } else { ALL })
         };
         let here = here.with((2..).zip(holds).fold(here.mask, test));
-        if here.mask == 0 || self.block.checks.is_none() {
+        if here.mask == 0 {
             return;
         }
         let low = registers.get(0);

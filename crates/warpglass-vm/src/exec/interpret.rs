@@ -173,8 +173,9 @@ impl<'a> Machine<'a> {
         let registers = self.registers(here);
         match action {
             Action::Scalar(scalar) => compute(scalar, registers, here.mask),
-
-            Action::Witness(witness) => self.witness(here, witness, registers),
+            Action::Witness(witness) if self.block.checks.is_some() => {
+                self.witness(here, witness, registers)
+            }
             Action::Copy(ends) => return self.copy(here, ends, registers),
             &Action::CopyGroup(step) => self.copy_group(here.mask, step),
             &Action::Fence(scope) => {
