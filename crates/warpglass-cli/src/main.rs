@@ -3,6 +3,7 @@
 mod collector;
 mod libraries;
 mod progress;
+mod python;
 mod report;
 mod run;
 mod sarif;

@@ -16,7 +16,7 @@ use crate::collector::{Collector, counted};
 use crate::report::Report;
 use crate::sarif::Project;
 use crate::supervise::Supervisor;
-use crate::{Failure, libraries, say};
+use crate::{Failure, libraries, python, say};
 
 const ERROR_FOUND: u8 = 86;
 const UNSUPPORTED: u8 = 87;
@@ -83,6 +83,7 @@ pub fn run(options: Options) -> Result<u8, Failure> {
     let collector = Collector::start(&socket, report)?;
     let stand_in = libraries::unpack_stand_in(scratch.path())?;
     let nvrtc = libraries::link_nvrtc(scratch.path());
+    let hook = python::unpack_hook(scratch.path())?;
 
     let program = &options.command[0];
     // Returns the program's status, and whether to stop.
@@ -95,6 +96,7 @@ pub fn run(options: Options) -> Result<u8, Failure> {
         extend(&mut command, "LD_PRELOAD", None, Some(&preload));
         extend(&mut command, "LD_LIBRARY_PATH", Some(&stand_in), nvrtc.as_deref());
         extend(&mut command, "LIBRARY_PATH", None, Some(&stand_in));
+        extend(&mut command, "PYTHONPATH", Some(&hook), None);
         command.envs(settings.clone()).envs(seed.map(|seed| ("WARPGLASS_SEED", seed.to_string())));
         let status = supervisor.run(command).map_err(|error| cannot_start(program, &error))?;
         Ok((status, supervisor.interrupted))

@@ -4,6 +4,7 @@
 
 mod conformance;
 mod faults;
+mod python;
 mod run;
 mod setup;
 mod stand_in;
