@@ -16,17 +16,22 @@
 //! # Ok::<(), warpglass_ptx::Error>(())
 //! ```
 //!
+//! [`link`] joins modules, and [`fatbin`] takes them out of nvcc's containers.
+//!
 //! This crate serves Warpglass's own crates; programs should depend on `warpglass`.
 
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod fatbin;
 mod lex;
+mod link;
 mod module;
 mod parse;
 mod types;
 
 pub use error::Error;
+pub use link::link;
 pub use module::*;
 pub use parse::{parse, parse_version};
 pub use types::{Space, Type};

@@ -30,6 +30,13 @@ pub struct Target {
     pub suffix: Option<char>,
 }
 
+impl Target {
+    /// Whether PTX for this target can be compiled for the architecture `sm`.
+    pub fn runs_on(self, sm: u32) -> bool {
+        self.sm == sm || (self.sm < sm && self.suffix.is_none())
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sm_{}", self.sm)?;

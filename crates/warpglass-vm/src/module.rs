@@ -72,7 +72,7 @@ fn parse(text: &str) -> Result<ptx::Module> {
     let module = ptx::parse(text).map_err(|error| invalid(text, error.line, error.message))?;
     let (major, minor) = profile::COMPUTE_CAPABILITY;
     let (sm, target) = (major * 10 + minor, module.target);
-    if target.sm > sm || (target.suffix.is_some() && target.sm != sm) {
+    if !target.runs_on(sm) {
         let message = format!(
             "the module is for {target}, and the virtual GPU is sm_{sm}; compile it with `-arch=compute_{sm}`"
         );

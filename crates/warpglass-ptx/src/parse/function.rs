@@ -34,11 +34,9 @@ impl<'a> Parser<'a> {
         }
         self.directives(&mut function)?;
 
-        let defined = self.module.functions[index].body.is_some();
+        let mut counts = self.module.functions[index].body.is_none();
         if self.token == Token::Punct("{") {
-            if defined {
-                return self.fail(format!("`{name:.80}` is defined twice"));
-            }
+            counts = self.define(name, Symbol::Function(index), counts)?;
             self.location = None;
             self.block()?;
             self.close_scope()?;
@@ -50,7 +48,7 @@ impl<'a> Parser<'a> {
             self.close_scope()?;
         }
         function.registers = take(&mut self.registers);
-        if !defined {
+        if counts {
             self.module.functions[index] = function;
         }
         self.function = None;
@@ -59,6 +57,7 @@ impl<'a> Parser<'a> {
 
     fn declare_function(&mut self, name: &'a str) -> Result<usize> {
         let new = self.module.functions.len();
+        self.share(name, Symbol::Function(new));
         match *self.scopes[0].names.entry(name).or_insert(Meaning::Symbol(Symbol::Function(new))) {
             Meaning::Symbol(Symbol::Function(index)) => {
                 if index == new {
@@ -221,7 +220,7 @@ impl<'a> Parser<'a> {
     }
 
     fn position(&mut self) -> Result<[u32; 3]> {
-        Ok([self.small_number()?, self.small_number()?, self.small_number()?])
+        Ok([self.file_number()?, self.small_number()?, self.small_number()?])
     }
 
     fn source_location(&mut self) -> Result<()> {

@@ -2,18 +2,21 @@
 
 mod constant;
 mod function;
+mod linkage;
 mod operand;
 mod scope;
 mod variable;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::lex::{Lexer, Token, unescape};
 use crate::{Body, MAX_NESTING, MAX_TEXT, Module, Space, Symbol, Target, Type, Version};
+use linkage::Linkage;
 use scope::{Meaning, Scope};
 
-/// Parses one module. A leading byte-order mark and trailing NULs are ignored.
+/// Parses one module, or what [`link`](crate::link()) made of several. A leading byte-order mark and
+/// trailing NULs are ignored.
 ///
 /// # Errors
 ///
@@ -56,6 +59,16 @@ struct Parser<'a> {
     used_bytes: Option<u32>,
     /// Zero bytes that short initialisers have implied so far.
     padding: u64,
+    /// That of the declaration at module scope that is being parsed.
+    linkage: Linkage,
+    /// The names that have linkage, from all modules so far.
+    shared: HashMap<&'a str, Symbol>,
+    /// What has only a weak definition so far, and what the present module has defined.
+    weak: HashSet<Symbol>,
+    defined_here: HashSet<Symbol>,
+    /// What the present module's file 0 is numbered, and the first number that no module uses.
+    first_file: u32,
+    files_used: u32,
 }
 
 impl<'a> Parser<'a> {
@@ -83,6 +96,12 @@ impl<'a> Parser<'a> {
             locations: HashMap::new(),
             used_bytes: None,
             padding: 0,
+            linkage: Linkage::default(),
+            shared: HashMap::new(),
+            weak: HashSet::new(),
+            defined_here: HashSet::new(),
+            first_file: 0,
+            files_used: 0,
         })
     }
 
@@ -198,17 +217,15 @@ impl<'a> Parser<'a> {
     }
 
     fn top_level(&mut self) -> Result<()> {
-        let mut external = false;
-        while let Token::Dotted(linkage @ ("visible" | "extern" | "weak" | "common")) = self.token {
-            external |= linkage == "extern";
-            self.advance()?;
-        }
+        self.linkage()?;
+        let external = self.is_external();
         match self.token {
             Token::Dotted("entry" | "func") => self.function(),
             Token::Dotted("file") => self.file(),
             Token::Dotted("section") => self.section(),
             Token::Dotted("pragma") => self.pragma(),
             Token::Dotted("alias") => self.alias(),
+            Token::Dotted(crate::link::SEPARATOR) => self.next_module(),
             Token::Dotted("global") => self.variables(Space::Global, external),
             Token::Dotted("const") => self.variables(Space::Const, external),
             Token::Dotted("shared") => self.variables(Space::Shared, external),
@@ -218,7 +235,7 @@ impl<'a> Parser<'a> {
 
     fn file(&mut self) -> Result<()> {
         self.advance()?;
-        let number = self.small_number()?;
+        let number = self.file_number()?;
         let mut path = unescape(self.text()?);
         if let Token::Text(_) = self.token {
             let name = unescape(self.text()?);

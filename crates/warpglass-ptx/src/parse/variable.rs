@@ -88,7 +88,11 @@ impl<'a> Parser<'a> {
     pub(super) fn variables(&mut self, space: Space, external: bool) -> Result<()> {
         self.advance()?;
         let shape = self.shape()?;
-        self.separated(|parser| parser.variable(space, shape, external))?;
+        self.separated(|parser| {
+            parser.variable(space, shape, external)?;
+            parser.module.variables.pop_if(|variable| variable.name.is_empty());
+            Ok(())
+        })?;
         self.expect(";")
     }
 
@@ -155,21 +159,38 @@ impl<'a> Parser<'a> {
         Ok(dimensions)
     }
 
-    /// Declares a variable, or completes an earlier `.extern` declaration of it.
-    fn add_variable(&mut self, name: &'a str, variable: Variable) -> Result<usize> {
-        if let Some(&Meaning::Symbol(Symbol::Variable(index))) = self.scope().names.get(name) {
-            let earlier = &mut self.module.variables[index];
-            if earlier.space == variable.space && (earlier.external || variable.external) {
-                if !variable.external {
-                    *earlier = variable;
-                }
+    /// Declares a variable, or completes an earlier declaration of it. The index is that of the
+    /// variable which is to take the initialiser.
+    fn add_variable(&mut self, name: &'a str, mut variable: Variable) -> Result<usize> {
+        let (new, at_top) = (self.module.variables.len(), self.scopes.len() == 1);
+        if at_top {
+            self.share(name, Symbol::Variable(new));
+        }
+        if let Some(&Meaning::Symbol(Symbol::Variable(index))) = self.scope().names.get(name)
+            && self.module.variables[index].space == variable.space
+        {
+            let Variable { external: is_first, align, .. } = self.module.variables[index];
+            if variable.external {
+                self.module.variables[index].align = align.max(variable.align);
                 return Ok(index);
             }
+            if is_first || at_top {
+                if self.define(name, Symbol::Variable(index), is_first)? {
+                    self.module.variables[index] = variable;
+                    return Ok(index);
+                }
+                // It gives way, and is dropped once its initialiser has been read.
+                variable.name.clear();
+                self.module.variables.push(variable);
+                return Ok(new);
+            }
         }
-        let index = self.module.variables.len();
+        self.declare(name, Meaning::Symbol(Symbol::Variable(new)))?;
+        if at_top && !variable.external {
+            self.define(name, Symbol::Variable(new), true)?;
+        }
         self.module.variables.push(variable);
-        self.declare(name, Meaning::Symbol(Symbol::Variable(index)))?;
-        Ok(index)
+        Ok(new)
     }
 
     /// Parses the value of the `sizes[0]` bytes at `start`, and returns where it ends.
