@@ -1,5 +1,8 @@
-//! Gives the library the driver's soname, and turns `entry_points.txt` into code.
+//! Gives the library the driver's soname, and turns the lists of entry points into code.
 
+mod runtime_list;
+
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
@@ -27,6 +30,11 @@ fn main() {
             .unwrap();
     }
     writeln!(code, "pub static ENTRY_POINTS: &[EntryPoint] = &[{table}];").unwrap();
+
+    let runtime = runtime_list::symbols().filter(|symbol| symbol.function.is_none());
+    for name in runtime.map(|symbol| symbol.name).collect::<BTreeSet<_>>() {
+        writeln!(code, "unsupported_in_runtime!({name});").unwrap();
+    }
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     fs::write(Path::new(&out).join("entry_points.rs"), code).expect("cannot write to OUT_DIR");
 }

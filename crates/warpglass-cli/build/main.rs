@@ -1,12 +1,17 @@
-//! Builds the stand-in driver, so that the binary can carry it.
+//! Builds the stand-in libraries, so that the binary can carry them.
 //!
 //! `cargo install` installs binaries only, and stable Cargo cannot depend on a `cdylib`'s file.
 //! Hence a second Cargo, with a target folder of its own as the first has locked the usual one.
+
+mod runtime;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+const DRIVER: &str = "libcuda.so.1";
+const RUNTIMES: [&str; 2] = ["libcudart.so.13", "libcudart.so.12"];
 
 fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -17,15 +22,19 @@ fn main() {
 
     // Clippy makes no binary, so it need not wait for the library.
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
-    let library = match env::var_os("CLIPPY_ARGS") {
-        Some(_) => Vec::new(),
-        None => build(&crates.join("warpglass-dropin/Cargo.toml"), &out),
-    };
+    let is_clippy = env::var_os("CLIPPY_ARGS").is_some();
+    let write = |name, bytes| fs::write(out.join(name), bytes).expect("cannot write to OUT_DIR");
+    let manifest = crates.join("warpglass-dropin/Cargo.toml");
+    write(DRIVER, if is_clippy { Vec::new() } else { build(&manifest, &out) });
+    for soname in RUNTIMES {
+        if is_clippy { write(soname, Vec::new()) } else { runtime::build(&out, soname) }
+    }
 
     let mut hasher = DefaultHasher::new();
-    hasher.write(&library);
+    for name in RUNTIMES.into_iter().chain([DRIVER]) {
+        hasher.write(&fs::read(out.join(name)).expect("cannot read from OUT_DIR"));
+    }
     println!("cargo::rustc-env=STAND_IN_HASH={:016x}", hasher.finish());
-    fs::write(out.join("libcuda.so.1"), library).expect("cannot write to OUT_DIR");
 }
 
 fn build(manifest: &Path, out: &Path) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! Puts the stand-in driver and NVRTC where a program's loader can be pointed at them.
+//! Puts the stand-in libraries and NVRTC where a program's loader can be pointed at them.
 
 use std::ffi::CString;
 use std::fs::{self, Permissions};
@@ -10,9 +10,18 @@ use warpglass::toolkit;
 
 use crate::Failure;
 
-pub const SONAME: &str = "libcuda.so.1";
+macro_rules! embed {
+    ($($soname:literal),*) => {
+        [$(($soname, include_bytes!(concat!(env!("OUT_DIR"), "/", $soname)))),*]
+    };
+}
 
-static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
+/// The stand-ins, in the order of their preloading.
+static STAND_INS: [(&str, &[u8]); 3] = embed!("libcuda.so.1", "libcudart.so.13", "libcudart.so.12");
+
+pub fn sonames() -> impl Iterator<Item = &'static str> {
+    STAND_INS.iter().map(|(soname, _)| *soname)
+}
 
 /// `LD_PRELOAD` and `LD_LIBRARY_PATH` have no way to quote their separators or `$`.
 pub fn suits_loader(folder: &Path) -> bool {
@@ -36,20 +45,23 @@ pub fn unpack_stand_in(scratch: &Path) -> Result<PathBuf, Failure> {
 }
 
 fn unpack(folder: PathBuf) -> io::Result<PathBuf> {
-    let library = folder.join(SONAME);
-    if !fs::read(&library).is_ok_and(|found| found == STAND_IN) {
-        fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(STAND_IN)?;
-        file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-        file.persist(&library)?;
-    }
-    match symlink(SONAME, folder.join("libcuda.so")) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-        _ => {}
+    for (soname, bytes) in STAND_INS {
+        let library = folder.join(soname);
+        if !fs::read(&library).is_ok_and(|found| found == bytes) {
+            fs::create_dir_all(&folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(bytes)?;
+            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+            file.persist(&library)?;
+        }
+        // The name without a version goes to the first that has it.
+        match symlink(soname, library.with_extension("")) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
     }
     // On a `noexec` mount, the loader would skip the preload and let a real driver in.
-    let path = CString::new(library.into_os_string().into_encoded_bytes())?;
+    let path = CString::new(folder.join(STAND_INS[0].0).into_os_string().into_encoded_bytes())?;
     // SAFETY: `path` is a C string.
     match unsafe { libc::access(path.as_ptr(), libc::X_OK) } {
         0 => Ok(folder),

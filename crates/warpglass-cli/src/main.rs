@@ -1,7 +1,9 @@
 //! The `warpglass` command.
 
 mod collector;
+mod environment;
 mod libraries;
+mod nvcc;
 mod progress;
 mod python;
 mod report;
@@ -30,13 +32,17 @@ enum Command {
     /// Run a CUDA program on the virtual GPU, and report its faults
     Run(run::Options),
     /// Install NVIDIA's run-time compiler (NVRTC) in your cache, unless you have one
-    Setup,
+    Setup {
+        /// Also install nvcc, which `warpglass run app.cu` needs
+        #[arg(long)]
+        nvcc: bool,
+    },
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(options) => run::run(options),
-        Command::Setup => setup::setup().map(|()| 0),
+        Command::Setup { nvcc } => setup::setup(nvcc).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         let red = Style::new().bold().fg_color(Some(AnsiColor::BrightRed.into()));

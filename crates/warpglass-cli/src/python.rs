@@ -19,7 +19,8 @@ macro_rules! embed {
 }
 
 /// Every file under `python/`, and its text.
-const FILES: &[(&str, &str)] = embed!["sitecustomize.py", "_warpglass/__init__.py"];
+const FILES: &[(&str, &str)] =
+    embed!["sitecustomize.py", "_warpglass/__init__.py", "_warpglass/numba.py"];
 
 /// The folder to put first on `PYTHONPATH`: in the cache if that will do, else under `scratch`.
 pub fn unpack_hook(scratch: &Path) -> Result<PathBuf, Failure> {

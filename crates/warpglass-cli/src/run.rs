@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, IsTerminal};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use clap::builder::PossibleValue;
@@ -13,10 +13,12 @@ use tempfile::TempDir;
 use warpglass::finding::Suppressions;
 
 use crate::collector::{Collector, counted};
+use crate::environment::Environment;
+use crate::nvcc::Build;
 use crate::report::Report;
 use crate::sarif::Project;
 use crate::supervise::Supervisor;
-use crate::{Failure, libraries, python, say};
+use crate::{Failure, libraries, say};
 
 const ERROR_FOUND: u8 = 86;
 const UNSUPPORTED: u8 = 87;
@@ -49,7 +51,7 @@ pub struct Options {
     /// Write the findings to FILE as SARIF 2.1.0
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
-    /// The program to run, and its arguments
+    /// The program to run and its arguments, or `app.cu [nvcc's options] [-- arguments]`
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 }
@@ -81,24 +83,20 @@ pub fn run(options: Options) -> Result<u8, Failure> {
     let (report, sarif) =
         (create("--report", &options.report)?, create("--sarif", &options.sarif)?);
     let collector = Collector::start(&socket, report)?;
-    let stand_in = libraries::unpack_stand_in(scratch.path())?;
-    let nvrtc = libraries::link_nvrtc(scratch.path());
-    let hook = python::unpack_hook(scratch.path())?;
+    let environment = Environment::prepare(scratch.path())?;
 
-    let program = &options.command[0];
+    let (program, arguments) = match Build::of(&options.command) {
+        Some(build) => {
+            (compile(&build, &environment, scratch.path(), &mut supervisor)?, build.arguments)
+        }
+        None => (options.command[0].clone(), &options.command[1..]),
+    };
     // Returns the program's status, and whether to stop.
     let mut run_once = |seed: Option<u64>| -> Result<(u8, bool), Failure> {
-        let mut command = Command::new(program);
-        command.args(&options.command[1..]).env("WARPGLASS_RUN", &socket);
-        // A preloaded library answers every later request for its soname, even from a program with
-        // an RPATH. The search paths serve `libcuda.so`, at run time and for `cc -lcuda`.
-        let preload = stand_in.join(libraries::SONAME);
-        extend(&mut command, "LD_PRELOAD", None, Some(&preload));
-        extend(&mut command, "LD_LIBRARY_PATH", Some(&stand_in), nvrtc.as_deref());
-        extend(&mut command, "LIBRARY_PATH", None, Some(&stand_in));
-        extend(&mut command, "PYTHONPATH", Some(&hook), None);
+        let mut command = Command::new(&program);
+        command.args(arguments).env("WARPGLASS_RUN", &socket).envs(environment.variables.clone());
         command.envs(settings.clone()).envs(seed.map(|seed| ("WARPGLASS_SEED", seed.to_string())));
-        let status = supervisor.run(command).map_err(|error| cannot_start(program, &error))?;
+        let status = supervisor.run(command).map_err(|error| cannot_start(&program, &error))?;
         Ok((status, supervisor.interrupted))
     };
     let status = match options.seeds {
@@ -111,7 +109,7 @@ pub fn run(options: Options) -> Result<u8, Failure> {
         sarif.check()?;
     }
     // A guess, so it is kept out of logs.
-    if status != 0 && nvrtc.is_none() && io::stderr().is_terminal() {
+    if status != 0 && !environment.has_nvrtc && io::stderr().is_terminal() {
         say("warpglass: if the program needs NVRTC (libnvrtc.so), run `warpglass setup` first");
     }
     let has = |class| findings.iter().any(|finding| finding.class() == class);
@@ -120,6 +118,30 @@ pub fn run(options: Options) -> Result<u8, Failure> {
         (false, true) => UNSUPPORTED,
         (true, _) => ERROR_FOUND,
     })
+}
+
+/// Runs nvcc, and returns the path of the program.
+fn compile(
+    build: &Build<'_>,
+    environment: &Environment,
+    scratch: &Path,
+    supervisor: &mut Supervisor,
+) -> Result<OsString, Failure> {
+    let (mut nvcc, program) = build.command(environment.nvcc.as_ref(), scratch)?;
+    let name = nvcc.get_program().to_owned();
+    // The program's own input and output are not for the compiler.
+    nvcc.envs(environment.variables.clone()).stdin(Stdio::null()).stdout(io::stderr());
+    match supervisor.run(nvcc).map_err(|error| cannot_start(&name, &error))? {
+        0 => Ok(program.into()),
+        status => {
+            let failure = Failure::new(
+                format!("nvcc could not build the program (exit status {status})"),
+                "its reason is above; write `warpglass run [OPTIONS] app.cu [nvcc's options] \
+                 [-- the program's arguments]`",
+            );
+            Err(Failure { status: if supervisor.interrupted { status } else { 126 }, ..failure })
+        }
+    }
 }
 
 /// Runs the program once for each seed, and returns its first status that is not 0.
@@ -188,14 +210,6 @@ fn scratch_folder() -> Result<TempDir, Failure> {
                 "set TMPDIR to a folder that you can write to, with a short path and no spaces",
             )
         })
-}
-
-/// Adds entries around what a colon-separated variable already holds.
-fn extend(command: &mut Command, name: &str, first: Option<&Path>, last: Option<&Path>) {
-    // An empty entry would mean the current folder.
-    let inherited = env::var_os(name).filter(|value| !value.is_empty());
-    let parts = [first.map(Path::as_os_str), inherited.as_deref(), last.map(Path::as_os_str)];
-    command.env(name, parts.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":")));
 }
 
 /// Uses the statuses that a shell would.

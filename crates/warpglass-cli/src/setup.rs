@@ -5,26 +5,49 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use warpglass::toolkit::{self, InstallPlan, Toolkit};
+use warpglass::toolkit::{self, InstallPlan};
 
+use crate::nvcc::{self, Nvcc};
 use crate::{Failure, say};
 
-pub fn setup() -> Result<(), Failure> {
+pub fn setup(with_nvcc: bool) -> Result<(), Failure> {
     let found = match toolkit::find() {
         Ok(found) => found,
         // The variable overrides the cache, so installing would not help.
         Err(error) if std::env::var_os("WARPGLASS_NVRTC").is_some_and(|path| !path.is_empty()) => {
             return Err(error.into());
         }
-        Err(_) => install(&toolkit::install_plan()?)?,
+        Err(_) => {
+            let InstallPlan { packages, target, .. } = toolkit::install_plan()?;
+            install("NVRTC and the CUDA headers", packages, &target, || toolkit::find().is_ok())?;
+            toolkit::find()?
+        }
     };
     say(format_args!("NVRTC {} is ready: {}", found.version, found.library.display()));
+    if with_nvcc { set_up_nvcc() } else { Ok(()) }
+}
+
+fn set_up_nvcc() -> Result<(), Failure> {
+    if let (None, Some(target)) = (Nvcc::find(), nvcc::install_folder()) {
+        install("nvcc", nvcc::PACKAGES, &target, || Nvcc::find().is_some())?;
+    }
+    let found = Nvcc::find().ok_or_else(|| {
+        Failure::new(
+            "nvcc could not be installed",
+            "set WARPGLASS_CACHE_DIR to a folder that you can write to",
+        )
+    })?;
+    say(format_args!("nvcc is ready: {}", found.path.display()));
     Ok(())
 }
 
 /// Installs beside the target and renames, so that the target is either whole or absent.
-fn install(plan: &InstallPlan) -> Result<Toolkit, Failure> {
-    let target = &plan.target;
+fn install(
+    what: &str,
+    packages: &[&str],
+    target: &Path,
+    is_there: impl Fn() -> bool,
+) -> Result<(), Failure> {
     let unwritable = |error: io::Error| {
         Failure::new(
             format!("cannot install to {target:?}: {error}"),
@@ -32,18 +55,18 @@ fn install(plan: &InstallPlan) -> Result<Toolkit, Failure> {
         )
     };
     let _turn = take_turn(target).map_err(unwritable)?;
-    if let Ok(installed_meanwhile) = toolkit::find() {
-        return Ok(installed_meanwhile);
+    // Whoever had the turn before may have done it.
+    if is_there() {
+        return Ok(());
     }
     let staging = target.with_extension("partial");
     remove(&staging).map_err(unwritable)?;
-    say(format_args!("Installing NVRTC and the CUDA headers in {}", target.display()));
-    if let Err(failure) = pip_install(plan.packages, &staging) {
+    say(format_args!("Installing {what} in {}", target.display()));
+    if let Err(failure) = pip_install(packages, &staging) {
         let _ = remove(&staging);
         return Err(failure);
     }
-    remove(target).and_then(|()| fs::rename(&staging, target)).map_err(unwritable)?;
-    Ok(toolkit::find()?)
+    remove(target).and_then(|()| fs::rename(&staging, target)).map_err(unwritable)
 }
 
 /// Waits for any other `warpglass setup`. The turn lasts as long as the file is open.
@@ -100,7 +123,7 @@ fn pip() -> Result<Command, Failure> {
         .map(command)
         .ok_or_else(|| {
             Failure::new(
-                "NVRTC is installed with pip, and there is no pip on PATH",
+                "NVIDIA's compilers are installed with pip, and there is no pip on PATH",
                 "install it (on Debian and Ubuntu, `apt install python3-pip`), or set CUDA_HOME \
                  to a CUDA toolkit",
             )

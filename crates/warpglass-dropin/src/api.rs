@@ -1,23 +1,24 @@
 //! The entry points. Each checks its arguments in the order that the real driver does.
 
-mod attributes;
-mod context;
-mod copy;
-mod device;
-mod event;
-mod function;
-mod graph;
-mod host_memory;
-mod launch;
-mod library;
-mod lookup;
-mod memory;
-mod module;
-mod occupancy;
-mod pointer_query;
-mod pool;
-mod stream;
-mod stream_hints;
+pub mod attributes;
+pub mod context;
+pub mod copy;
+pub mod device;
+pub mod event;
+pub mod function;
+pub mod graph;
+pub mod host_memory;
+pub mod launch;
+pub mod library;
+pub mod link;
+pub mod lookup;
+pub mod memory;
+pub mod module;
+pub mod occupancy;
+pub mod pointer_query;
+pub mod pool;
+pub mod stream;
+pub mod stream_hints;
 
 pub use context::Context;
 pub use event::Event;
@@ -30,4 +31,4 @@ pub use pool::{GraphMemory, Pool};
 pub use stream::Stream;
 
 /// The CUDA version that the driver reports: 13.0.
-const VERSION: i32 = 13_000;
+pub const VERSION: i32 = 13_000;

@@ -51,6 +51,11 @@ impl Failure {
         self.amend(|finding| finding.severity = Severity::Warning)
     }
 
+    /// What went wrong, for a log.
+    pub fn message(&self) -> &str {
+        self.finding.as_ref().map_or("", |finding| &finding.message)
+    }
+
     /// Reports the finding now, for a call that goes on all the same.
     pub fn report(&self) {
         let Some(mut finding) = self.finding.as_deref().cloned() else { return };
@@ -112,7 +117,7 @@ pub fn has_per_thread_default() -> bool {
 
 /// The name that the manual uses: `cuMemcpyHtoD` for `cuMemcpyHtoD_v2_ptds`.
 pub fn manual_name(symbol: &str) -> &str {
-    symbol.split_once('_').map_or(symbol, |(name, _)| name)
+    symbol.split('_').find(|part| !part.is_empty()).unwrap_or(symbol)
 }
 
 /// Runs the body of the entry point `symbol`.
@@ -187,25 +192,30 @@ impl Observer for Reporter {
 
 /// Exports functions whose bodies return a [`Result`], each also under the names in `#[also]`.
 macro_rules! entry_points {
-    ($($(#[also($($alias:ident),*)])? fn $name:ident $parameters:tt $body:block)*) => {$(
-        entry_points!(@define $name $parameters $body);
-        entry_points!(@export $name $name $parameters);
-        entry_points!(@aliases $name $parameters [$($($alias)*)?]);
+    ($($items:tt)*) => {
+        $crate::boundary::exported!("" $crate::boundary::enter; $($items)*);
+    };
+}
+
+/// The same, with a prefix for the symbols and another function in place of [`enter`].
+macro_rules! exported {
+    ($prefix:literal $enter:path;
+     $($(#[also($($alias:ident),*)])? fn $name:ident $parameters:tt $body:block)*) => {$(
+        pub fn $name $parameters -> $crate::boundary::Result $body
+        $crate::boundary::exported!(@each $prefix $enter; $name $parameters [$name $($($alias)*)?]);
     )*};
-    (@aliases $name:ident $parameters:tt [$($alias:ident)*]) => {
-        $(entry_points!(@export $alias $name $parameters);)*
+    (@each $prefix:literal $enter:path; $name:ident $parameters:tt [$($symbol:ident)*]) => {
+        $($crate::boundary::exported!(@one $prefix $enter; $symbol $name $parameters);)*
     };
-    (@define $name:ident $parameters:tt $body:block) => {
-        fn $name $parameters -> $crate::boundary::Result $body
-    };
-    (@export $symbol:ident $name:ident ($($parameter:ident: $type:ty),* $(,)?)) => {
+    (@one $prefix:literal $enter:path;
+     $symbol:ident $name:ident ($($parameter:ident: $type:ty),* $(,)?)) => {
         const _: () = {
-            #[unsafe(export_name = stringify!($symbol))]
+            #[unsafe(export_name = concat!($prefix, stringify!($symbol)))]
             extern "C" fn export($($parameter: $type),*) -> $crate::code::Code {
-                $crate::boundary::enter(stringify!($symbol), || $name($($parameter),*))
+                $enter(stringify!($symbol), || $name($($parameter),*))
             }
         };
     };
 }
 
-pub(crate) use entry_points;
+pub(crate) use {entry_points, exported};

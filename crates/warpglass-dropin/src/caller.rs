@@ -3,7 +3,7 @@
 mod python;
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use warpglass_vm::{Line, Site, Trace};
@@ -28,9 +28,10 @@ struct Caller {
 
 /// Whether findings can point at a call to this function.
 pub fn matters(call: &str) -> bool {
-    let families = ["cuMemAlloc", "cuMemcpy", "cuMemset", "cuStreamWriteValue"];
+    let families = ["MemAlloc", "Malloc", "Memcpy", "Memset", "StreamWriteValue"];
+    let call = call.strip_prefix("cuda").or(call.strip_prefix("cu")).unwrap_or_default();
     families.iter().any(|family| call.starts_with(family))
-        || matches!(call, "cuMemHostAlloc" | "cuMemHostRegister" | "cuMemFreeAsync")
+        || ["HostAlloc", "HostRegister", "FreeAsync"].iter().any(|end| call.ends_with(end))
 }
 
 /// The site of the current call. No lock of the driver may be held.
@@ -75,14 +76,18 @@ fn outside(frames: &[usize]) -> impl Iterator<Item = (usize, String)> {
 }
 
 fn file_at(address: usize) -> Option<String> {
+    Some(path_at(address)?.to_string_lossy().rsplit('/').next()?.to_owned())
+}
+
+/// The path of the program or library that holds an address.
+pub fn path_at(address: usize) -> Option<CString> {
     // SAFETY: zeroes are a valid `Dl_info`. `dladdr` takes any address, and if it succeeds it gives
     // a C string that lasts while that code is loaded.
-    let path = unsafe {
+    unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
         (libc::dladdr(address as *const c_void, &mut info) != 0 && !info.dli_fname.is_null())
-            .then(|| CStr::from_ptr(info.dli_fname).to_string_lossy().into_owned())
-    };
-    Some(path?.rsplit('/').next()?.to_owned())
+            .then(|| CStr::from_ptr(info.dli_fname).to_owned())
+    }
 }
 
 /// The name of the file whose code made the current call.
@@ -106,6 +111,11 @@ fn is_library(path: &str) -> bool {
         "/warpglass-vm/src/",
         "/usr/include/",
         "/include/c++/",
+        "/include/cccl/",
+        "/include/cub/",
+        "/include/thrust/",
+        "/include/crt/",
+        "/include/cuda_runtime",
         "/site-packages/",
         "/dist-packages/",
         "/lib/python3",

@@ -36,6 +36,7 @@ pub struct State {
     pub functions: Table<Function>,
     pub libraries: Table<Library>,
     pub kernels: Table<Kernel>,
+    pub links: Table<crate::api::link::Link>,
     pub streams: Table<Stream>,
     pub events: Table<Event>,
     pub pools: Table<Pool>,

@@ -1,8 +1,10 @@
-//! Every symbol of `entry_points.txt`: a table of them all, and refusals for those not implemented.
+//! A table of the driver's symbols, and a refusal for each of the driver's and the runtime's that is
+//! not implemented.
 
-use crate::boundary::{Failure, enter, unsupported};
-use crate::caller;
+use crate::boundary::enter;
 use crate::code::Code;
+use crate::refusals::refusal;
+use crate::runtime;
 
 pub struct EntryPoint {
     pub symbol: &'static str,
@@ -30,32 +32,17 @@ macro_rules! unsupported {
     };
 }
 
+macro_rules! unsupported_in_runtime {
+    ($symbol:ident) => {
+        #[unsafe(export_name = concat!("warpglass_", stringify!($symbol)))]
+        extern "C" fn $symbol() -> Code {
+            runtime::status::remember(refuse(stringify!($symbol)))
+        }
+    };
+}
+
 include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 
 fn refuse(symbol: &'static str) -> Code {
     enter(symbol, || Err(refusal(symbol)))
-}
-
-fn refusal(symbol: &str) -> Failure {
-    let failure = unsupported(format_args!("`{symbol}`"));
-    let newer = format!("{symbol}_v2");
-    if symbol == "cuGetExportTable" && caller::file().is_some_and(|file| is_compiler(&file)) {
-        failure.quiet()
-    } else if symbol == "cuGetExportTable" {
-        failure.help(
-            "NVIDIA's own libraries (cudart, cuBLAS) need these private tables; only programs \
-             that use the driver API can run",
-        )
-    } else if symbol.starts_with("cuLink") {
-        failure.help("compile the code as one PTX module, and load that with cuModuleLoadData")
-    } else if ENTRY_POINTS.iter().any(|entry| entry.symbol == newer && entry.since == 3020) {
-        failure.help(format!("this is the 32-bit form; cuda.h means `{newer}` by that name"))
-    } else {
-        failure
-    }
-}
-
-/// NVIDIA's compilers ask any driver that they find for its private tables, and work without them.
-fn is_compiler(name: &str) -> bool {
-    ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|compiler| name.starts_with(compiler))
 }

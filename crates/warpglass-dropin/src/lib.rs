@@ -1,4 +1,4 @@
-//! A stand-in for `libcuda.so.1` that runs kernels on the virtual GPU.
+//! A stand-in for `libcuda.so.1` and `libcudart` that runs kernels on the virtual GPU.
 //!
 //! It exports every documented entry point of the CUDA 13.0 driver API. Those that it implements
 //! answer as an H100's driver was recorded to; the others fail, and say their name in a finding.
@@ -8,7 +8,10 @@
 //! - `driver` holds what the driver keeps and the virtual GPU does not: contexts and handles.
 //! - `backlog` runs the work of streams; `capture` diverts that work into graphs.
 //! - `caller` finds the program's line behind a call.
+//! - `image` finds the PTX in what a program loads, and `linker` joins it.
 //! - `api` has the entry points, a file for each chapter of the driver's manual.
+//! - `runtime` has those of `libcudart`, on top of them.
+//! - `compilers` makes NVRTC and nvJitLink give PTX with source lines.
 //!
 //! This library is made to be loaded by `warpglass run`, and has no Rust interface.
 
@@ -20,10 +23,15 @@ mod boundary;
 mod caller;
 mod capture;
 mod code;
+mod compilers;
 mod driver;
 mod exports;
 mod handle;
+mod image;
+mod linker;
 mod pointer;
+mod refusals;
+mod runtime;
 
 /// AddressSanitizer refuses to start behind a preloaded library, for fear that it replaces
 /// `malloc`. This one does not. A program's own definition of this function takes precedence.

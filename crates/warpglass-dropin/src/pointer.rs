@@ -1,9 +1,12 @@
 //! The pointers that a program passes.
 //!
-//! Only a C caller can make one of these, by calling an entry point, and the driver API's contract
-//! is then that it is null or valid for the call. That is the one assumption behind each access.
+//! A C caller makes one of these by calling an entry point, and the API's contract is then that it
+//! is null or valid for the call. That is the one assumption behind each access. [`Out::receive`]
+//! and [`In::lend`] keep to it when one entry point calls another.
 
 use std::ffi::{CStr, c_char};
+
+use warpglass_vm::is_mapped;
 
 use crate::boundary::{Result, require};
 
@@ -36,6 +39,15 @@ impl<T> Out<T> {
 
     pub fn is_null(self) -> bool {
         self.0.is_null()
+    }
+
+    /// Gives `call` a place for one result, which it must not keep.
+    pub fn receive(call: impl FnOnce(Self) -> Result) -> Result<T>
+    where
+        T: Default,
+    {
+        let mut value = T::default();
+        call(Self(&raw mut value)).map(|()| value)
     }
 
     /// Refuses a null pointer, before a call does something that it cannot undo.
@@ -96,6 +108,11 @@ impl<T: Copy> In<T> {
         self.0.is_null()
     }
 
+    /// Gives `call` the address of one value, which it must not keep.
+    pub fn lend<R>(value: &T, call: impl FnOnce(Self) -> R) -> R {
+        call(Self(value))
+    }
+
     pub fn address(self) -> u64 {
         self.0 as u64
     }
@@ -118,6 +135,18 @@ impl<T: Copy> In<T> {
 }
 
 impl In<u8> {
+    /// Reads a buffer that the caller said has `length` bytes.
+    pub fn bytes(&self, length: u64) -> Result<&[u8]> {
+        require(is_mapped(self.address(), length), "the data is not all in the host's memory")?;
+        // SAFETY: see the module's comment. The borrow of `self` ends with the call.
+        Ok(unsafe { std::slice::from_raw_parts(self.0, length as usize) })
+    }
+
+    /// The same place, when it holds text.
+    pub fn as_text(self) -> Text {
+        Text(self.0.cast())
+    }
+
     /// Fills `bytes` from a value that the caller said has that many.
     pub fn read_into(self, bytes: &mut [u8]) -> Result {
         require(!self.is_null(), "an argument that is passed by address is null")?;
@@ -128,10 +157,15 @@ impl In<u8> {
 }
 
 /// A C string.
+#[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Text(*const c_char);
 
 impl Text {
+    pub fn of(text: &'static CStr) -> Self {
+        Self(text.as_ptr())
+    }
+
     pub fn bytes(&self) -> Result<&[u8]> {
         require(!self.0.is_null(), "the name or text is a null pointer")?;
         // SAFETY: see the module's comment. The borrow of `self` ends with the call.

@@ -15,8 +15,8 @@ use crate::driver::{Driver, check_device};
 use crate::handle::{Handle, Object, Table};
 use crate::pointer::{In, Out};
 
-const PRIMARY: Handle<Context> = Table::FIRST;
-const MAP_HOST: u32 = 8;
+pub const PRIMARY: Handle<Context> = Table::FIRST;
+pub const MAP_HOST: u32 = 8;
 
 pub struct Context {
     /// False only for the primary context, whose handle outlives it.
@@ -67,6 +67,10 @@ impl Driver {
     /// The top of this thread's stack, whatever has become of it.
     pub fn top(&mut self) -> Option<Handle<Context>> {
         self.thread().contexts.last().copied()
+    }
+
+    pub fn is_primary_active(&self) -> bool {
+        self.contexts.get(PRIMARY).is_ok_and(|primary| primary.active)
     }
 
     /// The current context, which is live and has seen no fault.
@@ -149,7 +153,7 @@ fn create(out: Out<Handle<Context>>, flags: u32, device: i32) -> Result {
 /// `CUctxCreateParams`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct CreateParameters {
+pub struct CreateParameters {
     affinities: usize,
     affinity_count: i32,
     graphics: usize,

@@ -14,11 +14,11 @@ use crate::pointer::In;
 type Extent = [u64; 3];
 
 /// The stream of an asynchronous call; `None` for one that waits, on the default stream.
-type On = Option<Handle<Stream>>;
+pub type On = Option<Handle<Stream>>;
 
 /// One end of a copy.
 #[derive(Clone, Copy)]
-struct End {
+pub struct End {
     place: fn(u64) -> Place,
     start: u64,
     row_pitch: u64,
@@ -26,8 +26,29 @@ struct End {
 }
 
 impl End {
-    fn flat(place: fn(u64) -> Place, start: u64) -> Self {
+    pub fn flat(place: fn(u64) -> Place, start: u64) -> Self {
         Self { place, start, row_pitch: 0, layer_pitch: 0 }
+    }
+
+    /// The block at `origin` in an array of rows. A pitch or a height of 0 stands for that of the
+    /// copy itself.
+    pub fn strided(
+        place: fn(u64) -> Place,
+        base: u64,
+        origin: Extent,
+        [pitch, rows]: [u64; 2],
+        [width, height, depth]: Extent,
+    ) -> Result<Self> {
+        let [x, y, _] = origin;
+        let fits =
+            |given: u64, origin: u64, length| given == 0 || origin.saturating_add(length) <= given;
+        require(fits(pitch, x, width), "a row, with its offset, is longer than the pitch")?;
+        let layers_fit = depth == 1 || fits(rows, y, height);
+        require(layers_fit, "the rows, with their offset, are more than a layer's height")?;
+        let row_pitch = if pitch == 0 { width } else { pitch };
+        let layer_pitch = row_pitch.saturating_mul(if rows == 0 { height } else { rows });
+        let end = Self { place, start: base, row_pitch, layer_pitch };
+        Ok(Self { start: base.saturating_add(end.offset(origin)), ..end })
     }
 
     fn offset(&self, [x, y, z]: Extent) -> u64 {
@@ -48,7 +69,7 @@ impl End {
 /// The fields of `CUDA_MEMCPY2D` for one end.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct End2D {
+pub struct End2D {
     x: u64,
     y: u64,
     memory: Memory,
@@ -58,7 +79,7 @@ struct End2D {
 /// The fields of `CUDA_MEMCPY3D`, or of its peer form, for one end.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct End3D {
+pub struct End3D {
     origin: Extent,
     level: u64,
     memory: Memory,
@@ -78,7 +99,7 @@ struct Memory {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Strided<E, const AXES: usize> {
+pub struct Strided<E, const AXES: usize> {
     from: E,
     to: E,
     extent: [u64; AXES],
@@ -91,7 +112,7 @@ impl From<End2D> for End3D {
 }
 
 impl End3D {
-    fn resolve(self, [width, height, depth]: Extent) -> Result<End> {
+    fn resolve(self, extent: Extent) -> Result<End> {
         let (place, base): (fn(u64) -> Place, u64) = match self.memory.kind {
             1 => (Place::Host, self.memory.host),
             2 => (Place::Device, self.memory.device),
@@ -99,18 +120,7 @@ impl End3D {
             4 => (Place::Any, self.memory.device),
             kind => return Err(misuse(INVALID_VALUE, format!("there is no memory type {kind}"))),
         };
-        // A pitch or a height of 0 stands for that of the copy itself.
-        let [x, y, _] = self.origin;
-        let fits =
-            |given: u64, origin: u64, length| given == 0 || origin.saturating_add(length) <= given;
-        require(fits(self.pitch, x, width), "a row, with its offset, is longer than the pitch")?;
-        let layers_fit = depth == 1 || fits(self.height, y, height);
-        require(layers_fit, "the rows, with their offset, are more than a layer's height")?;
-        let row_pitch = if self.pitch == 0 { width } else { self.pitch };
-        let layer_pitch =
-            row_pitch.saturating_mul(if self.height == 0 { height } else { self.height });
-        let end = End { place, start: base, row_pitch, layer_pitch };
-        Ok(End { start: base.saturating_add(end.offset(self.origin)), ..end })
+        End::strided(place, base, self.origin, [self.pitch, self.height], extent)
     }
 }
 
@@ -124,7 +134,7 @@ impl Driver {
     }
 }
 
-fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> Result {
+pub fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> Result {
     let (mut driver, stream) = Driver::on(on.unwrap_or(Handle::NULL))?;
     if extent.contains(&0) {
         return Ok(());
@@ -156,7 +166,7 @@ fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> Resu
     }
 }
 
-fn copy_flat(on: On, to: End, from: End, bytes: u64) -> Result {
+pub fn copy_flat(on: On, to: End, from: End, bytes: u64) -> Result {
     copy(on, [bytes, 1, 1], || Ok([to, from]))
 }
 
@@ -184,7 +194,7 @@ fn copy_strided<E: Copy + Into<End3D>, const AXES: usize>(
 /// Fills `rows` rows of `count` values each.
 ///
 /// The entry points take narrow values as `u32`, as callers without a prototype do not extend them.
-fn fill<const N: usize>(
+pub fn fill<const N: usize>(
     on: On,
     start: u64,
     pitch: u64,

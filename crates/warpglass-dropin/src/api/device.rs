@@ -8,6 +8,8 @@ use crate::code::{INVALID_DEVICE, INVALID_VALUE, NOT_SUPPORTED};
 use crate::driver::{Driver, check_device};
 use crate::pointer::{Out, Text};
 
+pub const UUID: [u8; 16] = *b"WarpglassVirtual";
+
 /// Domain, bus and device, as the attributes give them.
 const PCI_ADDRESS: [u32; 3] = [0, 0, 6];
 
@@ -49,7 +51,7 @@ entry_points!(
     #[also(cuDeviceGetUuid)]
     fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) {
         Driver::for_device(device)?;
-        uuid.set(*b"WarpglassVirtual")
+        uuid.set(UUID)
     }
 
     fn cuDeviceGetLuid(_luid: Out<u8>, _node_mask: Out<u32>, device: i32) {

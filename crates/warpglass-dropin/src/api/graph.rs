@@ -83,7 +83,7 @@ impl Object for Executable {
 /// `CUDA_GRAPH_INSTANTIATE_PARAMS`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct InstantiateParameters {
+pub struct InstantiateParameters {
     flags: u64,
     upload_stream: Handle<Stream>,
     failed_node: usize,

@@ -13,19 +13,19 @@ use crate::pointer::In;
 /// `CUlaunchConfig`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Config {
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    stream: Handle<Stream>,
-    attributes: In<Attribute>,
-    attribute_count: u32,
+pub struct Config {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub stream: Handle<Stream>,
+    pub attributes: In<Attribute>,
+    pub attribute_count: u32,
 }
 
 /// `CUlaunchAttribute`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Attribute {
+pub struct Attribute {
     id: u32,
     padding: u32,
     value: [u32; 16],

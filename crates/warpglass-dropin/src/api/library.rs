@@ -7,12 +7,13 @@ use warpglass_vm::MemoryKind;
 
 use super::context::check_cache_config;
 use super::function::SETTABLE;
-use super::module::{JitOptions, give_global, ptx_of, read_image};
+use super::module::{JitOptions, give_global};
 use super::{Context, Function, Module};
 use crate::boundary::{Result, entry_points, unsupported};
 use crate::code::NOT_FOUND;
 use crate::driver::Driver;
 use crate::handle::{Handle, Object};
+use crate::image;
 use crate::pointer::{In, Out, Text};
 
 pub struct Library {
@@ -52,7 +53,7 @@ impl Driver {
         if let Some(&module) = modules.get(&context.0).filter(|&&it| self.modules.get(it).is_ok()) {
             return Ok(module);
         }
-        let (kernels, inner) = (kernels.clone(), self.gpu.load_module(ptx)?);
+        let (kernels, inner) = (kernels.clone(), JitOptions::NONE.load(self.gpu, ptx)?);
         let module = self.adopt(context, inner);
         self.libraries.get_mut(library)?.modules.insert(context.0, module);
         for (kernel, function) in
@@ -69,6 +70,18 @@ impl Driver {
     fn current_module(&mut self, library: Handle<Library>) -> Result<Handle<Module>> {
         let context = self.current()?;
         self.module_in(library, context)
+    }
+
+    /// The address and size of a variable, in the current context.
+    pub fn library_global(&mut self, library: Handle<Library>, name: &str) -> Result<(u64, u64)> {
+        let module = self.current_module(library)?;
+        self.global(module, name)
+    }
+
+    pub fn kernel_named(&self, library: Handle<Library>, name: &str) -> Result<Handle<Kernel>> {
+        let is_it =
+            |&it: &Handle<_>| self.kernels.get(it).is_ok_and(|it| it.pattern.kernel.name() == name);
+        self.libraries.get(library)?.kernels.iter().copied().find(is_it).ok_or(NOT_FOUND.into())
     }
 
     fn function_in(
@@ -101,7 +114,7 @@ impl Driver {
 /// `CUlibraryOption`s come as a count and an array; their values are not needed.
 fn load(
     out: Out<Handle<Library>>,
-    image: Result<&[u8]>,
+    ptx: impl FnOnce() -> Result<String>,
     jit: JitOptions,
     options: In<u32>,
     count: u32,
@@ -114,7 +127,7 @@ fn load(
             return Err(unsupported("a library's table of host functions and data"));
         }
     }
-    let ptx = ptx_of(image?)?;
+    let ptx = ptx()?;
     let loaded = jit.load(driver.gpu, &ptx)?;
     // Only its descriptions are kept: each context gets variables of its own.
     driver.gpu.unload_module(&loaded);
@@ -130,16 +143,15 @@ fn load(
     out.set(driver.libraries.insert(Library { ptx, kernels, modules: HashMap::new() }))
 }
 
-fn global(library: Handle<Library>, name: Text) -> Result<(Driver, (u64, u64))> {
-    let mut driver = Driver::lock()?;
-    let module = driver.current_module(library)?;
-    driver.global(module, &name.name()?).map(|found| (driver, found))
+/// Loads PTX with no options.
+pub fn load_library(ptx: String) -> Result<Handle<Library>> {
+    Out::receive(|out| load(out, || Ok(ptx), JitOptions::NONE, In::NOTHING, 0))
 }
 
 entry_points!(
     fn cuLibraryLoadData(
         out: Out<Handle<Library>>,
-        image: Text,
+        start: In<u8>,
         keys: In<u32>,
         values: Out<usize>,
         count: u32,
@@ -147,7 +159,7 @@ entry_points!(
         _option_values: usize,
         option_count: u32,
     ) {
-        load(out, image.bytes(), JitOptions { count, keys, values }, options, option_count)
+        load(out, || image::at(start), JitOptions { count, keys, values }, options, option_count)
     }
 
     fn cuLibraryLoadFromFile(
@@ -160,7 +172,13 @@ entry_points!(
         _option_values: usize,
         option_count: u32,
     ) {
-        load(out, Ok(&read_image(path)?), JitOptions { count, keys, values }, options, option_count)
+        load(
+            out,
+            || image::in_file(path),
+            JitOptions { count, keys, values },
+            options,
+            option_count,
+        )
     }
 
     fn cuLibraryUnload(library: Handle<Library>) {
@@ -177,13 +195,7 @@ entry_points!(
     }
 
     fn cuLibraryGetKernel(out: Out<Handle<Kernel>>, library: Handle<Library>, name: Text) {
-        let (driver, name) = (Driver::lock()?, name.name()?);
-        let is_it = |&it: &Handle<_>| {
-            driver.kernels.get(it).is_ok_and(|it| it.pattern.kernel.name() == name)
-        };
-        out.set(
-            driver.libraries.get(library)?.kernels.iter().copied().find(is_it).ok_or(NOT_FOUND)?,
-        )
+        out.set(Driver::lock()?.kernel_named(library, &name.name()?)?)
     }
 
     fn cuLibraryGetKernelCount(count: Out<u32>, library: Handle<Library>) {
@@ -204,7 +216,7 @@ entry_points!(
         library: Handle<Library>,
         name: Text,
     ) {
-        give_global(global(library, name)?.1, address, bytes)
+        give_global(Driver::lock()?.library_global(library, &name.name()?)?, address, bytes)
     }
 
     fn cuLibraryGetManaged(
@@ -213,7 +225,8 @@ entry_points!(
         library: Handle<Library>,
         name: Text,
     ) {
-        let (driver, found) = global(library, name)?;
+        let mut driver = Driver::lock()?;
+        let found = driver.library_global(library, &name.name()?)?;
         driver
             .gpu
             .allocation(found.0)

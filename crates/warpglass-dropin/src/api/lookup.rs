@@ -12,7 +12,7 @@ use crate::pointer::{Out, Text};
 /// `CUdriverProcAddressQueryResult`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
-enum Found {
+pub enum Found {
     Yes,
     NoSuchName,
     OnlyInNewerVersions,

@@ -1,17 +1,16 @@
 //! Modules: loading PTX, and finding its kernels and variables.
 
-use std::ffi::OsStr;
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
 
 use warpglass_vm::{self as vm, Finding};
 
 use super::{Context, Function, Record};
-use crate::boundary::{Result, entry_points, misuse, require, unsupported};
-use crate::code::{FILE_NOT_FOUND, INVALID_IMAGE, INVALID_VALUE, NOT_FOUND};
+use crate::boundary::{Result, entry_points, require, unsupported};
+use crate::code::{INVALID_VALUE, NOT_FOUND};
+use crate::compilers::sources;
 use crate::driver::Driver;
 use crate::handle::{Handle, Object};
+use crate::image;
 use crate::pointer::{In, Out, Text};
 
 pub struct Module {
@@ -29,41 +28,6 @@ impl Object for Module {
     const ENDED: &str = "unloaded";
 }
 
-/// The text of an image, if it is not machine code.
-pub fn ptx_of(image: &[u8]) -> Result<String> {
-    let cure = "load PTX instead: `nvcc -ptx -lineinfo`, or nvrtcGetPTX with `-arch=compute_90`";
-    match image {
-        [0x7f, b'E', b'L', b'F', ..] => {
-            Err(unsupported("cubins, which are machine code").help(cure))
-        }
-        [0x50, 0xed, 0x55, 0xba, ..] | [0xb1, 0x43, 0x62, 0x46, ..] => {
-            Err(unsupported("fat binaries").help(cure))
-        }
-        [0xef, 0xbb, 0xbf, text @ ..] => {
-            misuse(
-                INVALID_IMAGE,
-                "the PTX starts with a byte order mark, which a real driver refuses",
-            )
-            .help("save it as UTF-8 without one")
-            .warning()
-            .report();
-            Ok(String::from_utf8_lossy(text).into())
-        }
-        text => Ok(String::from_utf8_lossy(text).into()),
-    }
-}
-
-pub fn read_image(path: Text) -> Result<Vec<u8>> {
-    // One byte more than the parser takes, so that it is the one to refuse an endless file.
-    const MOST: u64 = (1 << 30) + 1;
-    let mut image = Vec::new();
-    // No finding: programs try one path after another.
-    std::fs::File::open(OsStr::from_bytes(path.bytes()?))
-        .and_then(|file| file.take(MOST).read_to_end(&mut image))
-        .map_err(|_| FILE_NOT_FOUND)?;
-    Ok(image)
-}
-
 /// The `CUjit_option`s of a call. Those that tune machine code have no effect here.
 #[derive(Clone, Copy)]
 pub struct JitOptions {
@@ -79,6 +43,8 @@ impl JitOptions {
     const GLOBAL_SYMBOL_COUNT: u32 = 19;
     const LAST: u32 = 34;
 
+    pub const NONE: Self = Self { count: 0, keys: In::NOTHING, values: Out::NOWHERE };
+
     /// Where the value of an option is.
     fn slot(&self, key: u32) -> Option<Out<usize>> {
         let index =
@@ -86,7 +52,7 @@ impl JitOptions {
         Some(self.values.at(index))
     }
 
-    fn check(&self) -> Result {
+    pub fn check(&self) -> Result {
         for index in 0..self.count as usize {
             self.values.required()?;
             require(self.keys.nth(index)? <= Self::LAST, "CUDA 13.0 has no such JIT option")?;
@@ -107,6 +73,15 @@ impl JitOptions {
         size.set(if buffer.is_null() { 0 } else { buffer.set_text(room as usize, text)? })
     }
 
+    /// Fills in the options that are results, for work that began at `start`.
+    pub fn answer(&self, start: Instant, errors: &str) -> Result {
+        self.write_log(Self::INFO_LOG, "").and(self.write_log(Self::ERROR_LOG, errors))?;
+        if let Some(slot) = self.slot(Self::WALL_TIME) {
+            slot.cast().offer(start.elapsed().as_secs_f32() * 1e3);
+        }
+        Ok(())
+    }
+
     /// Loads PTX, and fills in the options that are results.
     pub fn load(&self, gpu: &vm::Gpu, ptx: &str) -> Result<vm::Module> {
         self.check()?;
@@ -116,11 +91,10 @@ impl JitOptions {
             Ok(_) => String::new(),
             Err(error) => error.findings.first().map_or(error.message.clone(), Finding::to_string),
         };
-        self.write_log(Self::INFO_LOG, "").and(self.write_log(Self::ERROR_LOG, &log))?;
-        if let Some(slot) = self.slot(Self::WALL_TIME) {
-            slot.cast().offer(start.elapsed().as_secs_f32() * 1e3);
-        }
-        Ok(loaded?)
+        self.answer(start, &log)?;
+        let module = loaded?;
+        sources::attached_to(ptx).iter().for_each(|(name, text)| module.set_source(name, text));
+        Ok(module)
     }
 }
 
@@ -169,35 +143,36 @@ pub fn give_global(found: (u64, u64), address: Out<u64>, bytes: Out<u64>) -> Res
     Ok(())
 }
 
-fn load(out: Out<Handle<Module>>, image: Result<&[u8]>, options: JitOptions) -> Result {
+fn load(
+    out: Out<Handle<Module>>,
+    ptx: impl FnOnce() -> Result<String>,
+    options: JitOptions,
+) -> Result {
     let (mut driver, context) = Driver::in_context()?;
     out.required()?;
-    let inner = options.load(driver.gpu, &ptx_of(image?)?)?;
+    let inner = options.load(driver.gpu, &ptx()?)?;
     driver.gpu.flush();
     out.set(driver.adopt(context, inner))
 }
 
-const NO_OPTIONS: JitOptions = JitOptions { count: 0, keys: In::NOTHING, values: Out::NOWHERE };
-
 entry_points!(
     fn cuModuleLoad(out: Out<Handle<Module>>, path: Text) {
-        Driver::in_context()?;
-        load(out, Ok(&read_image(path)?), NO_OPTIONS)
+        load(out, || image::in_file(path), JitOptions::NONE)
     }
 
     #[also(cuModuleLoadFatBinary)]
-    fn cuModuleLoadData(out: Out<Handle<Module>>, image: Text) {
-        load(out, image.bytes(), NO_OPTIONS)
+    fn cuModuleLoadData(out: Out<Handle<Module>>, start: In<u8>) {
+        load(out, || image::at(start), JitOptions::NONE)
     }
 
     fn cuModuleLoadDataEx(
         out: Out<Handle<Module>>,
-        image: Text,
+        start: In<u8>,
         count: u32,
         keys: In<u32>,
         values: Out<usize>,
     ) {
-        load(out, image.bytes(), JitOptions { count, keys, values })
+        load(out, || image::at(start), JitOptions { count, keys, values })
     }
 
     fn cuModuleUnload(module: Handle<Module>) {

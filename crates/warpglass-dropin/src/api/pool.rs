@@ -84,7 +84,7 @@ impl Drop for GraphMemory {
 /// `CUmemPoolProps`, without the fields at its end that are reserved.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Properties {
+pub struct Properties {
     kind: u32,
     handle_types: u32,
     location: Location,
@@ -95,7 +95,7 @@ struct Properties {
 /// `CUmemAccessDesc`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Access {
+pub struct Access {
     location: Location,
     flags: u32,
 }

@@ -205,8 +205,8 @@ fn write_value(
     driver.submit(stream, work).map(drop)
 }
 
-type HostFunction = unsafe extern "C" fn(data: usize);
-type Callback = unsafe extern "C" fn(Handle<Stream>, Code, data: usize);
+pub type HostFunction = unsafe extern "C" fn(data: usize);
+pub type Callback = unsafe extern "C" fn(Handle<Stream>, Code, data: usize);
 
 entry_points!(
     fn cuStreamCreate(out: Out<Handle<Stream>>, flags: u32) {

@@ -118,7 +118,10 @@ impl Nvrtc {
         let headers = CStrings::new(job.headers.iter().map(|(_, text)| &text[..]), "a header")?;
         let header_names =
             CStrings::new(job.headers.iter().map(|(name, _)| &name[..]), "a header's name")?;
-        let options = CStrings::new(job.options.iter().map(Vec::as_slice), "an option")?;
+        // This keeps `warpglass run` from putting PTX in place of the cubin, which is cached.
+        let mark = b"-D__WARPGLASS_LIBRARY__".as_slice();
+        let options =
+            CStrings::new(job.options.iter().map(Vec::as_slice).chain([mark]), "an option")?;
         let names = CStrings::new(job.names.iter().map(String::as_bytes), "a kernel's name")?;
 
         let api = &self.api;

@@ -1,0 +1,52 @@
+//! The variables that put the virtual GPU under a program and all that it starts.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::nvcc::{self, Nvcc};
+use crate::{Failure, libraries, python};
+
+pub struct Environment {
+    pub variables: Vec<(&'static str, OsString)>,
+    pub nvcc: Option<Nvcc>,
+    pub has_nvrtc: bool,
+}
+
+impl Environment {
+    /// Unpacks and links what the variables point at.
+    pub fn prepare(scratch: &Path) -> Result<Self, Failure> {
+        let stand_in = libraries::unpack_stand_in(scratch)?;
+        let nvrtc = libraries::link_nvrtc(scratch);
+        let (hook, nvcc) = (python::unpack_hook(scratch)?, Nvcc::find());
+        let tools = nvcc.as_ref().and_then(|nvcc| nvcc.folder_to_add());
+        let variables = vec![
+            // A preloaded library answers every later request for its soname, even from a program
+            // with an RPATH. The search paths serve names such as `libcuda.so`, and `cc -lcuda`.
+            extended("LD_PRELOAD", None, libraries::sonames().map(|name| stand_in.join(name))),
+            extended("LD_LIBRARY_PATH", Some(&stand_in), nvrtc.clone()),
+            extended("LIBRARY_PATH", None, [stand_in.clone()].into_iter().chain(nvrtc.clone())),
+            extended("PYTHONPATH", Some(&hook), None),
+            ("NVCC_APPEND_FLAGS", nvcc::appended_flags(nvcc.as_ref(), scratch)),
+        ];
+        let path = tools.map(|folder| extended("PATH", None, [folder.to_owned()]));
+        let variables = variables.into_iter().chain(path).collect();
+        Ok(Self { variables, nvcc, has_nvrtc: nvrtc.is_some() })
+    }
+}
+
+/// Adds entries around what a colon-separated variable already holds.
+fn extended(
+    name: &'static str,
+    first: Option<&Path>,
+    last: impl IntoIterator<Item = PathBuf>,
+) -> (&'static str, OsString) {
+    // An empty entry would mean the current folder.
+    let inherited = env::var_os(name).filter(|value| !value.is_empty());
+    let parts = first
+        .map(OsString::from)
+        .into_iter()
+        .chain(inherited)
+        .chain(last.into_iter().map(OsString::from));
+    (name, parts.collect::<Vec<_>>().join(OsStr::new(":")))
+}

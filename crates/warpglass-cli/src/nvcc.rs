@@ -1,0 +1,152 @@
+//! Building CUDA C++: `warpglass run app.cu`, and the settings that an existing build needs.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use warpglass::toolkit;
+
+use crate::Failure;
+
+/// A static runtime needs the real driver. The other two give findings their lines, in kernels and
+/// on the host.
+const FLAGS: &str = "-cudart shared -lineinfo -g";
+
+/// Where `warpglass setup --nvcc` puts the compiler and all that it needs.
+pub fn install_folder() -> Option<PathBuf> {
+    Some(toolkit::cache_dir()?.join("nvcc-13"))
+}
+
+pub const PACKAGES: &[&str] = &[
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-profiler-api==13.0.85",
+];
+
+pub struct Nvcc {
+    pub path: PathBuf,
+}
+
+impl Nvcc {
+    /// The one on PATH, else that of a toolkit, else that of `warpglass setup`.
+    pub fn find() -> Option<Self> {
+        let on_path = env::var_os("PATH").unwrap_or_default();
+        let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
+        let beside_nvrtc = std::iter::once_with(|| {
+            Some(toolkit::find().ok()?.library.parent()?.parent()?.to_owned())
+        });
+        let roots = (named.filter(|root| !root.is_empty()).map(PathBuf::from))
+            .chain([PathBuf::from("/usr/local/cuda")])
+            .chain(beside_nvrtc.flatten())
+            .chain(install_folder().map(|folder| folder.join("nvidia/cu13")));
+        let folders = env::split_paths(&on_path).chain(roots.map(|root| root.join("bin")));
+        let path = folders.map(|folder| folder.join("nvcc")).find(|path| path.is_file())?;
+        Some(Self { path: std::path::absolute(path).ok()? })
+    }
+
+    /// Its folder, if that is not on PATH already.
+    pub fn folder_to_add(&self) -> Option<&Path> {
+        let on_path = env::var_os("PATH")?;
+        let is_new = |folder: &&Path| env::split_paths(&on_path).all(|entry| entry != *folder);
+        self.path
+            .parent()
+            .filter(is_new)
+            .filter(|it| !it.as_os_str().as_encoded_bytes().contains(&b':'))
+    }
+
+    /// nvcc looks for its libraries in `lib64`, and NVIDIA's wheels have `lib`. The link has a
+    /// path that needs no quoting.
+    fn link_libraries(&self, scratch: &Path) -> Option<PathBuf> {
+        let (root, link) = (self.path.ancestors().nth(2)?, scratch.join("nvcc-lib"));
+        let is_wheel = root.join("lib/libcudadevrt.a").is_file() && !root.join("lib64").exists();
+        (is_wheel && symlink(root.join("lib"), &link).is_ok()).then_some(link)
+    }
+}
+
+/// The value of `NVCC_APPEND_FLAGS`, which every nvcc adds to its command line.
+pub fn appended_flags(nvcc: Option<&Nvcc>, scratch: &Path) -> OsString {
+    let mut flags = env::var_os("NVCC_APPEND_FLAGS").unwrap_or_default();
+    // Under another `warpglass run` they are there, and nvcc warns of options that are repeated.
+    if !flags.to_string_lossy().contains(FLAGS) {
+        flags.push(format!("{}{FLAGS}", if flags.is_empty() { "" } else { " " }));
+    }
+    if let Some(libraries) = nvcc.and_then(|nvcc| nvcc.link_libraries(scratch)) {
+        flags.push(" -L");
+        flags.push(libraries);
+    }
+    flags
+}
+
+/// A program that is to be built first: `app.cu [more files and nvcc's options] [-- ARGS]`.
+pub struct Build<'a> {
+    inputs: &'a [OsString],
+    pub arguments: &'a [OsString],
+}
+
+impl<'a> Build<'a> {
+    pub fn of(command: &'a [OsString]) -> Option<Self> {
+        let is_source = Path::new(command.first()?).extension() == Some(OsStr::new("cu"));
+        let mut parts = command.splitn(2, |word| word == "--");
+        let (inputs, arguments) = (parts.next()?, parts.next().unwrap_or_default());
+        is_source.then_some(Self { inputs, arguments })
+    }
+
+    /// The command that builds it, and the program that this makes in `scratch`.
+    pub fn command(
+        &self,
+        nvcc: Option<&Nvcc>,
+        scratch: &Path,
+    ) -> Result<(Command, PathBuf), Failure> {
+        let source = Path::new(&self.inputs[0]);
+        if let Err(error) = std::fs::File::open(source) {
+            let failure =
+                Failure::new(format!("cannot read {source:?}: {error}"), "check its path");
+            return Err(Failure { status: 127, ..failure });
+        }
+        let nvcc = nvcc.ok_or_else(|| {
+            Failure::new(
+                format!("building {source:?} needs nvcc, and there is none"),
+                "run `warpglass setup --nvcc` to install it in your cache, or put yours on PATH",
+            )
+        })?;
+        // nvcc pastes names into commands for a shell, inside double quotes.
+        let paths = self.inputs.iter().filter(|word| Path::new(word).is_file());
+        let mut paths = paths.filter_map(|path| std::path::absolute(path).ok());
+        let is_unsafe = |path: &PathBuf| path.to_string_lossy().contains(['$', '`', '"', '\\']);
+        if let Some(path) = paths.find(is_unsafe) {
+            return Err(Failure::new(
+                format!("nvcc would hand part of the path {path:?} to a shell"),
+                "rename it, so that it has no `$`, backquote, double quote or backslash",
+            ));
+        }
+        let program = scratch.join("built").join(source.file_stem().unwrap_or(OsStr::new("app")));
+        std::fs::create_dir_all(scratch.join("built")).map_err(|error| {
+            Failure::new(
+                format!("cannot write to {scratch:?}: {error}"),
+                "set TMPDIR to a folder with room",
+            )
+        })?;
+        let mut command = Command::new(&nvcc.path);
+        command.args(self.inputs).args(self.defaults()).arg("-o").arg(&program);
+        Ok((command, program))
+    }
+
+    /// What the user's own options leave open.
+    fn defaults(&self) -> Vec<&'static str> {
+        let words = || self.inputs.iter().map(|word| word.to_string_lossy());
+        let has =
+            |starts: &[&str]| words().any(|word| starts.iter().any(|it| word.starts_with(it)));
+        let links = words().filter(|word| word.ends_with(".cu")).count() > 1;
+        let wanted = [
+            ("-arch=sm_90", !has(&["-arch", "--gpu-arch", "-gencode", "--generate-code"])),
+            ("-rdc=true", links && !has(&["-rdc", "--relocatable-device-code"])),
+            ("--extended-lambda", !has(&["--extended-lambda", "-extended-lambda", "--expt-ext"])),
+        ];
+        wanted.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! Links PTX, for the driver's linker and for nvJitLink. What they hand out as a cubin is PTX.
+
+use warpglass_ptx as ptx;
+
+use crate::boundary::{Result, misuse};
+use crate::code::{INVALID_IMAGE, INVALID_PTX, NOT_FOUND};
+use crate::image::{self, Input};
+
+#[derive(Default)]
+pub struct Linker {
+    texts: Vec<String>,
+    /// The members of archives that nothing has needed yet.
+    spare: Vec<String>,
+    /// Whether a member of an archive had no PTX, and so might define anything.
+    has_unread: bool,
+}
+
+fn parse(text: &str, name: &str) -> Result<ptx::Module> {
+    ptx::parse(text).map_err(|error| misuse(INVALID_PTX, format!("cannot link {name}: {error}")))
+}
+
+impl Linker {
+    /// `name` is for messages.
+    pub fn add(&mut self, bytes: &[u8], name: &str) -> Result {
+        match image::input(bytes)? {
+            Input::Code(units) => {
+                let texts = units.into_iter().collect::<Result<Vec<_>>>()?;
+                texts.iter().try_for_each(|text| parse(text, &format!("`{name}`")).map(drop))?;
+                self.texts.extend(texts);
+            }
+            Input::Archive(units) => {
+                self.has_unread |= units.iter().any(Result::is_err);
+                self.spare.extend(units.into_iter().flatten());
+            }
+        }
+        Ok(())
+    }
+
+    /// The linked text, with a NUL at its end.
+    pub fn complete(&mut self) -> Result<Vec<u8>> {
+        if self.texts.is_empty() {
+            return Err(
+                misuse(INVALID_IMAGE, "there is nothing to link").help("add some code first")
+            );
+        }
+        loop {
+            let text = ptx::link(self.texts.iter().map(String::as_str));
+            let module = parse(&text, "the modules")?;
+            let mut missing = module.undefined();
+            missing.retain(|name| !is_provided(name));
+            let helps = |member: &String| {
+                ptx::parse(member).is_ok_and(|it| missing.iter().any(|name| it.defines(name)))
+            };
+            let Some(first) = missing.first() else { return Ok(terminated(text)) };
+            match self.spare.iter().position(helps) {
+                Some(member) => self.texts.push(self.spare.remove(member)),
+                // A kernel that calls it is refused, by name, when it is launched.
+                None if self.has_unread => return Ok(terminated(text)),
+                None => {
+                    return Err(misuse(NOT_FOUND, format!("undefined reference to `{first}`"))
+                        .help("add the code that defines it, compiled with `-rdc=true`"));
+                }
+            }
+        }
+    }
+}
+
+/// Whether the driver defines this function. The virtual GPU refuses those that it lacks by name.
+fn is_provided(name: &str) -> bool {
+    matches!(name, "vprintf" | "malloc" | "free" | "__assertfail" | "__assert_fail")
+        || ["cuda", "__cuda", "__nv_", "__cu"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+fn terminated(text: String) -> Vec<u8> {
+    let mut bytes = text.into_bytes();
+    bytes.push(0);
+    bytes
+}

@@ -1,0 +1,57 @@
+//! What a program is told when it calls a function that is not implemented.
+
+use crate::boundary::{Failure, unsupported};
+use crate::caller;
+use crate::exports::ENTRY_POINTS;
+
+/// NVIDIA's compilers ask any driver that they find for its private tables, and work without them.
+const COMPILERS: [&str; 4] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"];
+
+/// Libraries that have only machine code, by the start of their file's name.
+const CLOSED: [(&str, &str); 12] = [
+    ("libcublas", "cuBLAS"),
+    ("libcudnn", "cuDNN"),
+    ("libcudss", "cuDSS"),
+    ("libcufft", "cuFFT"),
+    ("libcupti", "CUPTI"),
+    ("libcurand", "cuRAND's host API"),
+    ("libcusolver", "cuSOLVER"),
+    ("libcusparse", "cuSPARSE"),
+    ("libcutensor", "cuTENSOR"),
+    ("libnccl", "NCCL"),
+    ("libnpp", "NPP"),
+    ("libnvjpeg", "nvJPEG"),
+];
+
+pub fn refusal(symbol: &str) -> Failure {
+    let failure = unsupported(format_args!("`{symbol}`"));
+    let newer = format!("{symbol}_v2");
+    if symbol.ends_with("GetExportTable") {
+        caller::file().map_or(failure, |file| needs_private_tables(&file))
+    } else if ENTRY_POINTS.iter().any(|entry| entry.symbol == newer && entry.since == 3020) {
+        failure.help(format!("this is the 32-bit form; cuda.h means `{newer}` by that name"))
+    } else {
+        failure
+    }
+}
+
+/// Only NVIDIA's own code asks for those, so the file that asks says what the program is using.
+fn needs_private_tables(file: &str) -> Failure {
+    let is = |name: &str| file.starts_with(name);
+    if let Some((_, library)) = CLOSED.iter().find(|(name, _)| is(name)) {
+        return unsupported(format_args!("{library} ({file}), which is closed machine code")).help(
+            "while checking, compute that step on the host or with a kernel of your own; or run \
+             the tests that need it on a real GPU",
+        );
+    }
+    if is("libcudart") {
+        return unsupported(format_args!("NVIDIA's own runtime library ({file})")).help(
+            "it was opened by its path or under another name; load it as `libcudart.so.12` or `.13`",
+        );
+    }
+    let failure = unsupported(format_args!("the static CUDA runtime that is linked into {file}")).help(
+        "link with the shared one: rebuild under `warpglass run`, or give nvcc `-cudart shared`, or \
+         CMake `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`",
+    );
+    if COMPILERS.into_iter().any(is) { failure.quiet() } else { failure }
+}
