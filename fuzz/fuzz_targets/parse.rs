@@ -5,6 +5,7 @@
 libfuzzer_sys::fuzz_target!(|text: &str| {
     match warpglass_ptx::parse(text) {
         Ok(module) => {
+            assert!(module.undefined().len() <= module.functions.len() + module.variables.len());
             for function in &module.functions {
                 assert_eq!(function.parameter_layout().len(), function.parameters.len());
                 let Some(body) = &function.body else { continue };
