@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex, OnceLock};
 use warpglass_vm::{Line, Site, Trace};
 
 /// How many frames are kept, those of this library included.
-const DEPTH: usize = 32;
+const DEPTH: usize = 64;
 /// Stacks are kept for good. Past this many, a call is known by its name alone.
 const MAX_STACKS: usize = 1 << 15;
 
@@ -28,7 +28,15 @@ struct Caller {
 
 /// Whether findings can point at a call to this function.
 pub fn matters(call: &str) -> bool {
-    let families = ["MemAlloc", "Malloc", "Memcpy", "Memset", "StreamWriteValue"];
+    let families = [
+        "MemAlloc",
+        "Malloc",
+        "Memcpy",
+        "Memset",
+        "StreamWriteValue",
+        "LaunchKernel",
+        "LaunchCooperative",
+    ];
     let call = call.strip_prefix("cuda").or(call.strip_prefix("cu")).unwrap_or_default();
     families.iter().any(|family| call.starts_with(family))
         || ["HostAlloc", "HostRegister", "FreeAsync"].iter().any(|end| call.ends_with(end))
@@ -130,11 +138,17 @@ impl Stack {
         let runtimes = ["libffi", "_ctypes", "libpython", "python"];
         let is_named = |file: &str, names: &[&str]| names.iter().any(|name| file.starts_with(name));
         let own = outside(&self.native).take_while(|(_, file)| !is_named(file, &runtimes));
-        let mut lines = Vec::new();
+        let (mut lines, mut is_kernel_next) = (Vec::new(), false);
         for (frame, _) in own.filter(|(_, file)| !is_named(file, &["libc.so", "libstdc++", "ld-"]))
         {
             // This gives a line for each function that was inlined there.
             backtrace::resolve(frame as *mut c_void, |symbol| {
+                // nvcc gives a kernel a host function of its name, which calls a stub, which launches.
+                let is_stub =
+                    symbol.name().is_some_and(|name| name.to_string().contains("__device_stub_"));
+                if std::mem::replace(&mut is_kernel_next, is_stub) || is_stub {
+                    return;
+                }
                 if let (Some(file), Some(number @ 1..)) = (symbol.filename(), symbol.lineno()) {
                     lines.push(Line { file: file.to_string_lossy().into(), number });
                 }

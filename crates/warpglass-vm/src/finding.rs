@@ -1,5 +1,6 @@
 //! Findings are values; `render` alone turns them into text.
 
+mod launch;
 mod ledger;
 mod render;
 mod suppress;
@@ -7,6 +8,7 @@ mod suppress;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+pub(crate) use launch::is_library;
 pub(crate) use ledger::Ledger;
 use serde::Serialize;
 pub use suppress::Suppressions;

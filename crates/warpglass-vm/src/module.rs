@@ -1,6 +1,7 @@
 //! A loaded module: validated code, and variables in device memory.
 
 mod kernel;
+mod names;
 mod reach;
 mod source;
 mod variables;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use kernel::{Attributes, Kernel};
+pub(crate) use names::demangle;
 pub(crate) use reach::{Reach, definition};
-pub(crate) use source::{CALLED, demangle};
+pub(crate) use source::{CALLED, in_toolkit};
 pub(crate) use variables::Placed;
 use warpglass_ptx as ptx;
 

@@ -2,7 +2,7 @@
 
 use super::progress::Progress;
 use super::{Gpu, Stream};
-use crate::{Error, Finding, Kernel, Kind, Result, Status, exec, profile};
+use crate::{Error, Finding, Kernel, Kind, Result, Site, Status, exec, profile};
 
 /// The shape of a launch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -142,7 +142,7 @@ impl Gpu {
             }
             if state.fault.is_none() {
                 let footprint = state.order.wants_footprint(queue, launch);
-                let outcome = state.order.unguarded(|| {
+                let mut outcome = state.order.unguarded(|| {
                     let progress = Progress::new(&*self.observer, kernel, launch.blocks());
                     let wanted =
                         exec::Wanted { footprint, progress: &|done| progress.update(done) };
@@ -156,6 +156,12 @@ impl Gpu {
                         &wanted,
                     )
                 })?;
+                let faults = outcome.fault.iter_mut().flat_map(|fault| &mut fault.findings);
+                outcome
+                    .findings
+                    .iter_mut()
+                    .chain(faults)
+                    .for_each(|it| it.name_launch(Site::current()));
                 let touched = outcome.fault.is_none().then_some(&outcome.footprint[..]);
                 state.order.kernel(&state.heap, queue, kernel, touched);
                 state.found.extend(outcome.findings);

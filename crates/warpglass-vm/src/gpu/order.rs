@@ -81,7 +81,7 @@ impl Deed {
 }
 
 enum Actor {
-    Kernel(Kernel),
+    Kernel(Kernel, Site),
     /// A noun such as "a copy", and where the host asked for it.
     Call(&'static str, Site),
 }
@@ -108,7 +108,7 @@ type Place = (usize, usize, Deed);
 impl Side {
     fn place(&self) -> Place {
         match &self.work.actor {
-            Actor::Kernel(kernel) => {
+            Actor::Kernel(kernel, _) => {
                 (std::ptr::from_ref(kernel.entry()).addr(), self.op, self.deed)
             }
             Actor::Call(_, site) => (site.identity(), 0, self.deed),
@@ -237,7 +237,7 @@ impl Order {
         drop(self.watches.take(|_| footprint.is_none()));
         if let Some(touches @ [_, ..]) = footprint {
             let accesses = touches.iter().map(|it| (it.bytes.clone(), Deed::of(it), it.op));
-            self.submit(heap, on, Actor::Kernel(kernel.clone()), accesses);
+            self.submit(heap, on, Actor::Kernel(kernel.clone(), Site::current()), accesses);
         } else {
             self.clocks.issue(on.lane);
         }

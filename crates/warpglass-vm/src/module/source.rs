@@ -1,10 +1,9 @@
-//! From an instruction back to the user's lines and names.
+//! From an instruction back to the user's lines.
 
 use std::io::Read;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use warpglass_ptx as ptx;
 
 use crate::Location;
@@ -22,21 +21,6 @@ pub(crate) struct Sources {
     given: Mutex<Vec<(String, String)>>,
 }
 
-/// A C++ name without its parameters. A function's static variable loses the function too.
-pub(crate) fn demangle(name: &str) -> String {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let symbol = Some(name)
-        .filter(|name| name.starts_with("_Z") && name.len() < 4096)
-        .and_then(|name| Symbol::new(name).ok());
-    match symbol.and_then(|symbol| symbol.demangle(&options).ok()) {
-        Some(plain) if name.starts_with("_ZZ") => {
-            plain.rsplit("::").next().unwrap_or(&plain).to_owned()
-        }
-        Some(plain) => plain,
-        None => name.to_owned(),
-    }
-}
-
 fn line_of(text: &str, line: u32) -> Option<String> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     Some(text.lines().nth(line.checked_sub(1)? as usize)?.chars().take(MAX_LINE).collect())
@@ -52,8 +36,8 @@ pub(super) fn ptx_line(text: &str, line: u32, label: &str) -> Location {
     }
 }
 
-/// Whether a path is one of the CUDA toolkit's headers, where the user's mistake is unlikely to be.
-fn in_toolkit(path: &str) -> bool {
+/// Whether a path belongs to the CUDA toolkit, Numba or CuPy, where the user's mistake is unlikely to be.
+pub(crate) fn in_toolkit(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let folders = [
         "/include/cccl/",
@@ -62,6 +46,9 @@ fn in_toolkit(path: &str) -> bool {
         "/include/cuda/",
         "/include/crt/",
         "/include/cooperative_groups",
+        "/numba_cuda/numba/",
+        "-packages/numba/",
+        "/cupy/_core/include/",
     ];
     let prefixes = ["sm_", "device_", "cuda_", "math_functions", "vector_functions"];
     name.starts_with("__nv_")

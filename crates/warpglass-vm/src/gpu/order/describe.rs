@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::watch::{Breach, Watch};
 use super::{Actor, Deed, Side};
+use crate::finding::is_library;
 use crate::{Allocation, Finding, Kind, Location, Site};
 
 impl Deed {
@@ -21,7 +22,7 @@ impl Deed {
 impl Side {
     fn kernel(&self) -> Option<String> {
         match &self.work.actor {
-            Actor::Kernel(kernel) => Some(kernel.display_name()),
+            Actor::Kernel(kernel, _) => Some(kernel.display_name()),
             Actor::Call(..) => None,
         }
     }
@@ -31,12 +32,16 @@ impl Side {
         let label = match (&self.work.actor, self.deed) {
             (_, Deed::Allocate | Deed::Free) => format!("{done} on {stream}"),
             (Actor::Call(noun, _), _) => format!("{done} by {noun} on {stream}"),
-            (Actor::Kernel(kernel), _) => {
+            (Actor::Kernel(kernel, _), _) => {
                 format!("{done} by `{}` on {stream}", kernel.display_name())
             }
         };
         let locations = match &self.work.actor {
-            Actor::Kernel(kernel) => kernel.locate(self.op, &label),
+            Actor::Kernel(kernel, site) => {
+                let inside = kernel.locate(self.op, &label);
+                let launch = is_library(&inside).then(|| site.locate(&label));
+                launch.filter(|lines| !lines.is_empty()).unwrap_or(inside)
+            }
             Actor::Call(_, site) => site.locate(&label),
         };
         add(finding, locations, label);
