@@ -3,7 +3,7 @@
 use warpglass_ptx as ptx;
 
 use crate::boundary::{Result, misuse};
-use crate::code::{INVALID_IMAGE, INVALID_PTX, NOT_FOUND};
+use crate::code::{INVALID_IMAGE, INVALID_PTX, INVALID_SOURCE};
 use crate::image::{self, Input};
 
 #[derive(Default)]
@@ -15,17 +15,15 @@ pub struct Linker {
     has_unread: bool,
 }
 
-fn parse(text: &str, name: &str) -> Result<ptx::Module> {
-    ptx::parse(text).map_err(|error| misuse(INVALID_PTX, format!("cannot link {name}: {error}")))
-}
-
 impl Linker {
     /// `name` is for messages.
     pub fn add(&mut self, bytes: &[u8], name: &str) -> Result {
         match image::input(bytes)? {
             Input::Code(units) => {
                 let texts = units.into_iter().collect::<Result<Vec<_>>>()?;
-                texts.iter().try_for_each(|text| parse(text, &format!("`{name}`")).map(drop))?;
+                if let Some(error) = texts.iter().find_map(|text| ptx::parse(text).err()) {
+                    return Err(misuse(INVALID_PTX, format!("cannot link `{name}`: {error}")));
+                }
                 self.texts.extend(texts);
             }
             Input::Archive(units) => {
@@ -45,7 +43,10 @@ impl Linker {
         }
         loop {
             let text = ptx::link(self.texts.iter().map(String::as_str));
-            let module = parse(&text, "the modules")?;
+            let module = ptx::parse(&text).map_err(|error| {
+                misuse(INVALID_SOURCE, error.message)
+                    .help("link it once, or make it `static` or `inline`")
+            })?;
             let mut missing = module.undefined();
             missing.retain(|name| !is_provided(name));
             let helps = |member: &String| {
@@ -57,8 +58,11 @@ impl Linker {
                 // A kernel that calls it is refused, by name, when it is launched.
                 None if self.has_unread => return Ok(terminated(text)),
                 None => {
-                    return Err(misuse(NOT_FOUND, format!("undefined reference to `{first}`"))
-                        .help("add the code that defines it, compiled with `-rdc=true`"));
+                    return Err(misuse(
+                        INVALID_SOURCE,
+                        format!("Undefined reference to '{first}'"),
+                    )
+                    .help("add the code that defines it, compiled with `-rdc=true`"));
                 }
             }
         }

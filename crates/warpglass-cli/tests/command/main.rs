@@ -1,11 +1,14 @@
 //! Tests of the `warpglass` binary and of the stand-in driver inside it, used as people use them.
 //!
-//! They need `python3`, `cc`, and NVRTC with its headers (`warpglass setup`).
+//! They need `python3`, `cc`, `make`, NVRTC and nvcc (`warpglass setup --nvcc`).
 
+mod building;
 mod conformance;
 mod faults;
+mod linking;
 mod python;
 mod run;
+mod runtime;
 mod setup;
 mod stand_in;
 mod streams;

@@ -72,7 +72,9 @@ for name, version, suffix in wanted:
 #[test]
 fn whatever_is_not_implemented_fails_and_says_its_name() {
     let list = include_str!("../../../warpglass-dropin/entry_points.txt");
-    let marked = list.lines().filter(|line| line.ends_with(" unsupported"));
+    // The refusal of the private tables names the library that wants them.
+    let is_plain = |line: &&str| line.ends_with(" unsupported") && !line.contains("ExportTable");
+    let marked = list.lines().filter(is_plain);
     let symbols: Vec<_> = marked.map(|line| line.split(' ').next().unwrap()).collect();
     let outcome = python(&format!("print({{getattr(cuda, name)() for name in {symbols:?}}})"));
     assert_eq!((outcome.status, &*outcome.stdout), (87, "{801}\n"));
@@ -138,7 +140,7 @@ fn mistaken_copies_name_the_end_at_fault() {
 fn images_that_cannot_run_are_refused_with_a_cure() {
     for (image, code, kind, words) in [
         (r"b'\x7fELF\x02\x01\x01'", 801, "unsupported", "nvcc -ptx"),
-        (r"b'\x50\xed\x55\xba\x01'", 801, "unsupported", "fat binaries"),
+        (r"b'\x50\xed\x55\xba\x01' + bytes(11)", 200, "api-misuse", "version that is unknown"),
         ("b'__global__ void k() {}'", 200, "api-misuse", "not CUDA C++"),
         ("HEAD + b'.entry k() { mov.u32'", 218, "api-misuse", "line 2"),
         ("HEAD + b'.entry k() ' + b'{' * 10**6", 218, "api-misuse", "128"),

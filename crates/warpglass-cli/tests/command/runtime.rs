@@ -1,0 +1,53 @@
+//! The stand-in `libcudart`, in both of its versions.
+
+use std::fs;
+
+use crate::support::{fixture, python, run};
+
+#[test]
+fn each_version_answers_as_nvidia_s_does_on_an_h100() {
+    for major in ["12", "13"] {
+        let recorded = fs::read_to_string(fixture(&format!("runtime/h100-{major}.txt"))).unwrap();
+        let outcome = run(["python3", fixture("runtime/ask.py").to_str().unwrap(), major]);
+        let expected: Vec<_> = recorded.lines().filter(|line| !line.starts_with('#')).collect();
+        let actual: Vec<_> = outcome.stdout.lines().collect();
+        let differences: Vec<_> = expected.iter().zip(&actual).filter(|(a, b)| a != b).collect();
+        assert!(differences.is_empty(), "version {major}: {differences:#?}");
+        assert_eq!((expected.len(), outcome.status), (actual.len(), 86));
+    }
+}
+
+#[test]
+fn whatever_is_not_implemented_fails_and_says_its_name() {
+    let list = include_str!("../../../warpglass-dropin/runtime_entry_points.txt");
+    for major in ["12", "13"] {
+        let refused =
+            list.lines().filter_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+                [name, majors, "unsupported"] if majors.contains(major) => Some(name),
+                _ => None,
+            });
+        let names: Vec<_> = refused.collect();
+        let outcome = python(&format!(
+            "rt = c.CDLL('libcudart.so.{major}')\n\
+             print({{(rt[name](), rt.cudaGetLastError()) for name in {names:?}}})"
+        ));
+        assert_eq!((outcome.status, &*outcome.stdout), (87, "{(801, 801)}\n"));
+        assert_eq!(outcome.findings.len(), names.len());
+        for (message, name) in outcome.each("message").iter().zip(names) {
+            assert!(message.contains(name), "{message}");
+        }
+    }
+}
+
+#[test]
+fn registered_kernels_and_variables_work_across_files() {
+    let files = ["registered.cu", "other.cu"].map(|name| fixture("runtime").join(name));
+    run(files).assert_clean("right\n");
+}
+
+#[test]
+fn mistakes_with_symbols_and_launches_say_what_to_change() {
+    let outcome = run([fixture("runtime/mistakes.cu")]);
+    assert_eq!((outcome.status, &*outcome.stdout), (86, "13 1 21 12 52 1 700\n"));
+    insta::assert_snapshot!(outcome.shown(&fixture("runtime")));
+}
