@@ -8,6 +8,7 @@ pub mod event;
 pub mod function;
 pub mod graph;
 pub mod host_memory;
+pub mod jit;
 pub mod launch;
 pub mod library;
 pub mod link;

@@ -59,6 +59,7 @@ impl Failure {
     /// Reports the finding now, for a call that goes on all the same.
     pub fn report(&self) {
         let Some(mut finding) = self.finding.as_deref().cloned() else { return };
+        finding.name_call(|| Reporter.caller());
         match driver::config().is_ok_and(|config| !config.judge(&mut finding)) {
             true => Reporter.suppressed(&finding),
             false => Reporter.finding(&finding),
@@ -148,6 +149,10 @@ fn bug() -> Failure {
 pub struct Reporter;
 
 impl Observer for Reporter {
+    fn caller(&self) -> Site {
+        caller::of_refusal(manual_name(SYMBOL.get()))
+    }
+
     fn finding(&self, finding: &Finding) {
         let mut finding = finding.clone();
         let call = manual_name(SYMBOL.get());
@@ -160,6 +165,7 @@ impl Observer for Reporter {
         {
             finding.message.insert_str(0, &format!("{call}: "));
         }
+
         if !session::send(&finding) {
             let _ = writeln!(std::io::stderr(), "{finding}\n");
         }

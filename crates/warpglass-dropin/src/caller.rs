@@ -49,6 +49,16 @@ pub fn capture(call: &'static str) -> Site {
     intern(Stack { call, native, python })
 }
 
+/// The same for a call that has gone wrong, which may hold the driver's lock.
+pub fn of_refusal(call: &'static str) -> Site {
+    match Site::current() {
+        Site::Unknown if !crate::driver::is_forked() => {
+            intern(Stack { call, native: frames(), python: python::frames(|| false) })
+        }
+        known => known,
+    }
+}
+
 /// The site of one instruction.
 pub fn at_instruction(address: u64) -> Site {
     // It is looked up as a return address, which is one past its instruction.

@@ -1,6 +1,6 @@
 //! Findings are values; `render` alone turns them into text.
 
-mod launch;
+mod caller;
 mod ledger;
 mod render;
 mod suppress;
@@ -8,7 +8,7 @@ mod suppress;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub(crate) use launch::is_library;
+pub(crate) use caller::is_library;
 pub(crate) use ledger::Ledger;
 use serde::Serialize;
 pub use suppress::Suppressions;
@@ -150,7 +150,8 @@ impl Finding {
         lines.sort_unstable();
         // Every module without line information has the same name for its text.
         let kernel = self.kernel.as_ref().filter(|_| lines.iter().any(|line| line.0 == "<ptx>"));
-        let message = lines.is_empty().then_some(&self.message);
+        let is_refusal = self.locations.first().is_none_or(|at| at.label == caller::REFUSED);
+        let message = is_refusal.then_some(&self.message);
         let mut hasher = DefaultHasher::new();
         (self.kind, self.severity, lines, kernel, message).hash(&mut hasher);
         hasher.finish()
@@ -173,6 +174,11 @@ impl Finding {
 
 /// Receives what a [`Gpu`](crate::Gpu) has to say. It must not call back into that `Gpu`.
 pub trait Observer: Send + Sync {
+    /// Where the host made the call that is being refused. The device is locked meanwhile.
+    fn caller(&self) -> crate::Site {
+        crate::Site::Unknown
+    }
+
     /// Called once for each finding, as soon as the work that caused it has run.
     fn finding(&self, finding: &Finding);
 

@@ -90,6 +90,7 @@ impl Gpu {
 
     fn report(&self, error: &Error) {
         for mut finding in error.findings.iter().cloned() {
+            finding.name_call(|| self.observer.caller());
             match self.config.judge(&mut finding) {
                 true => self.observer.finding(&finding),
                 false => self.observer.suppressed(&finding),

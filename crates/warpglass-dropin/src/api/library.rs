@@ -7,7 +7,8 @@ use warpglass_vm::MemoryKind;
 
 use super::context::check_cache_config;
 use super::function::SETTABLE;
-use super::module::{JitOptions, give_global};
+use super::jit::JitOptions;
+use super::module::{give_global, load_ptx};
 use super::{Context, Function, Module};
 use crate::boundary::{Result, entry_points, unsupported};
 use crate::code::NOT_FOUND;
@@ -53,7 +54,7 @@ impl Driver {
         if let Some(&module) = modules.get(&context.0).filter(|&&it| self.modules.get(it).is_ok()) {
             return Ok(module);
         }
-        let (kernels, inner) = (kernels.clone(), JitOptions::NONE.load(self.gpu, ptx)?);
+        let (kernels, inner) = (kernels.clone(), load_ptx(self.gpu, ptx, JitOptions::NONE)?);
         let module = self.adopt(context, inner);
         self.libraries.get_mut(library)?.modules.insert(context.0, module);
         for (kernel, function) in
@@ -128,7 +129,7 @@ fn load(
         }
     }
     let ptx = ptx()?;
-    let loaded = jit.load(driver.gpu, &ptx)?;
+    let loaded = load_ptx(driver.gpu, &ptx, jit)?;
     // Only its descriptions are kept: each context gets variables of its own.
     driver.gpu.unload_module(&loaded);
     let library = driver.libraries.next();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::module::JitOptions;
+use super::jit::{JitOptions, JitResults};
 use crate::boundary::{Result, entry_points, require, unsupported};
 use crate::driver::Driver;
 use crate::handle::{Handle, Object};
@@ -13,7 +13,7 @@ use crate::pointer::{In, Out, Text};
 pub struct Link {
     linker: Linker,
     /// Those of `cuLinkCreate`, whose logs serve every call.
-    options: JitOptions,
+    results: JitResults,
     /// What `cuLinkComplete` has handed out.
     outputs: Vec<Vec<u8>>,
 }
@@ -32,7 +32,7 @@ fn step<T>(link: Handle<Link>, work: impl FnOnce(&mut Link) -> Result<T>) -> Res
     let link = driver.links.get_mut(link)?;
     let outcome = work(link);
     if let Err(failure) = &outcome {
-        link.options.answer(start, failure.message())?;
+        link.results.give(start, failure.message());
     }
     outcome
 }
@@ -53,11 +53,10 @@ entry_points!(
     #[also(cuLinkCreate)]
     fn cuLinkCreate_v2(count: u32, keys: In<u32>, values: Out<usize>, out: Out<Handle<Link>>) {
         let (mut driver, _) = Driver::in_context()?;
-        let options = JitOptions { count, keys, values };
-        out.required().and(options.check())?;
+        let results = out.required().and(JitOptions { count, keys, values }.check())?;
         out.set(driver.links.insert(Link {
             linker: Linker::default(),
-            options,
+            results,
             outputs: Vec::new(),
         }))
     }
@@ -95,7 +94,8 @@ entry_points!(
             start.offer(output.as_ptr());
             length.offer(output.len());
             link.outputs.push(output);
-            link.options.answer(began, "")
+            link.results.give(began, "");
+            Ok(())
         })
     }
 

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use warpglass_vm::{self as vm, Finding};
 
+use super::jit::JitOptions;
 use super::{Context, Function, Record};
-use crate::boundary::{Result, entry_points, require, unsupported};
+use crate::boundary::{Result, entry_points, require};
 use crate::code::{INVALID_VALUE, NOT_FOUND};
 use crate::compilers::sources;
 use crate::driver::Driver;
@@ -28,74 +29,18 @@ impl Object for Module {
     const ENDED: &str = "unloaded";
 }
 
-/// The `CUjit_option`s of a call. Those that tune machine code have no effect here.
-#[derive(Clone, Copy)]
-pub struct JitOptions {
-    pub count: u32,
-    pub keys: In<u32>,
-    pub values: Out<usize>,
-}
-
-impl JitOptions {
-    const WALL_TIME: u32 = 2;
-    const INFO_LOG: u32 = 3;
-    const ERROR_LOG: u32 = 5;
-    const GLOBAL_SYMBOL_COUNT: u32 = 19;
-    const LAST: u32 = 34;
-
-    pub const NONE: Self = Self { count: 0, keys: In::NOTHING, values: Out::NOWHERE };
-
-    /// Where the value of an option is.
-    fn slot(&self, key: u32) -> Option<Out<usize>> {
-        let index =
-            (0..self.count as usize).find(|&at| self.keys.nth(at).is_ok_and(|k| k == key))?;
-        Some(self.values.at(index))
-    }
-
-    pub fn check(&self) -> Result {
-        for index in 0..self.count as usize {
-            self.values.required()?;
-            require(self.keys.nth(index)? <= Self::LAST, "CUDA 13.0 has no such JIT option")?;
-        }
-        match self.slot(Self::GLOBAL_SYMBOL_COUNT).map(|slot| slot.as_input().get()).transpose()? {
-            None | Some(0) => Ok(()),
-            Some(_) => Err(unsupported("binding a module's symbols to host addresses")),
-        }
-    }
-
-    /// A log is two options: its buffer, then its size, which is replaced by the length written.
-    fn write_log(&self, key: u32, text: &str) -> Result {
-        let (Some(buffer), Some(size)) = (self.slot(key), self.slot(key + 1)) else {
-            return Ok(());
-        };
-        let buffer: Out<u8> = buffer.as_input().cast().get()?;
-        let room = size.as_input().get()? as u32;
-        size.set(if buffer.is_null() { 0 } else { buffer.set_text(room as usize, text)? })
-    }
-
-    /// Fills in the options that are results, for work that began at `start`.
-    pub fn answer(&self, start: Instant, errors: &str) -> Result {
-        self.write_log(Self::INFO_LOG, "").and(self.write_log(Self::ERROR_LOG, errors))?;
-        if let Some(slot) = self.slot(Self::WALL_TIME) {
-            slot.cast().offer(start.elapsed().as_secs_f32() * 1e3);
-        }
-        Ok(())
-    }
-
-    /// Loads PTX, and fills in the options that are results.
-    pub fn load(&self, gpu: &vm::Gpu, ptx: &str) -> Result<vm::Module> {
-        self.check()?;
-        let start = Instant::now();
-        let loaded = gpu.load_module(ptx);
-        let log = match &loaded {
-            Ok(_) => String::new(),
-            Err(error) => error.findings.first().map_or(error.message.clone(), Finding::to_string),
-        };
-        self.answer(start, &log)?;
-        let module = loaded?;
-        sources::attached_to(ptx).iter().for_each(|(name, text)| module.set_source(name, text));
-        Ok(module)
-    }
+/// Loads PTX, and fills in the options that are results.
+pub fn load_ptx(gpu: &vm::Gpu, ptx: &str, options: JitOptions) -> Result<vm::Module> {
+    let (results, start) = (options.check()?, Instant::now());
+    let loaded = gpu.load_module(ptx);
+    let log = match &loaded {
+        Ok(_) => String::new(),
+        Err(error) => error.findings.first().map_or(error.message.clone(), Finding::to_string),
+    };
+    results.give(start, &log);
+    let module = loaded?;
+    sources::attached_to(ptx).iter().for_each(|(name, text)| module.set_source(name, text));
+    Ok(module)
 }
 
 impl Driver {
@@ -150,7 +95,7 @@ fn load(
 ) -> Result {
     let (mut driver, context) = Driver::in_context()?;
     out.required()?;
-    let inner = options.load(driver.gpu, &ptx()?)?;
+    let inner = load_ptx(driver.gpu, &ptx()?, options)?;
     driver.gpu.flush();
     out.set(driver.adopt(context, inner))
 }

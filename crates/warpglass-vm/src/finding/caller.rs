@@ -1,16 +1,26 @@
-//! Ties what went wrong in a kernel to the line that launched it.
-//!
-//! When the kernel is a library's, such as Thrust's, that is the only line which the user can change.
+//! Ties a finding to the line of the host's program that led to it.
 
 use super::CALLED_FROM;
 use crate::module::in_toolkit;
 use crate::{Finding, Kind, Location, Site};
+
+/// The label of a call that the device refused.
+pub(super) const REFUSED: &str = "in this call";
 
 pub(crate) fn is_library(locations: &[Location]) -> bool {
     !locations.is_empty() && locations.iter().all(|at| in_toolkit(&at.file))
 }
 
 impl Finding {
+    /// Puts a finding that has no line at that of the host's call, which `site` is asked for.
+    pub fn name_call(&mut self, site: impl FnOnce() -> Site) {
+        if self.locations.is_empty() {
+            self.locations = site().locate(REFUSED);
+        }
+    }
+
+    /// When the kernel is a library's, such as Thrust's, its launch is the only line that the user
+    /// can change.
     pub(crate) fn name_launch(&mut self, site: Site) {
         let launch = site.locate("in a kernel that this call launched").into_iter().next();
         let (Site::Traced(_), Some(launch)) = (site, launch) else { return };
