@@ -33,6 +33,15 @@ pub(crate) use shared::{Lanes, Listed, SharedShadow};
 /// The bytes that shadows deal with at once.
 pub(crate) const LINE: u64 = 128;
 
+/// The end of an asynchronous copy's access to `bytes` bytes from `start` on.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Landing {
+    pub start: u64,
+    pub bytes: u64,
+    pub in_flight: Record,
+    pub landed: Record,
+}
+
 /// Accesses by consecutive lanes to consecutive elements, all within one line.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Run {

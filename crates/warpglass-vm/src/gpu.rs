@@ -17,7 +17,7 @@ pub use stream::{Event, Stream, StreamKind};
 
 use self::order::{Deed, Order};
 use crate::finding::Ledger;
-use crate::memory::Heap;
+use crate::memory::{Heap, KERNEL_HEAP};
 use crate::{
     Allocation, Config, Error, Finding, Kind, MemoryKind, Module, Observer, Result, Site, Status,
 };
@@ -221,6 +221,11 @@ impl Gpu {
         self.lock().heap.available()
     }
 
+    /// Gives kernels this many bytes to take with `malloc`, whatever they have taken so far.
+    pub fn set_malloc_limit(&self, bytes: u64) {
+        self.lock().heap.kernels_mut().set_limit(bytes);
+    }
+
     /// Parses and validates PTX, and allocates its variables.
     pub fn load_module(&self, ptx: &str) -> Result<Module> {
         self.call(|state| Module::load(ptx, &mut state.heap, self.config.simd))
@@ -263,6 +268,10 @@ impl State {
                 self.order.forget(address..address + live.bytes);
                 self.heap.free(address);
                 return Ok(());
+            }
+            None if KERNEL_HEAP.contains(&address) => {
+                Finding::new(Kind::ApiMisuse, "the host cannot free memory that a kernel allocated")
+                    .with_help("free it in a kernel, with `free` or `delete`")
             }
             None => match self.heap.find_freed(address) {
                 Some(freed) => Finding::new(

@@ -44,6 +44,7 @@ pub use config::{Checks, Config};
 pub use error::{Error, Result, Status};
 pub use finding::{Finding, Kind, Location, Observer, Severity, Silent, Suppressions};
 pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, StreamKind, is_mapped};
+pub use lower::is_built_in;
 pub use memory::{Allocation, MemoryKind};
 pub use module::{Attributes, Kernel, Module};
 pub use simd::Simd;

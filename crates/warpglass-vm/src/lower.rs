@@ -17,6 +17,7 @@ mod polling;
 mod simplify;
 mod speculation;
 
+pub use decode::is_built_in;
 pub(crate) use decode::{Refusal, decode};
 pub(crate) use ir::*;
 pub(crate) use link::{Callable, Op, Program, link};

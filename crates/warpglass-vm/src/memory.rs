@@ -10,12 +10,14 @@ mod backing;
 mod heap;
 pub(crate) mod host;
 mod initialized;
+mod kernel_heap;
 mod miss;
 mod window;
 
 pub(crate) use backing::Backing;
 pub(crate) use heap::Heap;
 pub use heap::{Allocation, MemoryKind};
+pub(crate) use kernel_heap::Caller;
 pub(crate) use miss::{Miss, Object, Verb};
 pub(crate) use window::{Extent, Window};
 
@@ -31,3 +33,5 @@ pub(crate) const SHARED_BASE: u64 = 0x3300_0000_0000;
 /// down from 0x7f00… or, with no limit on the stack, from 0x1555…; up from 0x2aaa… in the legacy
 /// layout; and from 0x5000… for the program and for AddressSanitizer's heap.
 pub(crate) const DEVICE_RANGE: std::ops::Range<u64> = 0x3400_0000_0000..0x5000_0000_0000;
+/// The end of that range, for what kernels allocate.
+pub(crate) const KERNEL_HEAP: std::ops::Range<u64> = 0x4f00_0000_0000..DEVICE_RANGE.end;

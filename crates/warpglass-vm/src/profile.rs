@@ -28,6 +28,8 @@ pub const SHARED_PER_MULTIPROCESSOR: u32 = 228 << 10;
 pub const CONSTANT_MEMORY: u32 = 64 << 10;
 /// Bytes of local memory for a thread.
 pub const LOCAL_PER_THREAD: u32 = 512 << 10;
+/// Bytes that kernels can take with `malloc`, unless another limit is set.
+pub const MALLOC_HEAP: u64 = 8 << 20;
 /// Bytes of arguments to a kernel.
 pub const MAX_PARAMETER_BYTES: u32 = 32764;
 /// Registers on one multiprocessor, and for one block.

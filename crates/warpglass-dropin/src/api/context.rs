@@ -34,7 +34,7 @@ pub struct Context {
 impl Default for Context {
     fn default() -> Self {
         let shared = profile::SHARED_PER_BLOCK_OPT_IN.into();
-        let values = [1024, 8_650_752, 8 << 20, 0, 2048, 64, 9_830_400, shared, 0, 0];
+        let values = [1024, 8_650_752, profile::MALLOC_HEAP, 0, 2048, 64, 9_830_400, shared, 0, 0];
         let limits =
             std::array::from_fn(|limit| (limit != 3 && limit != 9).then_some(values[limit]));
         Self {
@@ -132,6 +132,7 @@ impl Driver {
     fn reset_primary(&mut self) -> Result {
         self.dismantle(PRIMARY);
         *self.contexts.get_mut(PRIMARY)? = Context::default();
+        self.gpu.set_malloc_limit(profile::MALLOC_HEAP);
         Ok(())
     }
 }
@@ -159,6 +160,9 @@ pub struct CreateParameters {
     graphics: usize,
 }
 
+/// `CU_LIMIT_MALLOC_HEAP_SIZE`.
+const MALLOC_HEAP_SIZE: u32 = 2;
+
 /// The value that the driver keeps when a limit is set.
 fn settle_limit(limit: u32, value: u64) -> Result<u64> {
     let at_most = |most: u64| match value <= most {
@@ -168,7 +172,7 @@ fn settle_limit(limit: u32, value: u64) -> Result<u64> {
     match limit {
         0 => Ok(at_most(profile::LOCAL_PER_THREAD.into())?.next_multiple_of(16)),
         1 => Ok(value.max(512 << 10)),
-        2 => Ok(value.max(4 << 20)),
+        MALLOC_HEAP_SIZE => Ok(value.max(4 << 20)),
         5 => at_most(128),
         7 | 8 => Err(misuse(code::NOT_PERMITTED, format!("limit {limit} can only be read"))),
         _ => Ok(value),
@@ -373,7 +377,11 @@ entry_points!(
     fn cuCtxSetLimit(limit: u32, value: u64) {
         let mut driver = Driver::lock()?;
         let kept = driver.settings()?.limit(limit)?;
-        settle_limit(limit, value).map(|settled| *kept = settled)
+        let settled = settle_limit(limit, value)?;
+        if std::mem::replace(kept, settled) != settled && limit == MALLOC_HEAP_SIZE {
+            driver.gpu.set_malloc_limit(settled);
+        }
+        Ok(())
     }
 
     fn cuCtxGetCacheConfig(config: Out<u32>) {

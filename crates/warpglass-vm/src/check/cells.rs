@@ -1,8 +1,9 @@
 //! The accesses to a stretch of memory, kept for each element.
 
+use std::ops::Range;
 use std::slice::from_mut;
 
-use super::{Detector, Layout, Record, Run};
+use super::{Detector, Landing, Layout, Record, Run};
 use crate::simd::prefetch;
 
 /// For each element of `1 << shift` bytes: the last plain write, and two other accesses since. Cells start
@@ -82,10 +83,30 @@ impl Cells<'_> {
         insert(planes, within, run, detector);
     }
 
-    /// Changes the record of a write, where it is still the last.
-    pub fn replace(&mut self, offset: usize, bytes: usize, old: Record, new: Record) {
-        let writes = self.records.iter_mut().skip(offset >> self.shift).take(bytes >> self.shift);
-        writes.filter(|write| **write == old).for_each(|write| *write = new);
+    /// The three planes of the cells that have any of these bytes.
+    fn planes(&mut self, bytes: Range<u64>) -> impl Iterator<Item = &mut [Record]> {
+        let cells =
+            (bytes.start >> self.shift) as usize..bytes.end.div_ceil(1 << self.shift) as usize;
+        let length = (self.records.len() / 3).max(1);
+        self.records.chunks_mut(length).filter_map(move |plane| plane.get_mut(cells.clone()))
+    }
+
+    /// Changes the record of a copy, where these bytes still have it.
+    pub fn land(&mut self, bytes: Range<u64>, landing: &Landing) {
+        let records = self.planes(bytes).flatten();
+        records.filter(|it| **it == landing.in_flight).for_each(|it| *it = landing.landed);
+    }
+
+    /// An access to some of these bytes that passes a test, and its offset.
+    pub fn find(
+        &mut self,
+        bytes: Range<u64>,
+        test: impl Fn(Record) -> bool,
+    ) -> Option<(u64, Record)> {
+        let offsets = (bytes.start..).step_by(1 << self.shift);
+        self.planes(bytes).find_map(|plane| {
+            offsets.clone().zip(plane.iter().copied()).find(|&(_, it)| it != 0 && test(it))
+        })
     }
 
     /// The offset, size and record of each access that is kept.
@@ -141,6 +162,8 @@ fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<
     let (layout, cell) =
         (detector.layout, |index: usize| [cells[0][index], cells[1][index], cells[2][index]]);
     let tolerant = detector.never_races_with_itself(run.record);
+    // One bulk copy leaves the same record in many cells.
+    let mut landed = 0;
     for index in 0..cells[0].len() {
         let lane = index >> within;
         // A lane that covers several cells with the same past counts once.
@@ -153,11 +176,17 @@ fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<
         );
         for earlier in cell(index) {
             if earlier != 0
+                && earlier != landed
                 && !(tolerant && layout.same_op(earlier, record))
                 && layout.writes(earlier | record)
                 && !detector.view.includes(layout, earlier, record)
             {
-                detector.conflict(earlier, record, address, run.changed >> lane & 1 == 1);
+                match detector.has_landed(earlier, None) {
+                    true => landed = earlier,
+                    false => {
+                        detector.conflict(earlier, record, address, run.changed >> lane & 1 == 1)
+                    }
+                }
             }
         }
     }

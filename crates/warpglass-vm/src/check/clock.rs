@@ -18,6 +18,8 @@ enum Node {
 
 /// The leaf of a block that stands for all its threads.
 const WHOLE_BLOCK: usize = 32;
+/// The lane of that leaf which stands for the block's asynchronous copies alone.
+const COPIES: usize = 1;
 
 impl Clock {
     pub fn of_warp(layout: &Layout, block: u64, warp: usize, times: [u32; 32]) -> Self {
@@ -35,6 +37,12 @@ impl Clock {
         } else {
             Self::of_warp(layout, block, WHOLE_BLOCK, [time; 32])
         }
+    }
+
+    /// Knows only that a block's copies which landed before `time` have done so.
+    pub fn of_landings(layout: &Layout, block: u64, time: u32) -> Self {
+        let times = std::array::from_fn(|lane| if lane == COPIES { time } else { 0 });
+        Self::of_warp(layout, block, WHOLE_BLOCK, times)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,6 +72,12 @@ impl Clock {
             (layout.block(record), layout.thread(record), layout.time(record));
         self.time(layout, block, WHOLE_BLOCK, 0) > time
             || self.time(layout, block, thread / 32, thread % 32) > time
+    }
+
+    /// For the record of a copy.
+    pub fn has_landed(&self, layout: &Layout, record: Record) -> bool {
+        !layout.is_in_flight(record)
+            && self.time(layout, layout.block(record), WHOLE_BLOCK, COPIES) > layout.time(record)
     }
 
     pub fn join(&mut self, other: &Self) {

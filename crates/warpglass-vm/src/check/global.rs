@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::arena::{Arena, Zeroable};
 use super::cells::Cells;
-use super::{Detector, LINE, Layout, Races, Record, Run, Signals, View, line_mask};
+use super::{Detector, LINE, Landing, Layout, Races, Record, Run, Signals, View, line_mask};
 use crate::exec::Touch;
 use crate::lower::{Program, Strength};
 use crate::memory::Verb;
@@ -185,7 +185,8 @@ impl Line {
             }
             let same_threads = old.shift() == new.shift()
                 && layout.who(old.record_at(first, start) ^ new.record_at(run.record, start)) == 0;
-            let done = same_threads || detector.view.is_past(layout, first, run.record);
+            let done = (same_threads && !layout.is_in_flight(first))
+                || detector.view.is_past(layout, first, run.record);
             if !done && (writes || layout.writes(first)) {
                 for byte in (start..end).step_by(1 << old.shift().min(new.shift())) {
                     let (earlier, later) =
@@ -220,6 +221,7 @@ impl Line {
             if (old.end, old.shift()) == (new.start(), new.shift())
                 && old.record_at(first, old.end) == record
                 && layout.block(first ^ record) == 0
+                && !layout.is_in_flight(record)
             {
                 old.end = new.end;
                 return true;
@@ -352,6 +354,29 @@ impl GlobalShadow {
         if self.shortage.is_none() {
             self.shortage =
                 self.lines.get(handle, 1)[0].access(run, &mut self.cells, detector).err();
+        }
+    }
+
+    /// False only if nothing near the address has been touched.
+    pub fn has_page(&self, address: u64) -> bool {
+        self.pages.contains_key(&(address / LINE / PAGE))
+    }
+
+    pub fn land(&mut self, landing: &Landing) {
+        let end = landing.start + landing.bytes;
+        for first in (landing.start / LINE * LINE..end).step_by(LINE as usize) {
+            let Some(handle) = self.find(first) else { return };
+            let bytes = landing.start.saturating_sub(first)..LINE.min(end - first);
+            let line = &mut self.lines.get(handle, 1)[0];
+            if line.cell != 0 {
+                line.cells(&mut self.cells).land(bytes, landing);
+                continue;
+            }
+            for (record, extent) in line.records.iter_mut().zip(line.extents) {
+                if *record == landing.in_flight && bytes.contains(&extent.start().into()) {
+                    *record = landing.landed;
+                }
+            }
         }
     }
 

@@ -9,6 +9,8 @@
 //!   this, and for a read that acquires, a warp counts as one reader, as cooperative groups assume.
 //!   A barrier pools what its warps have observed.
 //! - Between blocks, both fences must have the device's scope.
+//!
+//! An mbarrier, and the barriers of the cluster and the grid, keep what arrivals bring for waiters to receive.
 
 use std::sync::Arc;
 
@@ -96,6 +98,14 @@ impl View {
         })
     }
 
+    /// Whether a lane, or without one the whole warp, knows through an mbarrier that a copy has landed.
+    pub fn has_landed(&self, layout: &Layout, copy: Record, lane: Option<usize>) -> bool {
+        self.learnt.iter().any(|learnt| {
+            learnt.everyone.has_landed(layout, copy)
+                || lane.is_some_and(|lane| learnt.lanes[lane].has_landed(layout, copy))
+        })
+    }
+
     /// Whether a fence now would put `earlier` in the past.
     pub fn has_observed(&self, layout: &Layout, earlier: Record) -> bool {
         self.learnt
@@ -156,7 +166,7 @@ impl Order {
     }
 
     #[inline(always)]
-    fn tick(&mut self) -> u32 {
+    pub fn tick(&mut self) -> u32 {
         self.time = self.time.saturating_add(1);
         self.time
     }
@@ -209,8 +219,7 @@ impl Order {
 
     /// What a warp brings to a barrier for part of the block.
     pub fn arrive(&mut self, warp: usize) -> Clock {
-        let time = self.tick();
-        self.knowledge(warp, self.view(warp), ALL, time)
+        self.bring(warp, ALL, true)
     }
 
     /// Ends a barrier for part of the block, for the warps that waited at it.
@@ -218,6 +227,39 @@ impl Order {
         let time = self.tick();
         lanes(warps).for_each(|warp| self.warps[warp].view.synced = time);
         self.pool(warps, brought);
+    }
+
+    /// What some lanes bring with an arrival: all that they know if it releases, or else what they knew at
+    /// their last fences.
+    pub fn bring(&mut self, warp: usize, mask: u32, release: bool) -> Clock {
+        if release {
+            let time = self.tick();
+            return self.knowledge(warp, self.view(warp), mask, time);
+        }
+        let mut clock = Clock::default();
+        for fence in self.warps[warp].fences[0].iter().filter(|fence| fence.mask & mask != 0) {
+            clock.join(&self.knowledge(warp, &fence.view, fence.mask & mask, fence.time));
+        }
+        clock
+    }
+
+    /// Teaches some lanes what arrivals have brought: at once if they acquire, or else at their next fence.
+    pub fn receive(&mut self, warp: usize, mask: u32, brought: &Clock, acquire: bool) {
+        if brought.is_empty() {
+            return;
+        }
+        let learnt = self.warps[warp].view.learn();
+        match (acquire, mask) {
+            (false, _) => learnt.observed.iter_mut().for_each(|clock| clock.join(brought)),
+            (true, ALL) => learnt.everyone.join(brought),
+            (true, _) => lanes(mask).for_each(|lane| learnt.lanes[lane].join(brought)),
+        }
+    }
+
+    /// The knowledge that all the block's copies which have landed so far have done so.
+    pub fn landings(&mut self) -> Clock {
+        let time = self.tick();
+        Clock::of_landings(&self.layout, self.block, time)
     }
 
     /// `__syncwarp` of the lanes of `mask`.

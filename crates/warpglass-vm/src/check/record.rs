@@ -82,6 +82,11 @@ impl Layout {
         record | u64::from(self.never) << self.time_shift
     }
 
+    /// The same access as one that is made at this time.
+    pub fn landed(&self, record: Record, time: u32) -> Record {
+        record & ((1 << self.time_shift) - 1) | self.record(0, 0, 0, false, time)
+    }
+
     #[inline(always)]
     pub fn is_in_flight(&self, record: Record) -> bool {
         self.time(record) == self.never

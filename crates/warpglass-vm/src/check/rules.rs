@@ -10,8 +10,10 @@ pub(crate) enum Verdict {
     Plain,
     /// Both are atomic, but the scope of one leaves the other's thread out.
     Scope,
-    /// One is a `cp.async` that has not been waited for.
+    /// The earlier is by an asynchronous copy that has not been waited for.
     InFlight,
+    /// A bulk copy reads what a thread wrote to shared memory, with no proxy fence between.
+    NoProxyFence,
     /// The two blocks share a flag or lock, but the earlier access comes after its last write.
     Uncovered,
     /// An ordinary read of what is written atomically.
@@ -68,10 +70,21 @@ impl Program {
             && self.access(layout, record).is_none_or(|access| access.strength == Strength::Weak)
     }
 
+    /// Whether a record is of an asynchronous copy.
+    pub(crate) fn copies(&self, layout: &Layout, record: Record) -> bool {
+        matches!(self.ops[layout.op(record)].action, Action::Copy(_) | Action::Bulk(_))
+    }
+
+    pub(crate) fn frees(&self, layout: &Layout, record: Record) -> bool {
+        matches!(self.ops[layout.op(record)].action, Action::Free(_))
+    }
+
     /// The access that a record's operation makes: for a copy, its write or its read.
     pub(crate) fn access(&self, layout: &Layout, record: Record) -> Option<&Access> {
         match &self.ops[layout.op(record)].action {
-            Action::Load(access) | Action::Store(access) => Some(access),
+            Action::Load(access) | Action::Store(access) | Action::Free(access) => Some(access),
+            Action::Mbarrier(mbarrier) => Some(&mbarrier.access),
+            Action::Bulk(bulk) => Some(&bulk.ends[usize::from(!layout.writes(record))]),
             Action::Witness(witness) => Some(&witness.access),
             Action::Atomic(atomic) => Some(&atomic.access),
             Action::Copy(ends) => Some(&ends[usize::from(!layout.writes(record))]),
@@ -96,6 +109,13 @@ impl Detector<'_> {
     pub fn never_races_with_itself(&self, record: Record) -> bool {
         let access = self.program.access(self.layout, record);
         access.is_some_and(|access| access.updates && access.scope == Scope::Device)
+    }
+
+    /// Whether a record is of a copy that a lane, or without one the whole warp, has seen an mbarrier wait for.
+    pub fn has_landed(&self, record: Record, lane: Option<usize>) -> bool {
+        self.program.meets
+            && self.program.copies(self.layout, record)
+            && self.view.has_landed(self.layout, record, lane)
     }
 
     /// Judges two accesses to `address` that nothing orders, of which at least one writes.
@@ -124,6 +144,11 @@ impl Detector<'_> {
         let any = |test: fn(&Access, bool) -> bool| {
             sides.iter().any(|&(access, writes)| test(access, writes))
         };
+        // Whoever counts down the last reference frees the count too, and no fence can follow the others' atomics.
+        let is_last = self.program.frees(layout, later) && first?.strength != Strength::Weak;
+        if is_last || self.has_landed(earlier, Some(later as usize % 32)) {
+            return None;
+        }
         let one_block = layout.block(earlier) == layout.block(later);
         let verdict = if all(|access, _| access.strength != Strength::Weak) {
             if !one_block && any(|access, _| access.scope == Scope::Block) {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::cells::Cells;
-use super::{Detector, Record, Run};
+use super::{Detector, Landing, Record, Run};
 use crate::simd::{Level, Row, first_lane};
 
 /// How many accesses to a variable are listed before they are put in its cells after all.
@@ -63,6 +63,8 @@ pub(crate) struct SharedShadow {
     variables: Vec<Variable>,
     /// How many asynchronous copies have not been waited for.
     pub in_flight: usize,
+    /// Whether every write must go in the cells, for bulk copies to find.
+    pub keeps_writes: bool,
 }
 
 impl SharedShadow {
@@ -87,6 +89,7 @@ impl SharedShadow {
         for variable in &mut self.variables {
             variable.settled &= self.in_flight > 0;
             variable.written &= variable.settled;
+            variable.settled |= self.keeps_writes;
             variable.listed.clear();
             variable.rows.clear();
             variable.claims.clear();
@@ -209,10 +212,18 @@ impl Variable {
         (self.listed, self.rows) = (listed, rows);
     }
 
-    /// Turns an asynchronous copy's record into that of an ordinary write.
-    pub fn land(&mut self, offset: usize, bytes: usize, in_flight: Record, landed: Record) {
+    pub fn land(&mut self, landing: &Landing) {
         (self.written, self.settled) = (true, true);
         Cells { shift: self.shift, records: &mut self.records }
-            .replace(offset, bytes, in_flight, landed);
+            .land(landing.start..landing.start + landing.bytes, landing);
+    }
+
+    /// As [`Cells::find`], just after an access has been checked.
+    pub fn find(
+        &mut self,
+        bytes: Range<u64>,
+        test: impl Fn(Record) -> bool,
+    ) -> Option<(u64, Record)> {
+        Cells { shift: self.shift, records: &mut self.records }.find(bytes, test)
     }
 }

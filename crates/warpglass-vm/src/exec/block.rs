@@ -5,6 +5,8 @@ use std::hash::{Hash, Hasher};
 use super::Run;
 use super::barrier::Gate;
 use super::interpret::Machine;
+use super::mbarrier::Mbarriers;
+use super::meeting::{Cluster, Ticket};
 use super::space::Storage;
 use super::target::Target;
 use super::warp::Warp;
@@ -30,12 +32,23 @@ pub(super) struct Common {
     /// What some operations last reached, each at its number modulo the length, a power of two. The
     /// shared memory never moves, so these last from block to block.
     pub targets: Vec<(usize, Target)>,
+    /// What the worker's count of frees was when those were last known to be live.
+    frees: u64,
+    pub mbarriers: Mbarriers,
+    pub cluster: Cluster,
+    pub ticket: Ticket,
 }
 
 impl Common {
     #[inline(always)]
     pub fn slot(&self, pc: usize) -> usize {
         pc & (self.targets.len() - 1)
+    }
+
+    #[cold]
+    pub fn forget_targets(&mut self, frees: u64) {
+        self.targets.fill((0, Target::NONE));
+        self.frees = frees;
     }
 
     /// What an operation has just reached.
@@ -116,6 +129,9 @@ impl Block {
         {
             common.shared.mark_initialized(reserved);
         }
+        if run.program.meets {
+            (common.mbarriers, common.cluster, common.ticket) = Default::default();
+        }
         if run.seed != 0 {
             self.warps.sort_by_key(|warp| warp.index);
             shuffle(&mut self.warps, run.seed, index);
@@ -130,6 +146,9 @@ impl Block {
 
     /// Runs until every warp has exited, waits for good, or has had a turn that ended in a loop.
     pub fn run(&mut self, run: &Run<'_>, worker: &mut Worker) -> State {
+        if self.common.frees != worker.frees {
+            self.common.forget_targets(worker.frees);
+        }
         match run.program.simd {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: a program's level is one that this CPU has.

@@ -4,9 +4,9 @@
 use super::interpret::Machine;
 use super::space::Storage;
 use super::warp::{Group, Stack};
-use crate::lower::{Callable, LOCALS, RETURN_ADDRESS};
-use crate::memory::CODE_BASE;
-use crate::simd::{Portable, Row, first_lane, lanes, lanes_where};
+use crate::lower::{ALLOCATED, Callable, LOCALS, RETURN_ADDRESS, StackStep};
+use crate::memory::{CODE_BASE, Window};
+use crate::simd::{Portable, Registers, Row, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status, profile};
 
 /// The most rows that the frames of one warp can take: 512 KiB for each lane, as its stack can
@@ -87,28 +87,61 @@ impl Machine<'_> {
 
     /// Gives each lane the function's locals, and returns what to add to their addresses.
     fn push_locals(&mut self, mask: u32, callable: &Callable) -> Option<Row> {
-        let (mut shifts, kernel) = (Row::default(), &self.run.program.locals);
+        let mut shifts = Row::default();
         if callable.locals.is_empty() {
             return Some(Row::splat(NO_LOCALS));
         }
+        for lane in lanes(mask) {
+            shifts.0[lane] = self.with_stack(lane, |stack| {
+                stack.push(&callable.locals, profile::LOCAL_PER_THREAD)
+            })?;
+        }
+        Some(shifts)
+    }
+
+    /// Changes which variables a lane's stack has.
+    fn with_stack<T>(&mut self, lane: usize, change: impl FnOnce(&mut Window) -> T) -> T {
+        let kernel = &self.run.program.locals;
         self.warp
             .stacks
             .resize_with(32, || Stack { window: kernel.clone(), storage: Storage::default() });
-        for lane in lanes(mask) {
-            let stack = &mut self.warp.stacks[lane];
-            shifts.0[lane] = stack.window.push(&callable.locals, profile::LOCAL_PER_THREAD)?;
-            stack.storage.resize(stack.window.storage() - kernel.storage());
+        let stack = &mut self.warp.stacks[lane];
+        let result = change(&mut stack.window);
+        stack.storage.resize(stack.window.storage() - kernel.storage());
+        result
+    }
+
+    /// Returns the lanes that faulted.
+    pub fn change_stack(&mut self, here: Group, step: StackStep, registers: Registers<'_>) -> u32 {
+        let floor = self.run.program.locals.end();
+        let failed = lanes_where(here.mask, |lane| {
+            let operand = registers.value(0, registers.operands(), lane) as u64;
+            let result = self.with_stack(lane, |stack| match step {
+                StackStep::Allocate => {
+                    stack.push_one(ALLOCATED, operand, profile::LOCAL_PER_THREAD).map(u64::from)
+                }
+                StackStep::Save => Some(stack.end()),
+                StackStep::Restore => (operand >= floor && stack.end_at(operand)).then_some(0),
+            });
+            registers.set_value(0, registers.results(), lane, result.unwrap_or(0).into());
+            result.is_none()
+        });
+        if failed != 0 {
+            self.fault(here.with(failed), Status::IllegalAddress, "reached", |_| match step {
+                StackStep::Allocate => Finding::new(Kind::OutOfBounds, "the stack has overflowed")
+                    .with_help("a thread has at most 512 KiB; memory from `alloca` lasts until its function returns"),
+                _ => Finding::new(Kind::ApiMisuse, "the stack is restored to a place that was not saved")
+                    .with_help("pass what `stacksave` gave in this function"),
+            });
         }
-        Some(shifts)
+        failed
     }
 
     pub fn return_from(&mut self, here: Group) -> u32 {
         let [addresses, shifts] =
             [RETURN_ADDRESS, LOCALS].map(|row| self.warp.rows[(here.base + row) as usize]);
         for lane in lanes(here.mask).filter(|&lane| shifts.0[lane] != NO_LOCALS) {
-            let stack = &mut self.warp.stacks[lane];
-            stack.window.pop(shifts.0[lane]);
-            stack.storage.resize(stack.window.storage() - self.run.program.locals.storage());
+            self.with_stack(lane, |stack| stack.pop(shifts.0[lane]));
         }
         let mut left = here.mask;
         while left != 0

@@ -1,23 +1,14 @@
 //! `cp.async`. The bytes move at once, but for the checks the write lasts until it is waited for.
 
+use super::flight::End;
 use super::interpret::Machine;
 use super::reached::Reached;
 use super::space::Request;
 use super::warp::Group;
-use crate::check::Record;
-use crate::lower::{Access, CopyGroup};
+use crate::lower::{Access, Groups};
 use crate::memory::Verb;
-use crate::simd::{Portable, Registers, first_lane, lanes, lanes_where};
+use crate::simd::{Portable, Registers, first_lane, lanes_where};
 use crate::{Finding, Kind, Status};
-
-/// A `cp.async` that has not been waited for.
-pub(super) struct Copy {
-    record: Record,
-    group: u32,
-    variable: usize,
-    offset: usize,
-    bytes: usize,
-}
 
 impl Machine<'_> {
     /// Returns the lanes that faulted.
@@ -82,57 +73,7 @@ impl Machine<'_> {
         reached.cut(Portable, access, false, &mut self.worker.pieces);
         self.check_pieces(Portable, &reached.span, record, if changed { !0 } else { 0 });
         self.mark_written(&reached.span);
-        let (variable, Some(checks)) = (self.variable(&reached.span), &mut self.block.checks)
-        else {
-            return;
-        };
-        let group = checks.committed.get(32 * self.warp.index + lane).copied().unwrap_or(0);
-        checks.copies.push(Copy {
-            record: record + lane as u64,
-            group,
-            variable,
-            offset: reached.start as usize,
-            bytes: access.bytes.into(),
-        });
-        checks.shared.in_flight += 1;
-    }
-
-    pub fn copy_group(&mut self, mask: u32, step: CopyGroup) {
-        let (Some(checks), Some(layout)) = (self.block.checks.as_deref_mut(), &self.run.layout)
-        else {
-            return;
-        };
-        checks.committed.resize(self.run.launch.threads().next_multiple_of(32) as usize, 0);
-        if let CopyGroup::Commit | CopyGroup::WaitAll = step {
-            lanes(mask).for_each(|lane| checks.committed[32 * self.warp.index + lane] += 1);
-        }
-        let pending = match step {
-            CopyGroup::Commit => return,
-            CopyGroup::Wait(pending) => pending,
-            CopyGroup::WaitAll => 0,
-        };
-        checks.copies.retain(|copy| {
-            let thread = layout.thread(copy.record);
-            let lands = thread / 32 == self.warp.index
-                && mask >> (thread % 32) & 1 == 1
-                && checks.committed[thread] - copy.group > pending;
-            if lands {
-                let landed = layout.record(
-                    self.block.index,
-                    thread,
-                    layout.op(copy.record),
-                    true,
-                    checks.order.time,
-                );
-                checks.shared.variable(copy.variable).land(
-                    copy.offset,
-                    copy.bytes,
-                    copy.record,
-                    landed,
-                );
-            }
-            !lands
-        });
-        checks.shared.in_flight = checks.copies.len();
+        let end = End::Group(Groups::Plain);
+        self.take_off(record + lane as u64, &reached.span, reached.start, access.bytes.into(), end);
     }
 }

@@ -177,7 +177,22 @@ impl<'a> Machine<'a> {
                 self.witness(here, witness, registers)
             }
             Action::Copy(ends) => return self.copy(here, ends, registers),
-            &Action::CopyGroup(step) => self.copy_group(here.mask, step),
+            Action::Bulk(bulk) => return self.bulk(here, bulk, registers),
+            &Action::CopyGroup(groups, step) => self.copy_group(here.mask, groups, step),
+            Action::Mbarrier(mbarrier) => return self.mbarrier(here, mbarrier, registers),
+            &Action::Meet(meeting) => return self.meet(here, meeting, registers),
+            Action::ProxyFence => {
+                if let Some(checks) = &mut self.block.checks {
+                    checks.flights.proxy_fence = checks.order.tick();
+                }
+            }
+            Action::Malloc => self.malloc(here, registers),
+            Action::Free(_) => return self.free(here, registers),
+            &Action::Stack(step) => return self.change_stack(here, step, registers),
+            Action::Violation(rule) => {
+                let finding = || Finding::new(rule.kind, rule.message).with_help(rule.help);
+                return self.fault(here, rule.status, "reached", |_| finding());
+            }
             &Action::Fence(scope) => {
                 self.polled = true;
                 self.fence(here.mask, scope);
@@ -222,6 +237,7 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn stop(&mut self, mask: u32) -> u32 {
         self.warp.live &= !mask;
+        self.block.cluster.exited[self.warp.index % 32] |= mask;
         if !self.warp.at_collective.is_empty() {
             self.complete_collectives();
         }
@@ -247,7 +263,7 @@ impl<'a> Machine<'a> {
             Special::ActiveMask => Row::splat(active),
             Special::Clock => {
                 self.block.clock += TICK;
-                self.worker.progressed = true;
+                self.worker.timed = true;
                 registers.set(level, 1, &Row::splat((self.block.clock >> 32) as u32), active);
                 Row::splat(self.block.clock as u32)
             }

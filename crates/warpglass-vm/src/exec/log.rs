@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::block::Block;
 use super::interpret::Machine;
 use super::warp::{Group, Warp};
-use super::{Outcome, Run, race};
+use super::{Outcome, Run, mbarrier, race};
 use crate::check::Races;
-use crate::lower::Action;
+use crate::lower::{Action, Meeting};
 use crate::memory::host;
 use crate::module::CALLED;
 use crate::simd::first_lane;
@@ -67,7 +67,7 @@ fn thread(warp: &Warp, lane: usize) -> String {
 }
 
 /// The operation that a group is at, then the calls that led its first lane there.
-fn calls(run: &Run<'_>, warp: &Warp, group: Group) -> Vec<usize> {
+pub(super) fn calls(run: &Run<'_>, warp: &Warp, group: Group) -> Vec<usize> {
     let frames = std::iter::successors(Some(group), |&frame| warp.caller(run, frame));
     frames.take(MAX_PLACES).map(|frame| frame.pc).collect()
 }
@@ -182,7 +182,29 @@ impl Log {
 
     /// Ends the launch, and says who waits where.
     pub fn standstill(&mut self, run: &Run<'_>, blocks: &[Box<Block>], why: Standstill) {
+        let groups = || blocks.iter().flat_map(|block| &block.warps).flat_map(Warp::groups);
+        let any_at = |test: fn(&Action) -> bool| {
+            groups().any(|group| test(&run.program.ops[group.pc].action))
+        };
         let (kind, message, help) = match why {
+            Standstill::Spinning { .. }
+                if any_at(|action| matches!(action, Action::Mbarrier(_))) =>
+            {
+                (
+                    Kind::Deadlock,
+                    "threads wait for a phase of an mbarrier that will never complete",
+                    "a phase needs as many arrivals as the mbarrier was set up for, and its copies must bring exactly the bytes that are expected",
+                )
+            }
+            Standstill::Spinning { .. }
+                if any_at(|action| matches!(action, Action::Meet(Meeting::Grid))) =>
+            {
+                (
+                    Kind::Deadlock,
+                    "blocks wait at the grid's barrier for others that will never come",
+                    "every block must synchronise the grid equally often; let none return early",
+                )
+            }
             Standstill::Waiting => (
                 Kind::Deadlock,
                 "threads wait for one another, and none can go on",
@@ -220,15 +242,24 @@ impl Log {
         }
         let describe = |(place, first, count): (Vec<usize>, String, u32)| {
             let what = match run.program.ops[place[0]].action {
-                Action::Barrier(..) => "waiting at this barrier",
+                Action::Barrier(..) | Action::Meet(_) => "waiting at this barrier",
+                Action::Mbarrier(_) => "waiting for this phase",
                 Action::Collective(_) => "waiting here for other lanes",
                 _ => "going round this loop",
             };
             let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
             (format!("{what}: {first}{others}"), place)
         };
-        let finding = Finding::new(kind, message)
-            .with_note(context(blocks[0].common.position))
+        let lacks = |block: &Block| -> Vec<_> {
+            let describe = |(&address, state): (&u32, &mbarrier::State)| {
+                let (name, lack) = (mbarrier::name(run, address), state.lack()?);
+                Some(format!("in its phase {}, {name} {lack}", state.phase))
+            };
+            block.common.mbarriers.iter().filter_map(describe).take(MAX_PLACES).collect()
+        };
+        let block = blocks.iter().find(|block| !lacks(block).is_empty()).unwrap_or(&blocks[0]);
+        let finding = Finding { notes: lacks(block), ..Finding::new(kind, message) }
+            .with_note(context(block.common.position))
             .with_help(help);
         let status =
             if kind == Kind::Deadlock { Status::LaunchTimeout } else { Status::NotSupported };

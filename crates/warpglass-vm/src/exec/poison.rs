@@ -191,6 +191,10 @@ impl Machine<'_> {
                 let count = if let Action::Copy(_) = op.action { operands.len() } else { 2 };
                 self.forbid(here, &operands[..count], "is used as an address");
             }
+            Action::Mbarrier(_) => self.forbid(here, operands, "is given to an mbarrier"),
+            Action::Bulk(_) | Action::Malloc | Action::Free(_) | Action::Stack(_) => {
+                self.forbid(here, operands, "is used as an address or a size")
+            }
             Action::Switch(_) | Action::Barrier(..) => {
                 self.forbid(here, operands, "decides a branch")
             }
@@ -398,7 +402,7 @@ impl Machine<'_> {
         }
     }
 
-    /// Comes after one lane's `cp.async` has marked its target as initialised.
+    /// Comes after one lane's asynchronous copy has marked its target as initialised.
     #[cold]
     pub fn copy_poison(&mut self, here: Group, to: &Reached<'_>, from: &Reached<'_>, bytes: u64) {
         let lane = first_lane(to.mask);

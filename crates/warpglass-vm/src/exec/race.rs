@@ -3,15 +3,51 @@
 use super::Run;
 use super::log::position;
 use crate::check::{Layout, Race, Record, Verdict};
-use crate::lower::{Action, Op, Role, Scope, Strength};
+use crate::lower::{Action, Bulk, MbarrierStep, Op, Role, Scope, Strength};
 use crate::memory::SHARED_BASE;
 use crate::{Finding, Kind, Location};
+
+fn bulk<'a>(run: &Run<'a>, layout: &Layout, record: Record) -> Option<&'a Bulk> {
+    match &run.program.ops[layout.op(record)].action {
+        Action::Bulk(bulk) => Some(bulk),
+        _ => None,
+    }
+}
+
+fn is_mbarrier(run: &Run<'_>, layout: &Layout, record: Record) -> bool {
+    matches!(run.program.ops[layout.op(record)].action, Action::Mbarrier(_))
+}
+
+/// How to wait for the copy that made an access.
+fn wait_for(run: &Run<'_>, layout: &Layout, copy: Record) -> &'static str {
+    let tracks = |op: &Op| matches!(&op.action, Action::Mbarrier(it) if matches!(it.step, MbarrierStep::Track { .. }));
+    match bulk(run, layout, copy) {
+        Some(Bulk { mbarrier: Some(_), .. }) => {
+            "first wait for the phase of the copy's mbarrier, which must expect all its bytes; if only one thread waits, a barrier must follow"
+        }
+        Some(_) if layout.writes(copy) => {
+            "commit the copy and wait for its group (`cp.async.bulk.wait_group`, without `.read`) in the thread that started it, then synchronise the threads that use it"
+        }
+        Some(_) => {
+            "commit the copy and wait for its group (`cp.async.bulk.wait_group.read`) in the thread that started it, then synchronise the threads that write"
+        }
+        None if run.program.ops.iter().any(tracks) => {
+            "first wait on the barrier or pipeline that the copy was given"
+        }
+        None => {
+            "wait for the copy in the thread that started it (`__pipeline_wait_prior`), then synchronise the threads that use it"
+        }
+    }
+}
 
 /// What one of the two accesses did, and where.
 fn side(run: &Run<'_>, layout: &Layout, record: Record, other_block: bool) -> Vec<Location> {
     let access = run.program.access(layout, record);
     let verb = match (layout.writes(record), access.map(|access| access.strength)) {
-        _ if layout.is_in_flight(record) => "copied to, asynchronously,",
+        (true, _) if run.program.copies(layout, record) => "copied to, asynchronously,",
+        (false, _) if bulk(run, layout, record).is_some() => "copied from, asynchronously,",
+        _ if run.program.frees(layout, record) => "freed",
+        (_, Some(Strength::Atomic)) if is_mbarrier(run, layout, record) => "used as an mbarrier",
         (true, Some(Strength::Atomic)) => "written atomically",
         (false, Some(Strength::Atomic)) => "read atomically",
         (true, _) => "written",
@@ -37,20 +73,28 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
         Some(extent) => Some((run.shared_name(extent), u64::from(address as u32 - extent.address))),
         None => run
             .heap
-            .find(address)
-            .map(|(allocation, _)| (allocation.object().sized(), address - allocation.address)),
+            .object(address)
+            .map(|object| (object.sized(), address.saturating_sub(object.address))),
     };
     let (name, offset) = object.unwrap_or_else(|| ("memory".to_owned(), 0));
     let (other_block, apart) =
         (layout.block(earlier) != layout.block(later), layout.thread(earlier ^ later));
+    let unawaited =
+        verdict == Verdict::InFlight || (!other_block && bulk(run, layout, earlier).is_some());
     let who = match apart {
-        _ if verdict == Verdict::InFlight => "an asynchronous copy",
+        _ if unawaited => "an asynchronous copy",
         _ if other_block => "another block",
         32.. => "another warp",
         _ => "another lane of the warp",
     };
     let (now, then) = (
-        if layout.writes(later) { "written" } else { "read" },
+        if run.program.frees(layout, later) {
+            "freed"
+        } else if layout.writes(later) {
+            "written"
+        } else {
+            "read"
+        },
         if layout.writes(earlier) { "writing" } else { "reading" },
     );
     let sides = [later, earlier].map(|record| side(run, layout, record, other_block));
@@ -84,7 +128,9 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
     let both_write = layout.writes(earlier) && layout.writes(later);
     let help = match verdict {
         Verdict::Scope => "an atomic of block scope is not atomic for other blocks; use the device's scope, as `atomicAdd` has".to_owned(),
-        Verdict::InFlight => "wait for the copy in the thread that started it (`__pipeline_wait_prior`), then synchronise the threads that use it".to_owned(),
+        _ if unawaited => wait_for(run, layout, earlier).to_owned(),
+        Verdict::NoProxyFence => format!("bulk copies reach memory by another path; after line {first}, and before the barrier, add `cuda::ptx::fence_proxy_async(cuda::ptx::space_shared)`"),
+        _ if is_mbarrier(run, layout, earlier) && is_mbarrier(run, layout, later) => "put `__syncthreads()` between the setting up of an mbarrier and its use by other threads".to_owned(),
         Verdict::PlainRead => "an ordinary read can see a stale value; read it atomically, or after a barrier or the end of the kernel".to_owned(),
         Verdict::PlainUnlock => "free the lock, or set the flag, with an atomic such as `atomicExch`".to_owned(),
         Verdict::NoRelease => format!("a flag or lock seems to stand between the two, but a fence is missing: after line {first} and before the flag is set, add {fence}. If another thread sets it, a barrier must come first"),
@@ -97,13 +143,21 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
         _ if other_block => "nothing orders two blocks; use atomics, split the kernel in two, or launch it cooperatively and use `grid.sync()`".to_owned(),
         Verdict::Volatile if apart < 32 => format!("a warp's lanes do not run in step, and `volatile` does not make them; add `__syncwarp()` {place}"),
         _ if apart < 32 => format!("a warp's lanes do not run in step; add `__syncwarp()` {place}"),
+        _ if run.program.ops.iter().any(|op| matches!(op.action, Action::Mbarrier(_))) => {
+            format!("no barrier separates the two; arrive at an mbarrier after line {first}, and wait for that phase before line {second}")
+        }
         _ => format!("no barrier separates the two; add `__syncthreads()` {place}"),
     };
-    let finding =
-        Finding::new(Kind::DataRace, format!("{name} is {now} while {who} may still be {then} it"))
-            .with_note(format!("both reach the byte at offset {offset}"))
-            .with_note(format!("block {}", position(layout.block(later), run.launch.grid)))
-            .with_help(help);
+    let message = match verdict {
+        Verdict::NoProxyFence => {
+            format!("{name} is read by a bulk copy that may not see an earlier write")
+        }
+        _ => format!("{name} is {now} while {who} may still be {then} it"),
+    };
+    let finding = Finding::new(Kind::DataRace, message)
+        .with_note(format!("both reach the byte at offset {offset}"))
+        .with_note(format!("block {}", position(layout.block(later), run.launch.grid)))
+        .with_help(help);
     Finding {
         severity: verdict.severity(),
         kernel: Some(run.kernel.display_name()),

@@ -1,5 +1,7 @@
 //! A warp's access as the checks see it: cut into runs of lanes that follow each other.
 
+use std::ops::Range;
+
 use warpglass_ptx::Space;
 
 use super::space::Span;
@@ -117,6 +119,23 @@ impl<'r> Reached<'r> {
 }
 
 impl Piece {
+    /// One lane's access to a long stretch, as aligned elements of up to a line. Its ends are multiples of 16.
+    pub fn cover(
+        span: &Span,
+        lane: usize,
+        mut offsets: Range<u64>,
+    ) -> impl Iterator<Item = Self> + use<> {
+        let first = span.bit(0, lane);
+        std::iter::from_fn(move || {
+            let offset = offsets.start;
+            let shift = ((first + offset) | LINE)
+                .trailing_zeros()
+                .min((offsets.end - offset).checked_ilog2()?);
+            offsets.start += 1 << shift;
+            Some(Self { lane: lane as u8, shift: shift as u8, bytes: 1 << shift, offset })
+        })
+    }
+
     /// Its line of the variable's bits, and its bytes in that.
     #[inline(always)]
     pub fn line(&self, span: &Span) -> (u64, u128) {

@@ -7,11 +7,13 @@ use warpglass_ptx::Space;
 use super::interpret::Machine;
 use super::warp::Group;
 use crate::check::{Bits, LINE};
-use crate::lower::Access;
-use crate::memory::{Extent, LOCAL_BASE, Miss, Object, PARAM_BASE, SHARED_BASE, Verb};
+use crate::lower::{ALLOCATED, Access};
+use crate::memory::{
+    DEVICE_RANGE, Extent, KERNEL_HEAP, LOCAL_BASE, Miss, Object, PARAM_BASE, SHARED_BASE, Verb,
+};
 use crate::module::demangle;
 use crate::simd::Registers;
-use crate::{Finding, Kind, MemoryKind, Status};
+use crate::{Finding, Kind, Status};
 
 /// Zeroed bytes that are aligned for any access, and the bits that say which are initialised.
 #[derive(Default)]
@@ -228,25 +230,15 @@ impl Machine<'_> {
                 // Allocations start at multiples of 2 MiB.
                 let cached = &mut recent[(address >> 21) as usize % recent.len()];
                 if address.wrapping_sub(cached.address) >= cached.bytes {
-                    let (found, host) = self.run.heap.find(address)?;
-                    let space = if found.kind == MemoryKind::Constant {
-                        Space::Const
-                    } else {
-                        Space::Global
-                    };
+                    let found = self.run.heap.region(address)?;
                     *cached = Span {
                         address: found.address,
                         bytes: found.bytes,
-                        host,
+                        host: found.host,
                         stride: Some(0),
-                        space,
-                        on_host: found.on_host(),
-                        bits: self
-                            .run
-                            .heap
-                            .initialized
-                            .bits(address)
-                            .map_or(Span::UNTRACKED, |(bits, _)| bits.0),
+                        space: if found.constant { Space::Const } else { Space::Global },
+                        on_host: !DEVICE_RANGE.contains(&found.address),
+                        bits: found.bits.unwrap_or(Span::UNTRACKED),
                         first_bit: (found.address % LINE) as u32,
                     };
                 }
@@ -290,9 +282,7 @@ impl Machine<'_> {
     pub fn object(&self, span: Span, lane: usize) -> Option<Object> {
         let (program, low) = (self.run.program, span.address as u32);
         let extent = match span.space {
-            Space::Global | Space::Const => {
-                return Some(self.run.heap.find(span.address)?.0.object());
-            }
+            Space::Global | Space::Const => return self.run.heap.object(span.address),
             Space::Shared => program.shared.near(low),
             Space::Param => program.parameters.near(low),
             Space::Local => {
@@ -306,6 +296,7 @@ impl Machine<'_> {
             Some(variable) if span.space != Space::Shared => {
                 format!("{} `{}`", span.space, demangle(&variable.name))
             }
+            None if extent.variable == ALLOCATED => "memory from `alloca`".to_owned(),
             _ => self.run.shared_name(extent),
         };
         Some(Object { name, address: span.address, bytes: span.bytes })
@@ -339,6 +330,9 @@ impl Machine<'_> {
         Request { space, address, bytes, verb, .. }: Request,
         lane: usize,
     ) -> Finding {
+        if KERNEL_HEAP.contains(&address) {
+            return self.run.heap.kernels().explain(verb, address, bytes);
+        }
         let window = [(SHARED, Space::Shared), (LOCAL, Space::Local), (PARAM, Space::Param)]
             .into_iter()
             .find(|&(high, _)| high == address >> 32);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Run;
 use super::undo::{Claims, Saved};
-use crate::check::{self, GlobalShadow, LINE, Layout, View};
+use crate::check::{self, GlobalShadow, LINE, Landing, Layout, View};
 
 /// A chunk that lists more accesses than this gives up, as its list would outgrow the cache.
 const MAX_RUNS: usize = 1 << 18;
@@ -28,6 +28,8 @@ pub(super) struct Trace {
     exceptions: Vec<(usize, u64, u32)>,
     /// Each holds from the run with its index on.
     views: Vec<(usize, View)>,
+    /// Each comes before the view with its index.
+    landings: Vec<(usize, Landing)>,
     /// Set if it did something that cannot be undone in any order, and left that out.
     pub needs_order: bool,
     pub claims: Arc<Claims>,
@@ -38,8 +40,8 @@ pub(super) struct Trace {
 
 impl Trace {
     pub fn new(claims: Arc<Claims>) -> Self {
-        let (runs, exceptions, views, saved, extents) = Default::default();
-        Self { runs, exceptions, views, needs_order: false, claims, saved, extents }
+        let (runs, exceptions, views, landings, saved, extents) = Default::default();
+        Self { runs, exceptions, views, landings, needs_order: false, claims, saved, extents }
     }
 
     #[inline(always)]
@@ -53,6 +55,14 @@ impl Trace {
             _ => self.views.push((self.runs.len(), view.clone())),
         }
         self.runs.push(Stretch { first: *run, end: run.address + u64::from(run.bytes) });
+    }
+
+    /// Starts a view, so that no later access joins a stretch from before.
+    pub fn land(&mut self, landing: Landing) {
+        if self.views.last().is_none_or(|&(since, _)| since < self.runs.len()) {
+            self.views.push((self.runs.len(), View::default()));
+        }
+        self.landings.push((self.views.len() - 1, landing));
     }
 
     /// Adds a line to a stretch from `since` on. That checks it early, which changes nothing unless it
@@ -107,7 +117,11 @@ impl Trace {
     /// Checks the accesses, and makes the trace ready for another chunk.
     pub fn commit(&mut self, run: &Run<'_>, layout: &Layout, shadow: &mut GlobalShadow) {
         let ends = self.views.iter().skip(1).map(|&(start, _)| start).chain([self.runs.len()]);
-        for ((start, view), end) in self.views.iter().zip(ends) {
+        let mut landings = self.landings.drain(..).peekable();
+        for (number, ((start, view), end)) in self.views.iter().zip(ends).enumerate() {
+            while let Some((_, landing)) = landings.next_if(|&(before, _)| before == number) {
+                shadow.land(&landing);
+            }
             for (index, &Stretch { first, end }) in (*start..).zip(&self.runs[*start..end]) {
                 if index % 32 == 0 {
                     shadow.prefetch(self.runs[index..].iter().map(|stretch| stretch.first.address));

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Run;
 use super::space::Span;
 use super::waves::lock;
-use crate::check::LINE;
+use crate::check::{Bits, LINE};
 
 /// The lines that are claimed together: one for each bit of a word.
 const PAGE: u64 = 32;
@@ -110,16 +110,17 @@ impl Saved {
                 let (start, end) = (extent.start.max(stretch.start), extent.end.min(stretch.end));
                 let bytes =
                     &saved[(start - stretch.start) as usize..(end - stretch.start) as usize];
-                if let Some((allocation, host)) = run.heap.find(start) {
-                    let host = host.wrapping_add((start - allocation.address) as usize);
+                if let Some(region) = run.heap.region(start) {
+                    let host = region.host.wrapping_add((start - region.address) as usize);
                     // SAFETY: the bytes were saved from this allocation, which no thread is using.
                     unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
                 }
             }
         }
         for &(address, line, mask) in &self.missing {
-            if let Some((bits, _)) = run.heap.initialized.bits(address) {
-                bits.clear(line, mask);
+            if let Some(bits) = run.heap.region(address).and_then(|region| region.bits) {
+                // SAFETY: the allocation is live, and a kernel that runs in waves frees nothing.
+                Bits(unsafe { &*bits }).clear(line, mask);
             }
         }
     }

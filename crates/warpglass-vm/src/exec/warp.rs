@@ -57,6 +57,8 @@ pub(super) struct Warp {
     pub poison: Poison,
     /// How many more plain stores come soon enough after a fence to be taken for flags.
     pub may_signal: u8,
+    /// The lanes that have given up a turn at the test of an mbarrier that they are at.
+    pub slept: u32,
 }
 
 impl Warp {
@@ -92,7 +94,7 @@ impl Warp {
         }
         self.stacks.clear();
         self.poison.reset();
-        (self.may_signal, self.past_barrier) = (0, false);
+        (self.may_signal, self.past_barrier, self.slept) = (0, false, 0);
     }
 
     /// Makes a group ready, joining it to one at the same place.

@@ -6,15 +6,15 @@ use rustc_hash::FxHashMap;
 use warpglass_ptx::Space;
 
 use super::Run;
-use super::copy::Copy;
+use super::flight::Flights;
 use super::interpret::Machine;
 use super::reached::{Piece, Reached};
 use super::space::Span;
 use super::trace::Trace;
 use super::warp::Group;
 use crate::check::{
-    self, Bits, Detector, GlobalShadow, Lanes, Layout, Listed, Order, Record, Released, Shades,
-    SharedShadow, View,
+    self, Bits, Detector, GlobalShadow, Landing, Lanes, Layout, Listed, Order, Record, Released,
+    Shades, SharedShadow, View,
 };
 use crate::lower::{Access, Program, Strength};
 use crate::simd::Level;
@@ -26,21 +26,16 @@ pub(super) struct Checks {
     /// For shared and local memory.
     pub shades: Shades,
     pub released: FxHashMap<u64, Released>,
-    pub copies: Vec<Copy>,
-    /// For each thread, how many groups of copies it has committed.
-    pub committed: Vec<u32>,
+    pub flights: Flights,
 }
 
 impl Checks {
     pub fn new(run: &Run<'_>, layout: Layout) -> Self {
         let warps = run.launch.threads().div_ceil(32) as usize;
-        let (order, shared, shades, released) = (
-            Order::new(layout, warps),
-            SharedShadow::default(),
-            Shades::default(),
-            FxHashMap::default(),
-        );
-        Self { order, shared, shades, released, copies: Vec::new(), committed: Vec::new() }
+        let mut shared = SharedShadow::default();
+        shared.keeps_writes = run.program.copies_from_shared;
+        let (shades, released, flights) = Default::default();
+        Self { order: Order::new(layout, warps), shared, shades, released, flights }
     }
 
     pub fn start(&mut self, run: &Run<'_>, block: u64) {
@@ -58,8 +53,7 @@ impl Checks {
         self.shared.start(run.program.shared.variables().map(size));
         self.shades.clear();
         self.released.clear();
-        self.copies.clear();
-        self.committed.clear();
+        self.flights.clear();
     }
 }
 
@@ -76,6 +70,14 @@ impl Sink {
         match self {
             Self::Now(shadow) => shadow.access(run, layout, program, view),
             Self::Later(trace) => trace.list(run, layout, view),
+            Self::Nowhere => {}
+        }
+    }
+
+    pub fn land(&mut self, landing: Landing) {
+        match self {
+            Self::Now(shadow) => shadow.land(&landing),
+            Self::Later(trace) => trace.land(landing),
             Self::Nowhere => {}
         }
     }
@@ -146,7 +148,7 @@ impl Machine<'_> {
                     &mut Detector { layout, program, view, races: &mut worker.log.races };
                 let mut cells = checks.shared.variable(variable).settle(
                     level,
-                    first.shift,
+                    first.shift.min(4),
                     layout.writes(record),
                     detector,
                 );
@@ -236,11 +238,17 @@ impl Machine<'_> {
     /// Comes before the bytes change.
     #[inline(always)]
     pub fn before_write(&mut self, level: impl Level, access: &Access, reached: &Reached<'_>) {
+        reached.cut(level, access, false, &mut self.worker.pieces);
+        self.save_pieces(&reached.span);
+    }
+
+    /// Lets a wave take back a write to the pieces that have been cut.
+    #[inline(always)]
+    pub fn save_pieces(&mut self, span: &Span) {
         let worker = &mut *self.worker;
-        reached.cut(level, access, false, &mut worker.pieces);
-        if let (Space::Global, Sink::Later(trace)) = (reached.span.space, &mut worker.sink) {
+        if let (Space::Global, Sink::Later(trace)) = (span.space, &mut worker.sink) {
             for piece in &worker.pieces {
-                trace.saved.secure(&trace.claims, &reached.span, piece.offset, false);
+                trace.saved.secure(&trace.claims, span, piece.offset, false);
             }
         }
     }

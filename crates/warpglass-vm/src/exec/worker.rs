@@ -17,8 +17,10 @@ use rustc_hash::FxHashMap;
 use super::Run;
 use super::block::{Block, State};
 use super::log::{Log, Standstill};
+use super::meeting::Grid;
 use super::reached::Piece;
 use super::space::Span;
+use super::starvation::Starvation;
 use super::watch::Sink;
 use crate::check::Released;
 use crate::simd::Row;
@@ -31,8 +33,13 @@ pub(super) struct Worker {
     pub log: Log,
     /// Allocations that were used lately.
     pub recent: [Span; 64],
-    /// Whether memory or the clock has changed in this round of turns.
+    /// How often kernels have freed memory.
+    pub frees: u64,
+    /// Whether, in this round of turns, memory has changed, the clock has been read, and an mbarrier has changed.
     pub progressed: bool,
+    pub timed: bool,
+    pub arrived: bool,
+    pub grid: Grid,
     /// Whether this round polled memory that the host can write.
     pub watches_host: bool,
     pub sink: Sink,
@@ -92,7 +99,11 @@ impl Worker {
             last_origin: ((0, 0), 0),
             log: Log::default(),
             recent: [Span::EMPTY; 64],
+            frees: 0,
             progressed: false,
+            timed: false,
+            arrived: false,
+            grid: Grid::default(),
             watches_host: false,
             rounds: 0,
             rows: Vec::new(),
@@ -118,6 +129,7 @@ impl Worker {
         capacity: u64,
     ) -> Log {
         let (mut blocks, mut watch, mut unfinished_rounds) = (Vec::new(), Watch::default(), 0);
+        let mut starvation = Starvation::default();
         while !self.log.ended && (!blocks.is_empty() || !indices.is_empty()) {
             let before = blocks.len();
             for index in indices.by_ref().take(residents as usize - before) {
@@ -130,6 +142,7 @@ impl Worker {
             }
             let admitted = blocks.len();
             (self.progressed, self.watches_host) = (admitted > before, false);
+            (self.timed, self.arrived) = (false, false);
             self.round(run, &mut blocks);
             self.rounds += 1;
             if self.rounds.is_multiple_of(16) {
@@ -142,13 +155,26 @@ impl Worker {
 
             let finished = blocks.len() < admitted;
             unfinished_rounds = if finished { 0 } else { unfinished_rounds + 1 };
-            let (idle, can_grow) =
-                (!finished && !self.progressed, residents < capacity && !indices.is_empty());
+            let (idle, can_grow) = (
+                !finished && !self.progressed && !self.timed,
+                residents < capacity && !indices.is_empty(),
+            );
+            let starved = run.program.meets
+                && starvation.after_round(
+                    run,
+                    &mut blocks,
+                    finished || self.arrived || self.watches_host,
+                    self.progressed,
+                );
             // A wait that writes as it spins never looks idle, but no lock takes this many rounds.
             if can_grow
-                && (idle || unfinished_rounds > 16 * residents * u64::from(run.launch.threads()))
+                && (idle
+                    || starved
+                    || unfinished_rounds > 16 * residents * u64::from(run.launch.threads()))
             {
                 (residents, unfinished_rounds) = (capacity.min(2 * residents), 0);
+            } else if starved && starvation.is_final() {
+                self.log.standstill(run, &blocks, Standstill::Spinning { more_blocks: false });
             } else if !idle {
                 watch = Watch::default();
             } else if self.watches_host {

@@ -3,7 +3,7 @@
 use super::order::Deed;
 use super::stream::Queue;
 use super::{Gpu, State, Stream};
-use crate::memory::{DEVICE_RANGE, Miss, Verb, host};
+use crate::memory::{DEVICE_RANGE, KERNEL_HEAP, Miss, Verb, host};
 use crate::{Checks, Error, Finding, Kind, MemoryKind, Result, Status};
 
 /// One end of a copy.
@@ -65,6 +65,11 @@ impl State {
                 Finding::new(Kind::ApiMisuse, format!("the {end} is a null pointer"))
                     .with_help("check that it was allocated")
             }
+            _ if KERNEL_HEAP.contains(&address) => Finding::new(
+                Kind::ApiMisuse,
+                format!("the {end} is memory that a kernel allocated, which the host cannot reach"),
+            )
+            .with_help("let a kernel copy it to or from memory that the host allocated"),
             (_, Miss::Wild) if pageable => Finding::new(
                 Kind::ApiMisuse,
                 format!("the {end} must be on the device, and is ordinary host memory"),

@@ -8,22 +8,38 @@ use super::float::pick;
 use super::softfloat::{Format, Rounding};
 use super::{Mnemonic, element, extend, per_element};
 
-/// The new value, from the old one, the operands, and whether it is in shared memory.
+/// The new value, from the old one, the operands, and whether subnormal numbers are kept. They are but for an
+/// atomic in global memory.
 pub(crate) type Update = Arc<dyn Fn(u128, [u128; 2], bool) -> u128 + Send + Sync>;
 
 fn narrow(function: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> Update {
     Arc::new(move |old, [operand, _], _| function(old as u64, operand as u64).into())
 }
 
+const OPERATIONS: [&str; 10] =
+    ["and", "or", "xor", "cas", "exch", "add", "inc", "dec", "min", "max"];
+
+fn is_half(ty: Type) -> bool {
+    ty.is_float() && element(ty).bits() == 16
+}
+
 /// The update, and how many operands it takes.
 pub(crate) fn update(m: &mut Mnemonic<'_>, ty: Type, vector: bool) -> Option<(Update, usize)> {
-    let operation =
-        m.pick(&["and", "or", "xor", "cas", "exch", "add", "inc", "dec", "min", "max"])?;
-    let half = ty.is_float() && element(ty).bits() == 16;
+    let (operation, half) = (m.pick(&OPERATIONS)?, is_half(ty));
     if half != m.take("noftz") || (vector && !half && ty != F32) {
         return None;
     }
-    let returns = m.opcode == "atom";
+    named(operation, ty, vector, m.opcode == "atom")
+}
+
+/// The update of `cp.reduce.async.bulk`, which takes one operand.
+pub(crate) fn bulk_update(m: &mut Mnemonic<'_>, ty: Type) -> Option<Update> {
+    let operation = m.pick(&OPERATIONS)?;
+    let is_spelled_right = m.take("noftz") == (is_half(ty) && operation == "add");
+    Some(named(operation, ty, true, false).filter(|_| is_spelled_right)?.0)
+}
+
+fn named(operation: &str, ty: Type, vector: bool, returns: bool) -> Option<(Update, usize)> {
     let update: Update = match (operation, ty) {
         ("cas", B16 | B32 | B64 | B128) if returns => {
             return Some((
@@ -46,14 +62,14 @@ pub(crate) fn update(m: &mut Mnemonic<'_>, ty: Type, vector: bool) -> Option<(Up
         }
         ("add", F64) => narrow(|old, b| (f64::from_bits(old) + f64::from_bits(b)).to_bits()),
         // The adder beside global memory flushes subnormal numbers.
-        ("add", F32) => Arc::new(|old, [b, _]: [u128; 2], shared: bool| {
-            let flush = |value| super::float::ftz_if(value, (!shared).into());
+        ("add", F32) => Arc::new(|old, [b, _]: [u128; 2], keeps: bool| {
+            let flush = |value| super::float::ftz_if(value, (!keeps).into());
             super::float::canonical(flush(
                 flush(f32::from_bits(old as u32)) + flush(f32::from_bits(b as u32)),
             ))
             .into()
         }),
-        ("add" | "min" | "max", _) if half && (vector || operation == "add") => {
+        ("add" | "min" | "max", _) if is_half(ty) && (vector || operation == "add") => {
             let (format, add, larger) = (Format::of(ty)?, operation == "add", operation == "max");
             let each = per_element(ty, move |[old, b, ..]| match add {
                 true => format.round(

@@ -1,6 +1,8 @@
 //! Turns one PTX function into a [`Routine`].
 
 mod arithmetic;
+mod asynchronous;
+mod built_in;
 mod control;
 mod frame;
 mod memory;
@@ -11,6 +13,8 @@ mod warp;
 use std::sync::Arc;
 
 use warpglass_ptx::{self as ptx, Type};
+
+pub use built_in::is_built_in;
 
 use super::{Action, Instruction, LOCALS, Routine, Scalar, Value};
 use crate::isa::{self, Compute, Form, Mnemonic};
@@ -126,6 +130,9 @@ impl<'a> Decoder<'a> {
             "st" => self.store(m, operands),
             "atom" | "red" => self.atomic(m, operands),
             "cp" => self.copy_async(m, operands),
+            "mbarrier" => self.mbarrier(m, operands),
+            "mapa" | "getctarank" => self.cluster_address(m, operands),
+            "alloca" | "stacksave" | "stackrestore" => self.stack(m, operands),
             "cvta" | "isspacep" => self.address_space(m, operands),
             "membar" | "fence" | "nanosleep" => self.pause(m, operands),
             "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "griddepcontrol"
@@ -190,6 +197,23 @@ impl<'a> Decoder<'a> {
             guard,
             ..Instruction::new(action, results, operands, self.origin)
         });
+    }
+
+    /// Adds an instruction for only those lanes of the current guard in which a predicate holds.
+    fn emit_if(
+        &mut self,
+        mut holds: Value,
+        action: Action,
+        results: Vec<u32>,
+        operands: Vec<Value>,
+    ) {
+        if let Some((guard, negated)) = self.guard {
+            let guard = self.step("xor.pred", guard, negated.into());
+            holds = self.compute("and.pred", &[holds, guard])[0];
+        }
+        let outer = self.guard.replace((holds, false));
+        self.emit(action, results, operands);
+        self.guard = outer;
     }
 
     /// Adds an instruction whose results are new temporaries.

@@ -1,14 +1,18 @@
 //! Instructions over 32-bit words, with as many registers as they like.
 
+mod asynchronous;
+
 use std::sync::Arc;
 
 use warpglass_ptx::{Space, Type};
 
+pub(crate) use self::asynchronous::*;
 use crate::isa::atomic::Update;
 use crate::isa::warp::Exchange;
 use crate::isa::{Choice, ScalarFn};
 use crate::memory::Window;
 use crate::simd::Wide;
+use crate::{Kind, Status};
 
 /// In a function, this register and row holds the address to return to.
 pub(crate) const RETURN_ADDRESS: u32 = 0;
@@ -18,6 +22,8 @@ pub(crate) const LOCALS: u32 = 1;
 /// Stands for a variable: the shared memory that the driver reserves in each block, where
 /// cooperative groups keep their scratch.
 pub(crate) const RESERVED_SHARED: usize = usize::MAX;
+/// Stands for a variable: memory from `alloca`.
+pub(crate) const ALLOCATED: usize = usize::MAX - 1;
 
 /// One word that an instruction reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -200,13 +206,20 @@ pub(crate) enum Role {
     Compute,
 }
 
-/// `cp.async.commit_group`, `wait_group` and `wait_all`.
+/// `alloca`, `stacksave` and `stackrestore`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum CopyGroup {
-    Commit,
-    /// For all but this many groups.
-    Wait(u32),
-    WaitAll,
+pub(crate) enum StackStep {
+    Allocate,
+    Save,
+    Restore,
+}
+
+/// A condition that an instruction puts on its operands, in the words of the finding for a breach.
+pub(crate) struct Rule {
+    pub kind: Kind,
+    pub status: Status,
+    pub message: &'static str,
+    pub help: &'static str,
 }
 
 /// What a thread does at a barrier. The operands are its number, its thread count or 0, and a vote.
@@ -233,10 +246,15 @@ pub(crate) enum Action {
     /// bytes to read; the rest are zero.
     Copy(Box<[Access; 2]>),
     Collective(Arc<Collective>),
-    CopyGroup(CopyGroup),
+    Bulk(Box<Bulk>),
+    CopyGroup(Groups, CopyGroup),
+    Mbarrier(Box<Mbarrier>),
+    Meet(Meeting),
     /// With true if all its threads must be at this one instruction.
     Barrier(Barrier, bool),
     Fence(Scope),
+    /// Lets bulk copies see what has been written to shared memory.
+    ProxyFence,
     /// A sleep, for the nanoseconds in its operand.
     Pause,
     /// Targets are indices of instructions when decoded, then of blocks, and last of operations.
@@ -249,6 +267,13 @@ pub(crate) enum Action {
     Return,
     Exit,
     Trap,
+    /// Faults the lanes that its guard lets through.
+    Violation(&'static Rule),
+    /// The operands are the size and the alignment, of two words each.
+    Malloc,
+    /// For races, it counts as this access.
+    Free(Access),
+    Stack(StackStep),
     Print,
     AssertionFailed,
 }

@@ -62,6 +62,10 @@ pub(crate) struct Program {
     pub steers: bool,
     /// Whether any load, as opposed to an atomic, may keep a thread waiting.
     pub polls_by_loads: bool,
+    /// Whether it has mbarriers, or barriers for more than a block.
+    pub meets: bool,
+    /// Whether a bulk copy of it reads shared memory.
+    pub copies_from_shared: bool,
     /// What the handlers were compiled for, which this CPU has.
     pub simd: Simd,
 }
@@ -96,6 +100,8 @@ pub(crate) fn link(
         communicates: false,
         steers: false,
         polls_by_loads: false,
+        meets: false,
+        copies_from_shared: false,
         simd: simd.min(Simd::detect()),
     };
     let mut linker = Linker { program, constants: HashMap::new(), shared: HashMap::new() };
@@ -141,6 +147,11 @@ pub(crate) fn link(
         .ops
         .iter()
         .any(|op| matches!(op.action, Action::Load(access) if access.polling));
+    let meets = |op: &Op| matches!(op.action, Action::Mbarrier(_) | Action::Meet(_));
+    linker.program.meets = linker.program.ops.iter().any(meets);
+    linker.program.copies_from_shared = linker.program.ops.iter().any(
+        |op| matches!(&op.action, Action::Bulk(bulk) if bulk.ends[1].space == Some(Space::Shared)),
+    );
     Ok(linker.program)
 }
 

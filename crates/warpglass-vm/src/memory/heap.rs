@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::backing::Backing;
 use super::initialized::Initialized;
-use super::{DEVICE_RANGE, Miss, Object, host};
+use super::kernel_heap::KernelHeap;
+use super::{DEVICE_RANGE, KERNEL_HEAP, Miss, Object, host};
 use crate::{Error, Result, Site, Status, profile};
 
 /// How many freed allocations are remembered. A use of an older one is still caught, as a wild
 /// address.
-const REMEMBERED: usize = 1 << 16;
+pub(super) const REMEMBERED: usize = 1 << 16;
 
 /// How many freed pinned or managed allocations keep their host addresses from being reused.
 const QUARANTINED: usize = 256;
@@ -99,6 +100,16 @@ fn gap(bytes: u64) -> u64 {
     bytes.saturating_mul(16).clamp(16 << 20, 32 << 30).next_multiple_of(GRAIN)
 }
 
+/// An allocation, as a kernel reaches it. The pointers are valid until it is freed.
+pub(crate) struct Region {
+    pub address: u64,
+    pub bytes: u64,
+    pub host: *mut u8,
+    /// Which of its bytes are initialised, if that is tracked.
+    pub bits: Option<*const [AtomicU64]>,
+    pub constant: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Heap {
     live: BTreeMap<u64, (Allocation, Backing)>,
@@ -107,9 +118,38 @@ pub(crate) struct Heap {
     made: u64,
     pub initialized: Initialized,
     device_bytes: u64,
+    /// The only part that changes during a launch.
+    kernels: RwLock<KernelHeap>,
 }
 
 impl Heap {
+    pub fn kernels(&self) -> RwLockReadGuard<'_, KernelHeap> {
+        self.kernels.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn kernels_mut(&self) -> RwLockWriteGuard<'_, KernelHeap> {
+        self.kernels.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The live allocation, the host's or a kernel's, that holds the byte at `address`.
+    #[inline(never)]
+    pub fn region(&self, address: u64) -> Option<Region> {
+        if KERNEL_HEAP.contains(&address) {
+            return self.kernels().region(address);
+        }
+        let (&Allocation { address, bytes, kind, .. }, host) = self.find(address)?;
+        let bits = self.initialized.bits(address).map(|(bits, _)| &raw const *bits.0);
+        Some(Region { address, bytes, host, bits, constant: kind == MemoryKind::Constant })
+    }
+
+    /// The same as a message names it. A kernel's may have been freed since.
+    pub fn object(&self, address: u64) -> Option<Object> {
+        match KERNEL_HEAP.contains(&address) {
+            true => self.kernels().object(address),
+            false => Some(self.find(address)?.0.object()),
+        }
+    }
+
     pub fn available(&self) -> u64 {
         profile::MEMORY.saturating_sub(self.device_bytes)
     }
@@ -160,14 +200,14 @@ impl Heap {
     /// Finds `bytes` unused device addresses with a gap on each side. Addresses come round again
     /// only after the whole range has been used: some 800,000 small allocations.
     pub fn reserve(&self, bytes: u64) -> Result<u64> {
-        let range = DEVICE_RANGE.end - DEVICE_RANGE.start;
+        let range = KERNEL_HEAP.start - DEVICE_RANGE.start;
         let mut gap = gap(bytes);
         let mut searched = 0;
         loop {
             let span = bytes.max(1).next_multiple_of(GRAIN) + 2 * gap;
             let start = DEVICE_RANGE.start + CURSOR.fetch_add(span, Ordering::Relaxed) % range;
             let below = self.live.range(..start + span).next_back();
-            if start + span <= DEVICE_RANGE.end
+            if start + span <= KERNEL_HEAP.start
                 && below.is_none_or(|(address, (taken, _))| address + taken.bytes <= start)
             {
                 return Ok(start + gap);

@@ -122,10 +122,30 @@ impl Window {
     /// Undoes the [`Window::push`] that returned `shift`, and any after it.
     pub fn pop(&mut self, shift: u32) {
         let kept = (shift >> self.shift) as usize + 1;
-        if let Some(Some(first)) = self.granules.get(kept) {
+        if let Some(Some(first)) = self.granules.get(kept)
+            && self.number(first.address) == kept
+        {
             self.storage = first.offset / 16 * 16;
             self.granules.truncate(kept);
         }
+    }
+
+    /// As `push`, for one variable, whose address it returns.
+    pub fn push_one(&mut self, variable: usize, bytes: u64, limit: u32) -> Option<u32> {
+        let fits = bytes <= limit.saturating_sub(self.storage).into();
+        let address = fits.then(|| self.place(variable, bytes))??.address;
+        self.most = self.most.max(self.end());
+        Some(address)
+    }
+
+    /// Goes back to an earlier [`Window::end`]. Returns false if that cannot have been one.
+    pub fn end_at(&mut self, end: u64) -> bool {
+        let starts_next = |next: &Extent| (self.number(next.address) as u64) << self.shift == end;
+        let earlier = end < self.end() && self.near(end as u32).is_some_and(starts_next);
+        if earlier {
+            self.pop(end as u32 - (1 << self.shift));
+        }
+        end == self.end()
     }
 
     /// Whether `address` belonged to a frame that has been popped.

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod control_flow;
+mod grid_barrier;
 mod support;
 
 use proptest::prelude::*;

@@ -33,19 +33,17 @@ pub fn run(ptx: &str, config: Config, shape: [u32; 2], bytes: usize) -> Outcome 
     run_on(ptx, config, shape, vec![0; bytes])
 }
 
-pub fn run_on(
-    ptx: &str,
-    config: Config,
-    [blocks, threads]: [u32; 2],
-    mut buffer: Vec<u8>,
-) -> Outcome {
+pub fn run_on(ptx: &str, config: Config, [blocks, threads]: [u32; 2], buffer: Vec<u8>) -> Outcome {
+    run_launch(ptx, config, &Launch::new([blocks, 1, 1], [threads, 1, 1]), buffer)
+}
+
+pub fn run_launch(ptx: &str, config: Config, launch: &Launch, mut buffer: Vec<u8>) -> Outcome {
     let collector = Collector::default();
     let gpu = Gpu::new(config, collector.clone());
     let kernel = gpu.load_module(&format!("{HEADER}{ptx}")).unwrap().kernel("k").unwrap();
     let address = gpu.allocate(buffer.len() as u64).unwrap();
     gpu.write(address, &buffer, Stream::DEFAULT).unwrap();
-    let launch = Launch::new([blocks, 1, 1], [threads, 1, 1]);
-    gpu.launch(&kernel, &launch, &address.to_le_bytes(), Stream::DEFAULT).unwrap();
+    gpu.launch(&kernel, launch, &address.to_le_bytes(), Stream::DEFAULT).unwrap();
     // The collector is told of any fault.
     _ = gpu.read(address, &mut buffer, Stream::DEFAULT);
     let words = buffer.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();

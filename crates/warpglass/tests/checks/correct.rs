@@ -37,8 +37,9 @@ macro_rules! programs {
 
 programs! {
     optimised: cub_blocks cub_scan cub_select cub_sort;
-    also_unoptimised: acquire_release async_copies between_blocks bit_fields cub_reduce groups
-        hash_set last_block locks named_barriers neighbours padded_structs same_value shuffles
+    also_unoptimised: acquire_release async_copies between_blocks bit_fields bulk_copies
+        cub_reduce groups
+        hash_set kernel_heap last_block locks mbarriers named_barriers neighbours padded_structs same_value shuffles
         speculated_loads tiles unset_values warp_steps;
 }
 

@@ -92,6 +92,12 @@ programs! {
     bit_fields_of_one_byte
     block_fence_across_blocks
     block_scope_across_blocks
+    bulk_copy_of_an_odd_size
+    bulk_copy_past_the_end
+    bulk_copy_read_before_its_wait
+    bulk_copy_source_overwritten
+    bulk_store_reused_too_soon
+    bulk_store_without_a_proxy_fence
     different_values
     distant_blocks
     every_block_and_its_neighbour
@@ -102,7 +108,15 @@ programs! {
     lanes_of_one_warp
     lock_without_fences
     locks_in_opposite_orders
+    malloc_freed_by_every_thread
+    malloc_freed_while_in_use
+    malloc_one_short
+    malloc_used_after_free
     mask_of_31
+    mbarrier_expects_elements
+    mbarrier_misused
+    mbarrier_short_of_an_arrival
+    mbarrier_written_after_arriving
     named_barrier_of_another_team
     named_barriers_crossed
     no_fence_after_the_flag
@@ -124,10 +138,12 @@ programs! {
     two_locks_for_one_datum
     uninitialized_byte
     uninitialized_from_an_earlier_block
+    uninitialized_from_malloc
     uninitialized_global
     uninitialized_local
     uninitialized_shared
     uninitialized_target_of_an_atomic
+    uninitialized_through_bulk_copies
     uninitialized_through_copies
     value_from_an_absent_lane
     value_from_an_unnamed_lane

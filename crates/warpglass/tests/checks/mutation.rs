@@ -16,19 +16,24 @@ pub struct Mutant {
 
 enum Change {
     Remove,
+    /// A test of an mbarrier is true at once.
+    Succeed,
     RelaxTo(String),
 }
 
 /// A barrier that counts or only arrives is left alone, as the program cannot run without its
-/// result or its arrival.
+/// result or its arrival. So are the proxy fences that the checks do not heed.
 fn change_for(mnemonic: &str) -> Option<Change> {
     let parts: Vec<_> = mnemonic.split('.').collect();
     let is_order = |part: &str| ["acquire", "release", "acq_rel"].contains(&part);
     match parts[..] {
         ["bar" | "barrier", ..] if parts.contains(&"sync") => Some(Change::Remove),
-        ["membar" | "fence", ..] | ["cp", "async", "wait_group" | "wait_all"] => {
-            Some(Change::Remove)
-        }
+        ["fence", "proxy", "async"] | ["fence", "mbarrier_init", ..] => None,
+        ["membar" | "fence", ..]
+        | ["cp", "async", "wait_group" | "wait_all"]
+        | ["cp", "async", "bulk", "wait_group", ..]
+        | ["barrier", "cluster", "wait", ..] => Some(Change::Remove),
+        ["mbarrier", "test_wait" | "try_wait", ..] => Some(Change::Succeed),
         _ if parts.iter().any(|part| is_order(part)) => {
             let relaxed = parts.iter().map(|&part| if is_order(part) { "relaxed" } else { part });
             Some(Change::RelaxTo(relaxed.collect::<Vec<_>>().join(".")))
@@ -76,6 +81,9 @@ impl Mutant {
     pub fn apply(&self, text: &str) -> String {
         self.rewrite(text, |before, operands| match &self.change {
             Change::RelaxTo(relaxed) => format!("{before}{relaxed}{operands};"),
+            Change::Succeed => {
+                format!("{before}mov.pred {}, 1;", operands.split(',').next().unwrap())
+            }
             Change::Remove => before.split('@').next().unwrap().to_owned(),
         })
     }

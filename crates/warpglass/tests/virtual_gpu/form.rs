@@ -21,11 +21,11 @@ pub fn expand(line: &str) -> Vec<Form> {
     for (name, values) in
         variables.split_whitespace().map(|variable| variable.split_once('=').expect(line))
     {
-        let substitute = |text: &str, value: &str| match value.split_once(':') {
-            Some((first, second)) => {
-                text.replace(&format!("${name}0"), first).replace(&format!("${name}1"), second)
-            }
-            None => text.replace(&format!("${name}"), value),
+        let substitute = |text: &str, value: &str| match value.contains(':') {
+            true => value.split(':').enumerate().fold(text.to_owned(), |text, (index, part)| {
+                text.replace(&format!("${name}{index}"), part)
+            }),
+            false => text.replace(&format!("${name}"), value),
         };
         texts = texts
             .iter()
@@ -41,14 +41,24 @@ fn choices(text: &str) -> Vec<String> {
     options.split('|').flat_map(|option| choices(&format!("{before}{option}{after}"))).collect()
 }
 
+/// Writes out each `{3*x}` as `{x, x, x}`.
+fn repeat(text: &str) -> String {
+    let Some((before, rest)) = text.split_once('*') else { return text.to_owned() };
+    let ((before, count), (item, after)) =
+        (before.rsplit_once('{').expect(text), rest.split_once('}').expect(text));
+    let items = vec![item; count.parse().expect(text)].join(", ");
+    format!("{before}{{{items}}}{}", repeat(after))
+}
+
 fn register_type(class: &str) -> String {
     if class == "pred" { class.to_owned() } else { format!("b{}", bits(class).max(16)) }
 }
 
 impl Form {
     fn new(text: String) -> Self {
+        let full = repeat(&text);
         let (mut operands, mut results, mut code, mut rest) =
-            (Vec::new(), Vec::new(), String::new(), &*text);
+            (Vec::new(), Vec::new(), String::new(), &*full);
         while let Some(mark) = rest.find(['<', '>']) {
             let (before, tail) = (&rest[..mark], &rest[mark + 1..]);
             let (class, after) =

@@ -42,11 +42,13 @@ macro_rules! programs {
 }
 
 programs! {
+    allocation: &[], &["-G"];
     calls: &[], &["-G"];
     divergence: &[], &["-G"];
     waiting: &[], &["-G"];
     groups: &[];
     tensor: &[];
+    timeouts: &[];
     cub: &[];
     mathematics: &["--device-int128"], &["--device-int128", "--ftz=true"];
 }

@@ -2,6 +2,7 @@
 
 use warpglass_ptx::{Operand, Parameter, Space, Symbol, Type};
 
+use super::built_in::BuiltIn;
 use super::operand::Fit;
 use super::{Action, Decoder, Result, values};
 use crate::isa::Mnemonic;
@@ -9,8 +10,7 @@ use crate::module::{definition, demangle};
 
 /// Whether the driver or the device runtime would supply a function that the module only declares.
 fn is_supplied(name: &str) -> bool {
-    matches!(name, "malloc" | "free")
-        || ["cuda", "__cuda", "__nv", "cnp"].iter().any(|prefix| name.starts_with(prefix))
+    ["cuda", "__cuda", "__nv", "cnp"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 impl Decoder<'_> {
@@ -91,18 +91,21 @@ impl Decoder<'_> {
         {
             return self.invalid(format!("this call does not match the declaration of `{name}`"));
         }
-        let action = match (declared.name.as_str(), arguments.len(), results.len()) {
-            _ if declared.body.is_some() => Action::Call(function),
-            ("vprintf", 4, 0 | 1) => Action::Print,
-            ("__assertfail", 9, 0) => Action::AssertionFailed,
-            _ if is_supplied(&declared.name) => {
+        match BuiltIn::named(&declared.name) {
+            _ if declared.body.is_some() => self.emit(Action::Call(function), results, arguments),
+            Some((built_in, takes, gives))
+                if arguments.len() == takes && [0, gives].contains(&results.len()) =>
+            {
+                self.built_in(built_in, results, arguments)
+            }
+            Some(_) => return self.invalid(format!("`{name}` is declared with the wrong types")),
+            None if is_supplied(&declared.name) => {
                 return self.unsupported(format!("the device function `{name}`"));
             }
-            _ => {
+            None => {
                 return self.invalid(format!("`{name}` is called, but not defined in this module"));
             }
-        };
-        self.emit(action, results, arguments);
+        }
         Ok(())
     }
 

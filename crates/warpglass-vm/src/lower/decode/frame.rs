@@ -13,9 +13,10 @@ use std::ops::Range;
 
 use warpglass_ptx::{self as ptx, Base, Literal, Operand, Parameter, Space, Storage, Symbol};
 
-use super::operand::number;
+use super::operand::{Fit, number};
 use super::{Action, Decoder, Result, Value, values};
-use crate::lower::{Access, Constant, LOCALS, RETURN_ADDRESS};
+use crate::isa::Mnemonic;
+use crate::lower::{ALLOCATED, Access, Constant, LOCALS, RETURN_ADDRESS, StackStep};
 use crate::memory::{LOCAL_BASE, Window};
 use crate::profile;
 
@@ -252,6 +253,30 @@ impl Decoder<'_> {
                 profile::LOCAL_PER_THREAD
             )),
         }
+    }
+
+    /// `alloca`, `stacksave` and `stackrestore`.
+    pub(super) fn stack(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        m.take("local");
+        let ty = self.known(m.ty().filter(|ty| matches!(ty, ptx::Type::U32 | ptx::Type::U64)))?;
+        let (step, target, source) = match (m.opcode, operands) {
+            // Every variable on the stack is aligned to that much.
+            (
+                "alloca",
+                [target, size] | [target, size, Operand::Literal(Literal::Integer(..=32768))],
+            ) => (StackStep::Allocate, target, Some(size)),
+            ("stacksave", [target]) => (StackStep::Save, target, None),
+            ("stackrestore", [saved]) => (StackStep::Restore, &Operand::Sink, Some(saved)),
+            _ => return self.wrong_operands(),
+        };
+        // Only a function that has locals gives up its part of the stack when it returns.
+        if self.frame.locals.is_empty() {
+            self.place_local(ALLOCATED, 0..0)?;
+        }
+        let source = source.map_or(Ok(Vec::new()), |source| self.read(source, ty, Fit::Exact))?;
+        let target = self.target(target, ty, Fit::Exact)?;
+        self.emit(Action::Stack(step), target, source);
+        Ok(())
     }
 
     /// The address of a local variable, from its address in the routine's own window.

@@ -6,8 +6,10 @@ use super::frame::Passed;
 use super::operand::{Fit, number};
 use super::{Action, Decoder, Result, Value, values, words};
 use crate::isa::{Mnemonic, atomic, is_plain};
-use crate::lower::{Access, Atomic, Constant, CopyGroup, Scope, Strength};
+use crate::lower::{Access, Atomic, Constant, Scope, Strength};
 use crate::memory::{LOCAL_BASE, PARAM_BASE, SHARED_BASE, Window};
+
+const RESTRICTIONS: [&str; 2] = ["sync_restrict::shared::cta", "sync_restrict::shared::cluster"];
 
 /// The modifiers of a load or store.
 struct Transfer {
@@ -36,7 +38,10 @@ pub(super) fn space(m: &mut Mnemonic<'_>) -> Option<Space> {
 }
 
 /// Takes the hints for caches, and the operand that one of them brings.
-fn without_cache_hints<'o>(m: &mut Mnemonic<'_>, operands: &'o [Operand]) -> &'o [Operand] {
+pub(super) fn without_cache_hints<'o>(
+    m: &mut Mnemonic<'_>,
+    operands: &'o [Operand],
+) -> &'o [Operand] {
     let policy = m.take("L2::cache_hint");
     while m
         .find(|name| (name.starts_with("L1::") || name.starts_with("L2::")).then_some(()))
@@ -262,54 +267,6 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// The copy is done at once, which is one of the orders that hardware may choose.
-    pub(super) fn copy_async(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
-        self.known(m.pick(&["async"]))?;
-        if let Some(step) = m.pick(&["commit_group", "wait_group", "wait_all"]) {
-            let step = match (step, operands) {
-                ("commit_group", []) => CopyGroup::Commit,
-                ("wait_all", []) => CopyGroup::WaitAll,
-                ("wait_group", [Operand::Literal(count)]) => {
-                    CopyGroup::Wait(self.known(count.as_bits(Type::U32))? as u32)
-                }
-                _ => return self.wrong_operands(),
-            };
-            self.emit(Action::CopyGroup(step), Vec::new(), Vec::new());
-            return Ok(());
-        }
-        self.known(
-            m.pick(&["ca", "cg"]).filter(|_| space(m) == Some(Space::Shared) && m.take("global")),
-        )?;
-        let [to, from, Operand::Literal(size), partial @ ..] = without_cache_hints(m, operands)
-        else {
-            return self.wrong_operands();
-        };
-        let Some(size @ (4 | 8 | 16)) = size.as_bits(Type::U32) else {
-            return self.wrong_operands();
-        };
-        let whole = Value::word(size as u32);
-        let read = match partial {
-            [] => whole,
-            [Operand::Register(register) | Operand::Not(register)]
-                if self.function.registers[*register] == Type::Pred =>
-            {
-                let ignore = self.read_word(&partial[0], Type::Pred)?;
-                self.compute("selp.b32", &[Value::word(0), whole, ignore])[0]
-            }
-            [count] => self.read_word(count, Type::U32)?,
-            _ => return self.wrong_operands(),
-        };
-        let (to, target) = self.access(to, Some(Space::Shared), Type::B32, size as usize / 4)?;
-        let (from, source) =
-            self.access(from, Some(Space::Global), Type::B32, size as usize / 4)?;
-        self.emit(
-            Action::Copy(Box::new([to, from])),
-            Vec::new(),
-            [target, source, vec![read]].concat(),
-        );
-        Ok(())
-    }
-
     /// `cvta` and `isspacep`.
     pub(super) fn address_space(
         &mut self,
@@ -374,10 +331,19 @@ impl Decoder<'_> {
             let nanoseconds = self.read_all(operands, &[Type::U32], Fit::Exact)?;
             self.emit(Action::Pause, Vec::new(), nanoseconds);
         } else if m.take("proxy") {
-            self.known(m.pick(&["alias", "async"]))?;
-            space(m);
+            let proxy = self.known(m.pick(&["alias", "async", "async::generic"]))?;
+            if proxy == "async::generic" {
+                self.known(
+                    m.pick(&["acquire", "release"]).and(m.pick(&RESTRICTIONS)).and(scope(m)),
+                )?;
+            }
+            if proxy != "alias" && space(m) != Some(Space::Global) {
+                self.emit(Action::ProxyFence, Vec::new(), Vec::new());
+            }
         } else {
             m.pick(&["sc", "acq_rel", "acquire", "release"]);
+            // A fence for only some accesses counts for all.
+            m.pick(&RESTRICTIONS).or_else(|| m.pick(&["mbarrier_init"]));
             let scope = self.known(scope(m))?;
             self.communicates |= scope == Scope::Device;
             self.emit(Action::Fence(scope), Vec::new(), Vec::new());

@@ -67,6 +67,9 @@ impl Decoder<'_> {
     }
 
     pub(super) fn barrier(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        if m.take_if(m.opcode == "barrier", "cluster") {
+            return self.cluster_barrier(m, operands);
+        }
         if m.take("warp") {
             self.known(m.pick(&["sync"]))?;
             let members = self.read_all(operands, &[Type::B32], Fit::Exact)?[0];
@@ -174,14 +177,8 @@ impl Decoder<'_> {
         operands: Vec<Value>,
     ) -> Result<()> {
         let lane = self.special("%laneid")?[0];
-        let mut chosen = self.step("setp.lt.u32", lane, count);
-        if let Some((guard, negated)) = self.guard {
-            let guard = self.step("xor.pred", guard, negated.into());
-            chosen = self.compute("and.pred", &[chosen, guard])[0];
-        }
-        let outer = self.guard.replace((chosen, false));
-        self.emit(action, results, operands);
-        self.guard = outer;
+        let chosen = self.step("setp.lt.u32", lane, count);
+        self.emit_if(chosen, action, results, operands);
         Ok(())
     }
 }

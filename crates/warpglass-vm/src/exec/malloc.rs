@@ -1,0 +1,87 @@
+//! A kernel's `malloc` and `free`.
+//!
+//! A kernel that calls either runs on one host thread, so what they give does not depend
+//! on the number of threads.
+
+use std::sync::Arc;
+
+use super::interpret::Machine;
+use super::log::calls;
+use super::reached::Piece;
+use super::space::Span;
+use super::warp::Group;
+use super::watch::Sink;
+use crate::memory::Caller;
+use crate::simd::{Portable, Registers, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind, Status};
+
+impl Machine<'_> {
+    fn caller(&self, here: Group) -> Arc<Caller> {
+        Arc::new(Caller {
+            kernel: self.run.kernel.clone(),
+            calls: calls(self.run, self.warp, here),
+        })
+    }
+
+    pub fn malloc(&mut self, here: Group, registers: Registers<'_>) {
+        let (caller, mut heap) = (self.caller(here), self.run.heap.kernels_mut());
+        for lane in lanes(here.mask) {
+            let [bytes, alignment] = [0, 2].map(|first| registers.value(first, 2, lane) as u64);
+            let address = heap.allocate(bytes, alignment, &caller);
+            self.worker.progressed |= address.is_some();
+            registers.set_value(0, registers.results(), lane, address.unwrap_or(0).into());
+        }
+        // A thread may try again until another has freed something.
+        self.polled = true;
+    }
+
+    /// Returns the lanes that faulted.
+    pub fn free(&mut self, here: Group, registers: Registers<'_>) -> u32 {
+        let caller = self.caller(here);
+        let faulted = lanes_where(here.mask, |lane| match registers.value(0, 2, lane) as u64 {
+            0 => false,
+            address => !self.free_lane(here.with(1 << lane), address, &caller),
+        });
+        // No address of freed memory may be remembered.
+        self.worker.recent.fill(Span::EMPTY);
+        self.worker.frees += 1;
+        self.block.forget_targets(self.worker.frees);
+        faulted
+    }
+
+    fn free_lane(&mut self, here: Group, address: u64, caller: &Arc<Caller>) -> bool {
+        let heap = self.run.heap;
+        let Some(bytes) = heap.kernels_mut().free(address, caller) else {
+            self.fault(here, Status::IllegalAddress, "freed", |_| {
+                let known = heap.kernels().explain_free(address);
+                known.unwrap_or_else(|| {
+                    let message = match heap.object(address) {
+                        Some(object) => format!("a kernel cannot free {}", object.sized()),
+                        None => format!("free of {address:#x}, which `malloc` did not return"),
+                    };
+                    Finding::new(Kind::ApiMisuse, message)
+                        .with_help("a kernel can free only what `malloc` or `new` gave to a kernel")
+                })
+            });
+            return false;
+        };
+        heap.initialized.history().shades.forget(address, bytes);
+        self.worker.progressed = true;
+        self.watch_free(here, Span { address, bytes, ..Span::EMPTY });
+        true
+    }
+
+    /// Freeing races with whatever writing would.
+    fn watch_free(&mut self, here: Group, span: Span) {
+        let (Some(checks), Some(layout), Sink::Now(shadow)) =
+            (self.block.checks.as_deref(), &self.run.layout, &self.worker.sink)
+        else {
+            return;
+        };
+        let record = self.record(checks, layout, here.pc, true);
+        let pieces = Piece::cover(&span, first_lane(here.mask), 0..span.bytes.next_multiple_of(16));
+        self.worker.pieces.clear();
+        self.worker.pieces.extend(pieces.filter(|it| shadow.has_page(span.address + it.offset)));
+        self.check_pieces(Portable, &span, record, !0);
+    }
+}

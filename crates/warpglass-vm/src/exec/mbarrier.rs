@@ -1,0 +1,337 @@
+//! The barriers that live in shared memory, and count arrivals and bytes.
+//!
+//! Their state is kept beside that memory, which holds only a tag. For the checks, setting one up is
+//! an ordinary write and every other use is atomic. A copy's bytes are counted as soon as it starts.
+
+use std::collections::BTreeMap;
+
+use super::Run;
+use super::interpret::Machine;
+use super::reached::Reached;
+use super::space::{Request, Span};
+use super::warp::Group;
+use crate::check::Clock;
+use crate::lower::{Mbarrier, MbarrierStep};
+use crate::memory::Verb;
+use crate::simd::{Portable, Registers, Row, first_lane, lanes, lanes_where};
+use crate::{Finding, Kind, Status};
+
+/// The most arrivals, and the most bytes either way, that one can count.
+const MAX_COUNT: u32 = (1 << 20) - 1;
+/// What the memory of a valid one holds.
+const TAG: u64 = u64::from_le_bytes(*b"mbarrier");
+
+/// A block's, by shared address.
+pub(super) type Mbarriers = BTreeMap<u32, State>;
+
+#[derive(Default)]
+pub(super) struct State {
+    /// The operation that invalidated it.
+    invalidated: Option<usize>,
+    /// How many phases are complete.
+    pub phase: u32,
+    expected: u32,
+    pending: u32,
+    /// The bytes that are expected, less those that have come.
+    bytes: i64,
+    /// Whether a thread has waited in vain for this phase.
+    awaited: bool,
+    /// What all who have arrived had done, and the same for the complete phases alone.
+    brought: Clock,
+    settled: Clock,
+    /// The phases that have copies which nobody has waited for yet, in order.
+    pub carrying: Vec<u32>,
+    /// For each `cp.async.mbarrier.arrive` of those phases.
+    pub tracked: Vec<Tracked>,
+}
+
+/// The `cp.async`s of some lanes of a warp that a phase waits for: those numbered below `before`.
+pub(super) struct Tracked {
+    pub phase: u32,
+    pub warp: usize,
+    pub mask: u32,
+    pub before: u64,
+}
+
+/// What went wrong, and the cure.
+type Misuse = (String, &'static str);
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl State {
+    fn new(count: u32) -> Result<Self, Misuse> {
+        if !(1..=MAX_COUNT).contains(&count) {
+            let cure = "it must count from 1 to 1,048,575 arrivals in each phase";
+            return Err((format!("is set up for {count} arrivals"), cure));
+        }
+        Ok(Self { expected: count, pending: count, ..Self::default() })
+    }
+
+    fn is_due(&self) -> bool {
+        (self.pending, self.bytes) == (0, 0)
+    }
+
+    fn advance_if_due(&mut self) {
+        if self.is_due() {
+            (self.phase, self.pending) = (self.phase.wrapping_add(1), self.expected);
+            (self.settled, self.awaited) = (self.brought.clone(), false);
+        }
+    }
+
+    fn expect(&mut self, bytes: i64) -> Result<(), Misuse> {
+        self.bytes += bytes;
+        if self.bytes.unsigned_abs() > MAX_COUNT.into() {
+            let cure = "at most 1,048,575 can be outstanding; the size is in bytes, and one thread gives it";
+            return Err((format!("is left to count {} bytes", self.bytes.abs()), cure));
+        }
+        Ok(())
+    }
+
+    /// Counts bytes that will come or, if negative, that have come.
+    fn transact(&mut self, bytes: i64) -> Result<(), Misuse> {
+        self.expect(bytes).map(|()| self.advance_if_due())
+    }
+
+    /// Returns the token.
+    fn arrive(&mut self, count: u32, drops: bool, may_complete: bool) -> Result<u64, Misuse> {
+        let token = u64::from(self.phase) << 32 | u64::from(self.pending);
+        self.pending = self.pending.checked_sub(count).ok_or_else(|| {
+            let given = counted(count.into(), "arrival");
+            let cure = "set it up for all the arrivals of a phase, and wait for one phase before arriving for the next";
+            (format!("gets {given} when it lacks only {} of {}", self.pending, self.expected), cure)
+        })?;
+        self.expected = self.expected.saturating_sub(if drops { count } else { 0 });
+        if self.is_due() && !may_complete {
+            let cure = "make the last arrival of a phase an ordinary one";
+            return Err(("has its phase completed by a `noComplete` arrival".to_owned(), cure));
+        }
+        self.advance_if_due();
+        Ok(token)
+    }
+
+    /// Notes that the current phase has a copy.
+    pub fn carry(&mut self) {
+        if self.carrying.last() != Some(&self.phase) {
+            self.carrying.push(self.phase);
+        }
+    }
+
+    /// What keeps its phase from completing, if a thread waits for that.
+    pub fn lack(&self) -> Option<String> {
+        let bytes = counted(self.bytes.unsigned_abs(), "byte");
+        let arrivals = match self.pending {
+            0 => "has all its arrivals".to_owned(),
+            _ => format!("lacks {} of {}", self.pending, counted(self.expected.into(), "arrival")),
+        };
+        let bytes = match self.bytes {
+            0 => String::new(),
+            1.. => format!(", and expects {bytes} more than copies have brought"),
+            _ => format!(", and copies have brought {bytes} more than it expects"),
+        };
+        self.awaited.then(|| format!("{arrivals}{bytes}"))
+    }
+}
+
+pub(super) fn name(run: &Run<'_>, address: u32) -> String {
+    match run.program.shared.near(address) {
+        Some(extent) if extent.bytes == 8 => format!("the mbarrier in {}", run.shared_name(extent)),
+        Some(extent) => {
+            let offset = address.wrapping_sub(extent.address);
+            format!("the mbarrier at offset {offset} of {}", run.shared_name(extent))
+        }
+        None => "an mbarrier".to_owned(),
+    }
+}
+
+impl Machine<'_> {
+    /// Returns the lanes that faulted or have to wait.
+    pub fn mbarrier(&mut self, here: Group, op: &Mbarrier, registers: Registers<'_>) -> u32 {
+        let (mut rest, mut left) = (here.mask, 0);
+        while rest != 0 {
+            let request = |lane| self.request(&op.access, registers, 0, lane, Verb::Update);
+            let first = request(first_lane(rest));
+            let team = here.with(lanes_where(rest, |lane| request(lane).address == first.address));
+            left |= self.use_mbarrier(team, op, first, registers).unwrap_or(team.mask);
+            rest &= !team.mask;
+        }
+        left
+    }
+
+    /// The memory of the mbarrier that a group's lanes all name. If there is none, they fault.
+    fn mbarrier_memory(&mut self, here: Group, request: Request) -> Option<(*mut u64, Span)> {
+        if self.span(request.space, request.address, 0).is_some_and(|span| !span.is_shared()) {
+            self.fault(here, Status::InvalidAddressSpace, "used", |_| {
+                Finding::new(Kind::ApiMisuse, "an mbarrier is not in shared memory")
+                    .with_help("declare it `__shared__`")
+            });
+            return None;
+        }
+        let found = self.locate(here, first_lane(here.mask), request);
+        if found.is_none() {
+            lanes(here.mask).skip(1).for_each(|lane| _ = self.locate(here, lane, request));
+        }
+        found.map(|(start, span)| (start.cast(), span))
+    }
+
+    /// As `mbarrier_memory`, for one that must be valid.
+    pub fn valid_mbarrier(&mut self, here: Group, request: Request) -> Option<(*mut u64, Span)> {
+        let (start, span) = self.mbarrier_memory(here, request)?;
+        let address = request.address as u32;
+        // SAFETY: `locate` has checked eight aligned bytes of this block's shared memory.
+        let intact = unsafe { start.read() } == TAG;
+        let (what, cure, other) = match self.block.mbarriers.get(&address) {
+            Some(State { invalidated: None, .. }) if intact => return Some((start, span)),
+            Some(State { invalidated: None, .. }) => (
+                "is used after its memory was overwritten",
+                "keep other data out of its eight bytes, or set it up again",
+                None,
+            ),
+            Some(&State { invalidated, .. }) => (
+                "is used after it was invalidated",
+                "invalidate it only when every thread is done with it, or set it up again",
+                invalidated,
+            ),
+            None => (
+                "is used before it is set up",
+                "let one thread call `init`, and put `__syncthreads()` between that and every use",
+                None,
+            ),
+        };
+        self.fault(here, Status::IllegalInstruction, "used", |machine| {
+            let message = format!("{} {what}", name(machine.run, address));
+            let locate = |op| machine.run.kernel.locate(op, "invalidated here");
+            let locations = other.map(locate).unwrap_or_default();
+            Finding { locations, ..Finding::new(Kind::ApiMisuse, message).with_help(cure) }
+        });
+        None
+    }
+
+    /// Changes an mbarrier's state. If that breaks its rules, the lanes fault.
+    fn change<T>(
+        &mut self,
+        here: Group,
+        address: u32,
+        change: impl FnOnce(&mut State) -> Result<T, Misuse>,
+    ) -> Option<T> {
+        (self.worker.progressed, self.worker.arrived) = (true, true);
+        let result = change(self.block.mbarriers.entry(address).or_default());
+        let fault = |(what, cure): Misuse| {
+            self.fault(here, Status::IllegalInstruction, "used", |machine| {
+                let message = format!("{} {what}", name(machine.run, address));
+                Finding::new(Kind::ApiMisuse, message).with_help(cure)
+            })
+        };
+        result.map_err(fault).ok()
+    }
+
+    /// Counts the bytes of a copy.
+    pub fn complete_bytes(&mut self, here: Group, address: u32, bytes: u32) -> Option<()> {
+        self.change(here, address, |state| state.transact(-i64::from(bytes)))
+    }
+
+    /// For lanes that name the same one. Returns those that have to wait, or `None` if all faulted.
+    fn use_mbarrier(
+        &mut self,
+        here: Group,
+        &Mbarrier { ref access, step }: &Mbarrier,
+        request: Request,
+        registers: Registers<'_>,
+    ) -> Option<u32> {
+        let (address, first) = (request.address as u32, first_lane(here.mask));
+        let (start, span) = match step {
+            MbarrierStep::Init | MbarrierStep::Invalidate => self.mbarrier_memory(here, request)?,
+            _ => self.valid_mbarrier(here, request)?,
+        };
+        // SAFETY: `locate` has checked eight aligned bytes of this block's shared memory.
+        let changed = step != MbarrierStep::Init || unsafe { start.replace(TAG) } != TAG;
+        if let (Some(checks), Some(layout)) = (self.block.checks.as_deref(), &self.run.layout) {
+            let writes = !matches!(step, MbarrierStep::Test { .. });
+            let record = self.record(checks, layout, here.pc, writes);
+            let reached = Reached { mask: here.mask, ..Reached::one(span, first, request.address) };
+            reached.cut(Portable, access, true, &mut self.worker.pieces);
+            self.check_pieces(Portable, &span, record, u32::from(changed) << first);
+            self.mark_written(&span);
+        }
+        let operand = |index: usize, lane| registers.word(2 + index, lane);
+        match step {
+            MbarrierStep::Test { parity } => {
+                return Some(self.test(here, address, parity, access.acquire, registers));
+            }
+            MbarrierStep::Init => self.change(here, address, |state| {
+                State::new(operand(0, first)).map(|new| *state = new)
+            })?,
+            MbarrierStep::Invalidate => {
+                *self.block.mbarriers.entry(address).or_default() =
+                    State { invalidated: Some(here.pc), ..State::default() };
+            }
+            MbarrierStep::Expect | MbarrierStep::Complete => {
+                let sign = if step == MbarrierStep::Expect { 1 } else { -1 };
+                self.change(here, address, |state| {
+                    lanes(here.mask)
+                        .try_for_each(|lane| state.transact(sign * i64::from(operand(0, lane))))
+                })?
+            }
+            MbarrierStep::Track { arrives } => {
+                let (warp, before) =
+                    (self.warp.index, self.block.checks.as_ref().map(|it| it.flights.started));
+                self.change(here, address, |state| {
+                    if let Some(before) = before {
+                        state.carry();
+                        let (phase, mask) = (state.phase, here.mask);
+                        state.tracked.push(Tracked { phase, warp, mask, before });
+                    }
+                    let arrivals = if arrives { here.mask } else { 0 };
+                    lanes(arrivals).try_for_each(|_| state.arrive(1, false, true).map(drop))
+                })?
+            }
+            MbarrierStep::Arrive { drops, may_complete } => {
+                let (warp, checks) = (self.warp.index, self.block.checks.as_deref_mut());
+                let brought = checks.map(|it| it.order.bring(warp, here.mask, access.release));
+                self.change(here, address, |state| {
+                    brought.iter().for_each(|brought| state.brought.join(brought));
+                    lanes(here.mask).try_for_each(|lane| {
+                        state.expect(operand(1, lane).into())?;
+                        let token = state.arrive(operand(0, lane), drops, may_complete)?;
+                        registers.set_value(0, 2, lane, token.into());
+                        Ok(())
+                    })
+                })?
+            }
+        }
+        Some(0)
+    }
+
+    /// A lane whose phase is not complete first gives up its turn, as it may sleep on hardware, and is
+    /// told so only if that has not helped. Returns the lanes that gave up their turn.
+    fn test(
+        &mut self,
+        here: Group,
+        address: u32,
+        parity: bool,
+        acquire: bool,
+        registers: Registers<'_>,
+    ) -> u32 {
+        let state = self.block.mbarriers.entry(address).or_default();
+        let compared = if parity { 1 } else { !0 };
+        let done =
+            lanes_where(here.mask, |lane| (registers.word(2, lane) ^ state.phase) & compared != 0);
+        let sleeping = here.mask & !done & !self.warp.slept;
+        state.awaited |= done != here.mask;
+        self.warp.slept = self.warp.slept & !here.mask | sleeping;
+        registers.set(Portable, 0, &Row::from_fn(|lane| done >> lane & 1), here.mask & !sleeping);
+        if let (1.., Some(checks), Some(layout)) =
+            (done, self.block.checks.as_deref_mut(), &self.run.layout)
+        {
+            if state.carrying.first().is_some_and(|&phase| phase != state.phase) {
+                checks.land_phases(layout, &mut self.worker.sink, address, state);
+                let landed = checks.order.landings();
+                state.brought.join(&landed);
+                state.settled.join(&landed);
+            }
+            checks.order.receive(self.warp.index, done, &state.settled, acquire);
+        }
+        self.sleep(here.with(sleeping))
+    }
+}

@@ -1,0 +1,251 @@
+//! Asynchronous copies, mbarriers, and the cluster of one block that every launch has.
+
+use warpglass_ptx::{Operand, Space, Type};
+
+use super::memory::{space, without_cache_hints};
+use super::operand::Fit;
+use super::{Action, Decoder, Result, Value};
+use crate::isa::{Mnemonic, atomic};
+use crate::lower::{
+    Access, Bulk, CopyGroup, Groups, Mbarrier, MbarrierStep, Meeting, Rule, Scope, Strength,
+};
+use crate::{Kind, Status};
+
+const ONE_BLOCK: Rule = Rule {
+    kind: Kind::OutOfBounds,
+    status: Status::IllegalAddress,
+    message: "an address is mapped to another block, in a cluster of one",
+    help: "a launch that asks for no clusters has only the block of rank 0 in each",
+};
+
+impl Decoder<'_> {
+    /// Every `cp`. A copy is done at once, which is one of the orders that hardware may choose.
+    pub(super) fn copy_async(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        self.known(m.pick(&["async"]))?;
+        let groups = if m.take("bulk") { Groups::Bulk } else { Groups::Plain };
+        if let Some(step) = m.pick(&["commit_group", "wait_group", "wait_all"]) {
+            let reads_only = m.take_if((groups, step) == (Groups::Bulk, "wait_group"), "read");
+            let wait = |pending| CopyGroup::Wait { pending, reads_only };
+            let steps = match (step, operands) {
+                ("commit_group", []) => vec![CopyGroup::Commit],
+                ("wait_all", []) if groups == Groups::Plain => vec![CopyGroup::Commit, wait(0)],
+                ("wait_group", [Operand::Literal(count)]) => {
+                    vec![wait(self.known(count.as_bits(Type::U32))? as u32)]
+                }
+                _ => return self.wrong_operands(),
+            };
+            for step in steps {
+                self.emit(Action::CopyGroup(groups, step), Vec::new(), Vec::new());
+            }
+            Ok(())
+        } else if groups == Groups::Bulk {
+            self.bulk_copy(m, operands)
+        } else if m.take("mbarrier") {
+            self.known(m.pick(&["arrive"]))?;
+            let [address] = operands else { return self.wrong_operands() };
+            let step = MbarrierStep::Track { arrives: m.take("noinc") };
+            self.emit_mbarrier(m, step, address, Vec::new(), Vec::new())
+        } else {
+            self.small_copy(m, operands)
+        }
+    }
+
+    fn small_copy(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        self.known(
+            m.pick(&["ca", "cg"]).filter(|_| space(m) == Some(Space::Shared) && m.take("global")),
+        )?;
+        let [to, from, Operand::Literal(size), partial @ ..] = without_cache_hints(m, operands)
+        else {
+            return self.wrong_operands();
+        };
+        let Some(size @ (4 | 8 | 16)) = size.as_bits(Type::U32) else {
+            return self.wrong_operands();
+        };
+        let whole = Value::word(size as u32);
+        let read = match partial {
+            [] => whole,
+            [Operand::Register(register) | Operand::Not(register)]
+                if self.function.registers[*register] == Type::Pred =>
+            {
+                let ignore = self.read_word(&partial[0], Type::Pred)?;
+                self.compute("selp.b32", &[Value::word(0), whole, ignore])[0]
+            }
+            [count] => self.read_word(count, Type::U32)?,
+            _ => return self.wrong_operands(),
+        };
+        let (to, target) = self.access(to, Some(Space::Shared), Type::B32, size as usize / 4)?;
+        let (from, source) =
+            self.access(from, Some(Space::Global), Type::B32, size as usize / 4)?;
+        self.emit(
+            Action::Copy(Box::new([to, from])),
+            Vec::new(),
+            [target, source, vec![read]].concat(),
+        );
+        Ok(())
+    }
+
+    fn bulk_copy(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        let operands = without_cache_hints(m, operands);
+        if m.take("prefetch") {
+            return self.known((m.take("L2") && m.take("global")).then_some(()));
+        }
+        let (to, from, reduces) = (space(m), space(m), m.take("reduce"));
+        let signals = match (to, from) {
+            (Some(Space::Shared), Some(Space::Global)) if !reduces => true,
+            (Some(Space::Shared), Some(Space::Shared)) => true,
+            (Some(Space::Global), Some(Space::Shared)) => false,
+            _ => return self.unknown(),
+        };
+        self.known(m.pick(&[if signals { "mbarrier::complete_tx::bytes" } else { "bulk_group" }]))?;
+        let mut reduction = None;
+        if reduces {
+            let element = self.known(m.ty())?;
+            reduction = Some((self.known(atomic::bulk_update(m, element))?, element));
+        }
+        let [target, source, size, mbarrier @ ..] = operands else { return self.wrong_operands() };
+        let (mut to, target) = self.access(target, to, Type::B32, 4)?;
+        let (from, source) = self.access(source, from, Type::B32, 4)?;
+        if reduces {
+            (to.strength, to.updates) = (Strength::Atomic, true);
+            self.communicates |= !signals;
+        }
+        let mut operands = [target, source, self.read(size, Type::U32, Fit::Exact)?].concat();
+        let mbarrier = match mbarrier {
+            [] if !signals => None,
+            [address] if signals => {
+                let (access, address) = self.access(address, Some(Space::Shared), Type::B64, 1)?;
+                operands.extend(address);
+                Some(access)
+            }
+            _ => return self.wrong_operands(),
+        };
+        let bulk = Bulk { ends: [to, from], mbarrier, reduction };
+        self.emit(Action::Bulk(Box::new(bulk)), Vec::new(), operands);
+        Ok(())
+    }
+
+    pub(super) fn mbarrier(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
+        use MbarrierStep::*;
+        if let Some(name) = m.pick(&["arrive", "arrive_drop"]) {
+            let (expects, may_complete) = (m.take("expect_tx"), !m.take("noComplete"));
+            let (token, address, amount) = match operands {
+                [token, address] if !expects && may_complete => (token, address, Value::word(1)),
+                [token, address, amount] => (token, address, self.read_word(amount, Type::U32)?),
+                _ => return self.wrong_operands(),
+            };
+            let amounts = if expects { [Value::word(1), amount] } else { [amount, Value::word(0)] };
+            let token = self.target(token, Type::B64, Fit::Exact)?;
+            let step = Arrive { drops: name == "arrive_drop", may_complete };
+            return self.emit_mbarrier(m, step, address, token, amounts.to_vec());
+        }
+        let names =
+            ["init", "inval", "expect_tx", "complete_tx", "test_wait", "try_wait", "pending_count"];
+        match (self.known(m.pick(&names))?, operands) {
+            ("inval", [address]) => self.emit_mbarrier(m, Invalidate, address, vec![], vec![]),
+            (name @ ("init" | "expect_tx" | "complete_tx"), [address, amount]) => {
+                let amount = self.read(amount, Type::U32, Fit::Exact)?;
+                let step = match name {
+                    "init" => Init,
+                    "expect_tx" => Expect,
+                    _ => Complete,
+                };
+                self.emit_mbarrier(m, step, address, Vec::new(), amount)
+            }
+            // `try_wait` may be told how long it can sleep.
+            ("test_wait", [done, address, phase])
+            | ("try_wait", [done, address, phase] | [done, address, phase, _]) => {
+                let parity = m.take("parity");
+                let phase = match parity {
+                    true => self.read_word(phase, Type::U32)?,
+                    false => self.read(phase, Type::B64, Fit::Exact)?[1],
+                };
+                let done = self.target(done, Type::Pred, Fit::Exact)?;
+                self.emit_mbarrier(m, Test { parity }, address, done, vec![phase])
+            }
+            ("pending_count", [count, token]) => {
+                self.known(m.pick(&["b64"]))?;
+                let token = self.read(token, Type::B64, Fit::Exact)?;
+                let count = self.target(count, Type::U32, Fit::Exact)?;
+                self.moves(&count, &token);
+                Ok(())
+            }
+            _ => self.wrong_operands(),
+        }
+    }
+
+    /// Takes the modifiers that all steps have.
+    fn emit_mbarrier(
+        &mut self,
+        m: &mut Mnemonic<'_>,
+        step: MbarrierStep,
+        address: &Operand,
+        results: Vec<u32>,
+        operands: Vec<Value>,
+    ) -> Result<()> {
+        let (arrives, tests) = (
+            matches!(step, MbarrierStep::Arrive { .. }),
+            matches!(step, MbarrierStep::Test { .. }),
+        );
+        let orders =
+            m.take_if(arrives, "release") || m.take_if(tests, "acquire") || !m.take("relaxed");
+        m.pick(&["cta", "cluster"]);
+        let space = space(m);
+        self.known(m.pick(&["b64"]).filter(|_| matches!(space, None | Some(Space::Shared))))?;
+        let (access, address) = self.access(address, space, Type::B64, 1)?;
+        let access = match step {
+            MbarrierStep::Init => access,
+            _ => Access {
+                strength: Strength::Atomic,
+                scope: Scope::Block,
+                updates: !tests,
+                acquire: orders && tests,
+                release: orders && arrives,
+                ..access
+            },
+        };
+        let action = Action::Mbarrier(Box::new(Mbarrier { access, step }));
+        self.emit(action, results, [address, operands].concat());
+        Ok(())
+    }
+
+    pub(super) fn cluster_barrier(
+        &mut self,
+        m: &mut Mnemonic<'_>,
+        operands: &[Operand],
+    ) -> Result<()> {
+        m.take("aligned");
+        let meeting = if self.known(m.pick(&["arrive", "wait"]))? == "arrive" {
+            Meeting::ClusterArrive(m.pick(&["release", "relaxed"]) != Some("relaxed"))
+        } else {
+            m.take("acquire");
+            Meeting::ClusterWait
+        };
+        self.read_all(operands, &[], Fit::Exact)?;
+        self.emit(Action::Meet(meeting), Vec::new(), Vec::new());
+        Ok(())
+    }
+
+    /// `mapa` and `getctarank`.
+    pub(super) fn cluster_address(
+        &mut self,
+        m: &mut Mnemonic<'_>,
+        operands: &[Operand],
+    ) -> Result<()> {
+        m.take("shared::cluster");
+        let ty = self.known(m.ty().filter(|ty| matches!(ty, Type::U32 | Type::U64)))?;
+        let (target, value) = match (m.opcode, operands) {
+            ("mapa", [target, address, rank]) => {
+                let rank = self.read_word(rank, Type::U32)?;
+                let elsewhere = self.step("setp.ne.u32", rank, 0);
+                self.emit_if(elsewhere, Action::Violation(&ONE_BLOCK), Vec::new(), Vec::new());
+                (self.target(target, ty, Fit::Exact)?, self.read(address, ty, Fit::Exact)?)
+            }
+            ("getctarank", [target, _]) => {
+                (self.target(target, Type::U32, Fit::Exact)?, Vec::new())
+            }
+            _ => return self.wrong_operands(),
+        };
+        self.moves(&target, &value);
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! The memory that kernels allocate for themselves, which the host cannot reach.
+//!
+//! Each allocation has its own bounds and its own bits, and its address does not come back for a long
+//! time. The gaps are narrower than between the host's allocations, as there can be millions.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::backing::Backing;
+use super::heap::{REMEMBERED, Region};
+use super::initialized::Initialized;
+use super::{KERNEL_HEAP, Miss, Object, Verb};
+use crate::{Finding, Kernel, Kind, Line, Location, profile};
+
+/// What an allocation takes of the limit, beyond its size. Hardware takes more.
+const OVERHEAD: u64 = 16;
+/// Addresses are multiples of this, at least.
+const GRAIN: u64 = 256;
+
+/// An operation of a kernel, then the calls that led to it.
+#[derive(Debug)]
+pub(crate) struct Caller {
+    pub kernel: Kernel,
+    pub calls: Vec<usize>,
+}
+
+#[derive(Debug)]
+struct Chunk {
+    address: u64,
+    bytes: u64,
+    made: Arc<Caller>,
+    freed: Option<Arc<Caller>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct KernelHeap {
+    limit: u64,
+    used: u64,
+    /// Where the last allocation's gap ends.
+    next: u64,
+    live: BTreeMap<u64, (Chunk, Backing)>,
+    freed: VecDeque<Chunk>,
+    initialized: Initialized,
+}
+
+impl Default for KernelHeap {
+    fn default() -> Self {
+        let (live, freed, initialized) = Default::default();
+        Self {
+            limit: profile::MALLOC_HEAP,
+            used: 0,
+            next: KERNEL_HEAP.start,
+            live,
+            freed,
+            initialized,
+        }
+    }
+}
+
+/// The empty space on each side of an allocation.
+fn gap(bytes: u64) -> u64 {
+    bytes.saturating_mul(4).clamp(1 << 10, 1 << 30)
+}
+
+impl Caller {
+    fn locate(&self, label: &str) -> Vec<Location> {
+        let (module, Ok(program)) = (&self.kernel.module.0, self.kernel.program()) else {
+            return Vec::new();
+        };
+        let origins: Vec<_> = self.calls.iter().map(|&op| program.origins[op]).collect();
+        module.sources.locate(&module.ptx, &origins, label)
+    }
+}
+
+impl Chunk {
+    /// The one byte of an empty allocation's address counts as inside.
+    fn distance(&self, address: u64) -> u64 {
+        let last = self.address + self.bytes.max(1) - 1;
+        self.address.saturating_sub(address).max(address.saturating_sub(last))
+    }
+
+    fn object(&self) -> Object {
+        let line = self.made.locate("").into_iter().next();
+        let line = line.map(|at| format!(" at {}", Line { file: at.file, number: at.line }));
+        let name = format!("an allocation{}by a kernel{}", Object::MADE, line.unwrap_or_default());
+        Object { name, address: self.address, bytes: self.bytes }
+    }
+
+    /// Makes a finding show where it was freed, if it was.
+    fn show(&self, finding: Finding) -> Finding {
+        let locations = self.freed.iter().flat_map(|freed| freed.locate("freed here")).collect();
+        Finding { locations, ..finding }
+    }
+}
+
+impl KernelHeap {
+    /// Starts counting anew. What was allocated before stays valid.
+    pub fn set_limit(&mut self, bytes: u64) {
+        (self.limit, self.used) = (bytes.min(profile::MEMORY), 0);
+    }
+
+    /// `None` if there is no room, or the alignment is not a power of two.
+    pub fn allocate(&mut self, bytes: u64, alignment: u64, caller: &Arc<Caller>) -> Option<u64> {
+        let used = self.used.checked_add(bytes)?.checked_add(OVERHEAD)?;
+        if used > self.limit || !alignment.is_power_of_two() || alignment > self.limit {
+            return None;
+        }
+        let address = self.place(bytes, alignment.max(GRAIN))?;
+        let backing = Backing::new(bytes as usize)?;
+        self.initialized.track(address, bytes)?;
+        let chunk = Chunk { address, bytes, made: caller.clone(), freed: None };
+        self.live.insert(address, (chunk, backing));
+        self.used = used;
+        Some(address)
+    }
+
+    fn place(&mut self, bytes: u64, alignment: u64) -> Option<u64> {
+        let mut wrapped = false;
+        loop {
+            let address = (self.next + gap(bytes)).next_multiple_of(alignment);
+            let end = address + bytes + gap(bytes);
+            match self.live.range(self.next..end).next_back() {
+                _ if end > KERNEL_HEAP.end && wrapped => return None,
+                _ if end > KERNEL_HEAP.end => (self.next, wrapped) = (KERNEL_HEAP.start, true),
+                Some((_, (taken, _))) => self.next = taken.address + taken.bytes + gap(taken.bytes),
+                None => {
+                    self.next = end;
+                    return Some(address);
+                }
+            }
+        }
+    }
+
+    /// Frees the allocation that starts at `address`, and returns its size.
+    pub fn free(&mut self, address: u64, caller: &Arc<Caller>) -> Option<u64> {
+        let (chunk, _) = self.live.remove(&address)?;
+        let bytes = chunk.bytes;
+        self.used = self.used.saturating_sub(bytes + OVERHEAD);
+        self.initialized.untrack(address);
+        self.freed.truncate(REMEMBERED - 1);
+        self.freed.push_front(Chunk { freed: Some(caller.clone()), ..chunk });
+        Some(bytes)
+    }
+
+    /// The live allocation that holds the byte at `address`.
+    pub(super) fn region(&self, address: u64) -> Option<Region> {
+        let (_, (chunk, backing)) = self.live.range(..=address).next_back()?;
+        let (bits, _) = self.initialized.bits(address)?;
+        let (address, bytes, host) = (chunk.address, chunk.bytes, backing.start());
+        Some(Region { address, bytes, host, bits: Some(&raw const *bits.0), constant: false })
+    }
+
+    /// The allocation, live or freed, that an address is in or near.
+    fn near(&self, address: u64) -> Option<&Chunk> {
+        let live = [self.live.range(..=address).next_back(), self.live.range(address..).next()];
+        let live = live.into_iter().flatten().map(|(_, (chunk, _))| chunk);
+        let freed = || self.freed.iter().find(|chunk| chunk.distance(address) == 0);
+        match live.min_by_key(|chunk| chunk.distance(address)) {
+            Some(chunk) if chunk.distance(address) <= gap(chunk.bytes) => Some(chunk),
+            _ => freed(),
+        }
+    }
+
+    pub(super) fn object(&self, address: u64) -> Option<Object> {
+        self.near(address).map(Chunk::object)
+    }
+
+    /// Describes an access that no live allocation holds.
+    pub fn explain(&self, verb: Verb, address: u64, bytes: u64) -> Finding {
+        match self.near(address) {
+            Some(chunk) if chunk.freed.is_some() => {
+                chunk.show(Miss::Freed(chunk.object()).finding(verb, address, bytes))
+            }
+            Some(chunk) => Miss::Outside(chunk.object()).finding(verb, address, bytes),
+            None => Miss::Wild.finding(verb, address, bytes),
+        }
+    }
+
+    /// Describes a free that was refused, if its address is in one of these allocations.
+    pub fn explain_free(&self, address: u64) -> Option<Finding> {
+        let chunk = self.near(address).filter(|chunk| chunk.distance(address) == 0)?;
+        let (name, offset) = (chunk.object().sized(), address - chunk.address);
+        Some(
+            chunk.show(match offset {
+                0 => Finding::new(Kind::ApiMisuse, format!("{name} is freed twice")).with_help(
+                    "let one thread free it once, or clear the pointer after the first time",
+                ),
+                _ => Finding::new(
+                    Kind::ApiMisuse,
+                    format!("free of an address {offset} bytes into {name}"),
+                )
+                .with_help("pass the address that the allocation returned"),
+            }),
+        )
+    }
+}
