@@ -1,6 +1,7 @@
 //! The entry points. Each checks its arguments in the order that the real driver does.
 
 pub mod attributes;
+pub mod batch;
 pub mod context;
 pub mod copy;
 pub mod device;
@@ -13,6 +14,7 @@ pub mod launch;
 pub mod library;
 pub mod link;
 pub mod lookup;
+pub mod managed;
 pub mod memory;
 pub mod module;
 pub mod occupancy;
@@ -20,15 +22,15 @@ pub mod pointer_query;
 pub mod pool;
 pub mod stream;
 pub mod stream_hints;
+pub mod values;
 
 pub use context::Context;
 pub use event::Event;
 pub use function::Function;
-pub use graph::{Executable, Graph, Node};
 pub use library::{Kernel, Library};
 pub use memory::Record;
 pub use module::Module;
-pub use pool::{GraphMemory, Pool};
+pub use pool::Pool;
 pub use stream::Stream;
 
 /// The CUDA version that the driver reports: 13.0.

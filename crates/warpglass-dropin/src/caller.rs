@@ -34,11 +34,18 @@ pub fn matters(call: &str) -> bool {
         "Memcpy",
         "Memset",
         "StreamWriteValue",
+        "StreamBatchMemOp",
         "LaunchKernel",
         "LaunchCooperative",
     ];
     let call = call.strip_prefix("cuda").or(call.strip_prefix("cu")).unwrap_or_default();
+    let sets_node = |call: &str| {
+        let is_any_type = ["AddNode", "NodeSetParams", "ExecNodeSetParams"].contains(&call);
+        is_any_type
+            || (["Mem", "Kernel"].iter().any(|it| call.contains(it)) && !call.contains("Get"))
+    };
     families.iter().any(|family| call.starts_with(family))
+        || call.strip_prefix("Graph").is_some_and(sets_node)
         || ["HostAlloc", "HostRegister", "FreeAsync"].iter().any(|end| call.ends_with(end))
 }
 

@@ -1,13 +1,14 @@
-//! Stream capture: work is kept for a graph instead of being run.
+//! Stream capture: work becomes the nodes of a graph instead of being run.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::api::{Graph, Node, Stream};
-use crate::backlog::Work;
+use crate::api::Stream;
 use crate::boundary::{Failure, Result, misuse};
 use crate::code::{self, Code, STREAM_CAPTURE_INVALIDATED, STREAM_CAPTURE_UNSUPPORTED};
 use crate::driver::{Driver, thread_id};
+use crate::graph::{Edge, EdgeData, Graph, Kind, Node, Task};
 use crate::handle::{Handle, Object};
+use crate::pointer::In;
 
 /// `CUstreamCaptureMode`: who may make calls that a capture would miss.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,17 +26,25 @@ impl CaptureMode {
     }
 }
 
-/// For each stream of a capture, how far into that stream's work some point has waited.
-pub type Progress = BTreeMap<u64, usize>;
-
 pub struct Capture {
+    pub graph: Handle<Graph>,
+    /// Whether the program made that graph, and so keeps it if the capture fails.
+    is_borrowed: bool,
     origin: Handle<Stream>,
     mode: CaptureMode,
     thread: u64,
     pub spoiled: bool,
-    nodes: Vec<Node>,
-    /// The streams that have joined, each with what it has waited for.
-    members: BTreeMap<u64, Progress>,
+    /// The streams that have joined.
+    members: HashMap<Handle<Stream>, Frontier>,
+    /// The nodes that have no later one yet. The origin must come to follow them all.
+    loose: HashSet<Handle<Node>>,
+}
+
+/// What a stream's next node will depend on, as the arrays that the program may be shown.
+#[derive(Default)]
+struct Frontier {
+    nodes: Vec<Handle<Node>>,
+    data: Vec<EdgeData>,
 }
 
 impl Object for Capture {
@@ -54,37 +63,44 @@ impl Capture {
         misuse(code, message).help("make this call before the capture begins, or after it ends")
     }
 
-    pub fn add(&mut self, stream: Handle<Stream>, work: Work) -> Result {
-        self.check()?;
-        let own = self.members.entry(stream.0).or_default();
-        let branch = match own.get(&stream.0) {
-            Some(reached) => self.nodes[reached - 1].branch,
-            None => self.nodes.iter().map(|node| node.branch + 1).max().unwrap_or(0),
-        };
-        let others = own.iter().filter(|&(&other, _)| other != stream.0);
-        let after = others.map(|(_, reached)| reached - 1).collect();
-        self.nodes.push(Node { work, branch, after });
-        own.insert(stream.0, self.nodes.len());
-        Ok(())
+    fn edges(&self, stream: Handle<Stream>) -> Vec<Edge> {
+        let pairs =
+            self.members.get(&stream).into_iter().flat_map(|it| it.nodes.iter().zip(&it.data));
+        pairs.map(|(&node, &data)| Edge { node, data }).collect()
     }
 
-    pub fn progress(&self, stream: Handle<Stream>) -> Result<Progress> {
-        self.check().map(|()| self.members.get(&stream.0).cloned().unwrap_or_default())
+    pub fn frontier(&self, stream: Handle<Stream>) -> Result<Vec<Edge>> {
+        self.check().map(|()| self.edges(stream))
     }
 
-    /// Makes `stream` a member, if it is none yet, whose later work follows `point`.
-    pub fn join(&mut self, stream: Handle<Stream>, point: &Progress) -> Result {
+    /// These arrays last until the stream is next used.
+    pub fn show(&self, stream: Handle<Stream>) -> (In<Handle<Node>>, In<EdgeData>) {
+        match self.members.get(&stream).filter(|own| !own.nodes.is_empty()) {
+            Some(own) => (In::shown(own.nodes.as_ptr()), In::shown(own.data.as_ptr())),
+            None => (In::NOTHING, In::NOTHING),
+        }
+    }
+
+    /// Makes `stream` a member, if it is none yet, whose next node also has these dependencies.
+    pub fn join(&mut self, stream: Handle<Stream>, edges: &[Edge]) -> Result {
         self.check()?;
-        let own = self.members.entry(stream.0).or_default();
-        for (&other, &reached) in point {
-            own.entry(other).and_modify(|known| *known = reached.max(*known)).or_insert(reached);
+        let own = self.members.entry(stream).or_default();
+        for edge in edges {
+            if !own.nodes.contains(&edge.node) {
+                own.nodes.push(edge.node);
+                own.data.push(edge.data);
+            }
         }
         Ok(())
     }
 
-    fn is_rejoined(&self) -> bool {
-        let origin = &self.members[&self.origin.0];
-        self.members.iter().all(|(stream, own)| origin.get(stream) >= own.get(stream))
+    /// Leaves `stream` with no dependencies. Those that it had need not be rejoined.
+    pub fn detach(&mut self, stream: Handle<Stream>) -> Result {
+        for edge in self.frontier(stream)? {
+            self.loose.remove(&edge.node);
+        }
+        self.members.insert(stream, Frontier::default());
+        Ok(())
     }
 }
 
@@ -92,7 +108,7 @@ impl Driver {
     /// The capture that a stream is in.
     pub fn capture_of(&self, stream: Handle<Stream>) -> Option<Handle<Capture>> {
         let mut captures = self.captures.iter();
-        captures.find(|(_, it)| it.members.contains_key(&stream.0)).map(|(handle, _)| handle)
+        captures.find(|(_, it)| it.members.contains_key(&stream)).map(|(handle, _)| handle)
     }
 
     pub fn capture_mut(&mut self, stream: Handle<Stream>) -> Option<&mut Capture> {
@@ -100,7 +116,44 @@ impl Driver {
         self.captures.get_mut(capture).ok()
     }
 
-    pub fn begin_capture(&mut self, stream: Handle<Stream>, mode: CaptureMode) -> Result {
+    /// Adds a node for what was submitted to one of a capture's streams.
+    pub fn capture(
+        &mut self,
+        handle: Handle<Capture>,
+        stream: Handle<Stream>,
+        task: Task,
+    ) -> Result {
+        let capture = self.captures.get(handle)?;
+        let (graph, edges) = (capture.graph, capture.frontier(stream)?);
+        self.check_dependencies(graph, &edges, task.kind())?;
+        let node = self.insert_node(graph, &edges, task)?;
+        let capture = self.captures.get_mut(handle)?;
+        capture.detach(stream)?;
+        capture.loose.insert(node);
+        capture.join(stream, &[Edge { node, data: EdgeData::default() }])
+    }
+
+    /// Lets a stream's next captured kernel start before the kernels that it follows have ended.
+    pub fn overlap_captured(&mut self, stream: Handle<Stream>) -> Result {
+        let Some(handle) = self.capture_of(stream) else { return Ok(()) };
+        let mut edges = self.captures.get(handle)?.frontier(stream)?;
+        for edge in &mut edges {
+            if self.nodes.get(edge.node)?.task.kind() == Kind::Kernel {
+                edge.data = EdgeData::PROGRAMMATIC;
+            }
+        }
+        let capture = self.captures.get_mut(handle)?;
+        capture.detach(stream).and_then(|()| capture.join(stream, &edges))
+    }
+
+    /// Captures into a new graph, or into `given` after these nodes of it.
+    pub fn begin_capture(
+        &mut self,
+        stream: Handle<Stream>,
+        mode: CaptureMode,
+        given: Option<Handle<Graph>>,
+        after: &[Edge],
+    ) -> Result {
         if self.streams.get(stream)?.is_legacy() {
             return Err(misuse(
                 STREAM_CAPTURE_UNSUPPORTED,
@@ -111,14 +164,23 @@ impl Driver {
         if self.capture_of(stream).is_some() {
             return Err(misuse(code::ILLEGAL_STATE, "this stream is being captured already"));
         }
-        let members = BTreeMap::from([(stream.0, Progress::new())]);
-        let (thread, nodes) = (thread_id(), Vec::new());
-        let capture = Capture { origin: stream, mode, thread, spoiled: false, nodes, members };
+        given.map_or(Ok(()), |graph| self.refuse_while_captured(graph))?;
+        let mut capture = Capture {
+            graph: given.unwrap_or_else(|| self.graphs.insert(Graph::default())),
+            is_borrowed: given.is_some(),
+            origin: stream,
+            mode,
+            thread: thread_id(),
+            spoiled: false,
+            members: HashMap::new(),
+            loose: HashSet::new(),
+        };
+        capture.join(stream, after)?;
         self.captures.insert(capture);
         Ok(())
     }
 
-    pub fn end_capture(&mut self, stream: Handle<Stream>) -> Result<Graph> {
+    pub fn end_capture(&mut self, stream: Handle<Stream>) -> Result<Handle<Graph>> {
         let Some(handle) = self.capture_of(stream) else {
             return Err(misuse(code::ILLEGAL_STATE, "this stream is not being captured"));
         };
@@ -129,6 +191,19 @@ impl Driver {
             return Err(failure.help("end a capture on the stream that began it"));
         }
         let capture = self.captures.remove(handle)?;
+        let outcome = self.check_end(&capture).map(|()| capture.graph);
+        outcome.inspect_err(|_| self.discard_capture(capture))
+    }
+
+    /// Destroys the graph of a capture that has failed.
+    pub fn discard_capture(&mut self, capture: Capture) {
+        if !capture.is_borrowed {
+            // Nothing else can have destroyed it.
+            let _ = self.discard_graph(capture.graph);
+        }
+    }
+
+    fn check_end(&self, capture: &Capture) -> Result {
         if capture.mode != CaptureMode::Relaxed && capture.thread != thread_id() {
             return Err(misuse(
                 code::STREAM_CAPTURE_WRONG_THREAD,
@@ -137,19 +212,27 @@ impl Driver {
             .help("end it on that thread, or capture in the relaxed mode"));
         }
         capture.check()?;
-        if !capture.is_rejoined() {
+        let (mut pending, mut followed) = (capture.edges(capture.origin), HashSet::new());
+        while let Some(Edge { node, .. }) = pending.pop() {
+            if followed.insert(node) {
+                pending.extend_from_slice(&self.nodes.get(node)?.dependencies);
+            }
+        }
+        if !capture.loose.is_subset(&followed) {
             return Err(misuse(
                 code::STREAM_CAPTURE_UNJOINED,
                 "a forked stream's work was left loose",
             )
             .help("record an event after that work, and have the first stream wait for it"));
         }
-        Ok(Graph { nodes: capture.nodes })
+        Ok(())
     }
 
     /// Drops the capture that began on a stream which is being destroyed.
     pub fn abandon_capture(&mut self, stream: Handle<Stream>) {
-        self.captures.remove_all(|capture| capture.origin == stream);
+        for capture in self.captures.remove_all(|capture| capture.origin == stream) {
+            self.discard_capture(capture);
+        }
     }
 
     /// Spoils these captures, and fails if there are any.
@@ -176,7 +259,7 @@ impl Driver {
 
     /// The captures that include a stream which `picks` accepts.
     pub fn captures_with(&self, picks: impl Fn(&Stream) -> bool) -> Vec<Handle<Capture>> {
-        let picked = |&stream: &u64| self.streams.get(Handle::new(stream)).is_ok_and(&picks);
+        let picked = |&stream: &_| self.streams.get(stream).is_ok_and(&picks);
         let captures = self.captures.iter().filter(|(_, it)| it.members.keys().any(picked));
         captures.map(|(handle, _)| handle).collect()
     }

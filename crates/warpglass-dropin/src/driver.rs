@@ -8,14 +8,14 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use warpglass_vm::{Config, Gpu};
 
-use crate::api::{
-    Context, Event, Executable, Function, Graph, Kernel, Library, Module, Pool, Record, Stream,
-};
+use crate::api::managed::Advice;
+use crate::api::{Context, Event, Function, Kernel, Library, Module, Pool, Record, Stream};
 use crate::backlog::{self, Backlog};
 use crate::boundary::{Reporter, Result, misuse};
 use crate::caller;
 use crate::capture::{Capture, CaptureMode};
 use crate::code::{INVALID_DEVICE, INVALID_VALUE, NOT_INITIALIZED, NOT_PERMITTED};
+use crate::graph::{Executable, Graph, GraphPool, Node, UserObject};
 use crate::handle::{Handle, Table};
 
 /// What `cuInit` makes. It lasts as long as the process.
@@ -42,7 +42,12 @@ pub struct State {
     pub pools: Table<Pool>,
     pub captures: Table<Capture>,
     pub graphs: Table<Graph>,
+    pub nodes: Table<Node>,
     pub executables: Table<Executable>,
+    pub user_objects: Table<UserObject>,
+    pub graph_pool: GraphPool,
+    /// By the number of a managed allocation.
+    pub advice: HashMap<u64, Advice>,
     /// By the address of the allocation.
     pub records: BTreeMap<u64, Record>,
     /// How many more times the primary context has been retained than released.

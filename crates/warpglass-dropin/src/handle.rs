@@ -55,6 +55,14 @@ impl<T> PartialEq for Handle<T> {
     }
 }
 
+impl<T> Eq for Handle<T> {}
+
+impl<T> std::hash::Hash for Handle<T> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
 /// The live objects of one type.
 pub struct Table<T> {
     live: BTreeMap<u64, T>,
@@ -74,6 +82,11 @@ impl<T: Object> Table<T> {
     /// The handle that the next [`Table::insert`] will return.
     pub fn next(&self) -> Handle<T> {
         Handle::new(Self::FIRST.0 + (self.made << 8))
+    }
+
+    /// How many have ever been inserted.
+    pub fn made(&self) -> u64 {
+        self.made
     }
 
     pub fn insert(&mut self, object: T) -> Handle<T> {

@@ -6,7 +6,7 @@
 //!
 //! - `boundary` is what every call passes through: it catches panics and reports mistakes.
 //! - `driver` holds what the driver keeps and the virtual GPU does not: contexts and handles.
-//! - `backlog` runs the work of streams; `capture` diverts that work into graphs.
+//! - `backlog` runs the work of streams; `capture` diverts that work into a `graph`.
 //! - `caller` finds the program's line behind a call.
 //! - `image` finds the PTX in what a program loads, and `linker` joins it.
 //! - `api` has the entry points, a file for each chapter of the driver's manual.
@@ -26,12 +26,14 @@ mod code;
 mod compilers;
 mod driver;
 mod exports;
+mod graph;
 mod handle;
 mod image;
 mod linker;
 mod pointer;
 mod refusals;
 mod runtime;
+mod transfer;
 
 /// AddressSanitizer refuses to start behind a preloaded library, for fear that it replaces
 /// `malloc`. This one does not. A program's own definition of this function takes precedence.

@@ -134,6 +134,13 @@ impl<T: Copy> In<T> {
     }
 }
 
+impl<T> In<T> {
+    /// The address of something of the driver's, which is only to be given to the program.
+    pub fn shown(address: *const T) -> Self {
+        Self(address)
+    }
+}
+
 impl In<u8> {
     /// Reads a buffer that the caller said has `length` bytes.
     pub fn bytes(&self, length: u64) -> Result<&[u8]> {

@@ -6,8 +6,11 @@
 //!
 //! The values of `cudaError_t` are those of `CUresult`, with a few more.
 
+mod batch;
 mod copy;
 mod device;
+mod graph;
+mod graph_nodes;
 mod launch;
 mod memory;
 mod names;

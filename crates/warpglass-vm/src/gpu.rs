@@ -155,6 +155,25 @@ impl Gpu {
         self.call(|state| state.in_order(stream, Deed::Allocate, address)).map(|()| address)
     }
 
+    /// Settles the address of device memory that [`Gpu::allocate_planned`] will allocate, perhaps
+    /// many times. Until [`Gpu::cancel_plan`], later work on it passes its checks.
+    pub fn plan(&self, bytes: u64) -> Result<u64> {
+        self.call(|state| state.heap.plan(bytes))
+    }
+
+    /// Allocates planned memory in a stream's order. It is freed like any other.
+    pub fn allocate_planned(&self, address: u64, stream: Stream) -> Result<()> {
+        self.call(|state| {
+            state.heap.allocate_planned(address)?;
+            state.in_order(stream, Deed::Allocate, address)
+        })
+    }
+
+    /// Undoes [`Gpu::plan`]. The memory stays, if it is allocated now.
+    pub fn cancel_plan(&self, address: u64) {
+        self.lock().heap.cancel_plan(address);
+    }
+
     fn allocate_as(&self, kind: MemoryKind, bytes: u64) -> Result<u64> {
         self.call(|state| match bytes {
             // No finding: programs pass on empty inputs, ignore the status and use the null.
@@ -206,9 +225,10 @@ impl Gpu {
         })
     }
 
-    /// The live allocation or variable that holds the byte at `address`.
+    /// The live or planned allocation, or the variable, that holds the byte at `address`.
     pub fn allocation(&self, address: u64) -> Option<Allocation> {
-        self.lock().heap.find(address).map(|(allocation, _)| allocation.clone())
+        let heap = &self.lock().heap;
+        heap.find(address).map(|(allocation, _)| allocation).or(heap.planned(address)).cloned()
     }
 
     /// Every live allocation and variable.

@@ -5,6 +5,7 @@
 mod building;
 mod conformance;
 mod faults;
+mod graphs;
 mod linking;
 mod python;
 mod run;

@@ -8,6 +8,7 @@ from harness import (
     Out,
     alloc,
     ask,
+    callback,
     cuda,
     error_name,
     event,
@@ -37,11 +38,6 @@ LEGACY, PER_THREAD = Named(1, "LEGACY"), Named(2, "PER_THREAD")
 
 def elapsed():
     return Out(c.c_float, lambda ms: "negative" if ms < 0 else "not negative")
-
-
-def callback(function, *types):
-    wrapped = c.CFUNCTYPE(None, *types)(function)
-    return Named(c.cast(wrapped, c.c_void_p).value, "callback", wrapped)
 
 
 @scenario(correct=True)

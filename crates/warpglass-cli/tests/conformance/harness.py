@@ -77,6 +77,11 @@ def pointer(value, name):
     return Named(c.addressof(value), name, value)
 
 
+def callback(function, *types):
+    wrapped = c.CFUNCTYPE(None, *types)(function)
+    return Named(c.cast(wrapped, c.c_void_p).value, "callback", wrapped)
+
+
 class Out:
     """A result parameter, with the way to show it."""
 

@@ -13,8 +13,12 @@ import sys
 import tempfile
 import traceback
 
+import ask_batches  # noqa: F401
 import ask_contexts  # noqa: F401
 import ask_copies  # noqa: F401
+import ask_graph_memory  # noqa: F401
+import ask_graph_updates  # noqa: F401
+import ask_graphs  # noqa: F401
 import ask_launches  # noqa: F401
 import ask_memory  # noqa: F401
 import ask_modules  # noqa: F401

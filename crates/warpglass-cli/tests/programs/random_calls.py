@@ -10,7 +10,7 @@ NOTHING = c.CFUNCTYPE(None, c.c_void_p)(lambda _: None)
 SIZES = [0, 1, 4, 64, 4096, 1 << 40, (1 << 63) + 4, (1 << 64) - 1]
 
 # A capital letter is a result of that type; its small letter is an earlier result.
-# `n` is a size, `f` a small number, `_` a result that is dropped.
+# `n` is a size, `f` a small number, `_` a result that is dropped, `q` the address of an `o`.
 CALLS = """
 cuCtxCreate_v2 C00  cuCtxDestroy_v2 c  cuCtxSetCurrent c  cuCtxPushCurrent_v2 c  cuCtxSynchronize -
 cuDevicePrimaryCtxRetain C0  cuDevicePrimaryCtxRelease_v2 0  cuCtxSetLimit fn
@@ -25,6 +25,11 @@ cuLibraryLoadData Lx000000  cuLibraryGetKernel Ulk  cuLibraryGetModule Ml  cuLib
 cuFuncSetAttribute ufn  cuLaunchKernel uf11f11ns00  cuOccupancyMaxPotentialBlockSize __u0nn
 cuOccupancyAvailableDynamicSMemPerBlock _ufn  cuStreamBeginCapture_v2 sf  cuStreamEndCapture sG
 cuGraphInstantiateWithFlags Ig0  cuGraphLaunch is  cuGraphDestroy g  cuGraphExecDestroy i
+cuGraphCreate G0  cuGraphClone Gg  cuGraphAddEmptyNode Og00  cuGraphAddChildGraphNode Og00g
+cuGraphAddEventRecordNode Og00e  cuGraphAddMemFreeNode Og00a  cuGraphChildGraphNodeGetGraph oG
+cuGraphDestroyNode o  cuGraphAddDependencies gqq1
+cuGraphExecUpdate ig__  cuUserObjectCreate R0h11
+cuGraphRetainUserObject grff  cuUserObjectRelease rf  cuStreamBeginCaptureToGraph sg000f
 """.split()  # noqa: SIM905
 
 
@@ -36,9 +41,11 @@ def argument(letter, made, results):
         return c.byref(results[-1][1])
     if letter in "xkh":
         return {"x": PTX, "k": b"k", "h": NOTHING}[letter]
+    if letter == "q":
+        return c.byref(argument("o", made, results))
     if letter in "nf-":
         return c.c_uint64(random.choice(SIZES if letter == "n" else [0, 0, 1, 1, 2, 8, 9, 17]))
-    kind = letter if random.random() < 0.95 else random.choice("cseampulgi")
+    kind = letter if random.random() < 0.95 else random.choice("cseampulgior")
     return c.c_uint64(random.choice([0, *made.get(kind, [])[-4:]]))
 
 

@@ -115,7 +115,7 @@ impl Driver {
     fn dismantle(&mut self, context: Handle<Context>) {
         let _ = self.synchronize();
         for capture in self.captures_with(|stream| stream.context == context) {
-            let _ = self.captures.remove(capture);
+            let _ = self.captures.remove(capture).map(|capture| self.discard_capture(capture));
         }
         for stream in self.streams.remove_all(|stream| stream.context == context) {
             let _ = self.gpu.destroy_stream(stream.inner);

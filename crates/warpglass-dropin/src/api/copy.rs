@@ -1,128 +1,17 @@
-//! Copies and fills. Every shape is treated as layers of rows, and checked whole before it starts.
+//! Copies and fills in streams.
 
-use warpglass_vm::{Gpu, Mode, Place};
+use warpglass_vm::{Mode, Place};
 
 use super::{Context, Stream};
-use crate::backlog::Work;
-use crate::boundary::{Result, entry_points, misuse, require, unsupported};
-use crate::code::INVALID_VALUE;
+use crate::boundary::{Result, entry_points};
 use crate::driver::Driver;
+use crate::graph::{Operation, Task};
 use crate::handle::Handle;
 use crate::pointer::In;
-
-/// Bytes in a row, rows in a layer, and layers.
-type Extent = [u64; 3];
+use crate::transfer::{CopyFields, End, End2D, Extent, Fill, Strided, Transfer};
 
 /// The stream of an asynchronous call; `None` for one that waits, on the default stream.
 pub type On = Option<Handle<Stream>>;
-
-/// One end of a copy.
-#[derive(Clone, Copy)]
-pub struct End {
-    place: fn(u64) -> Place,
-    start: u64,
-    row_pitch: u64,
-    layer_pitch: u64,
-}
-
-impl End {
-    pub fn flat(place: fn(u64) -> Place, start: u64) -> Self {
-        Self { place, start, row_pitch: 0, layer_pitch: 0 }
-    }
-
-    /// The block at `origin` in an array of rows. A pitch or a height of 0 stands for that of the
-    /// copy itself.
-    pub fn strided(
-        place: fn(u64) -> Place,
-        base: u64,
-        origin: Extent,
-        [pitch, rows]: [u64; 2],
-        [width, height, depth]: Extent,
-    ) -> Result<Self> {
-        let [x, y, _] = origin;
-        let fits =
-            |given: u64, origin: u64, length| given == 0 || origin.saturating_add(length) <= given;
-        require(fits(pitch, x, width), "a row, with its offset, is longer than the pitch")?;
-        let layers_fit = depth == 1 || fits(rows, y, height);
-        require(layers_fit, "the rows, with their offset, are more than a layer's height")?;
-        let row_pitch = if pitch == 0 { width } else { pitch };
-        let layer_pitch = row_pitch.saturating_mul(if rows == 0 { height } else { rows });
-        let end = Self { place, start: base, row_pitch, layer_pitch };
-        Ok(Self { start: base.saturating_add(end.offset(origin)), ..end })
-    }
-
-    fn offset(&self, [x, y, z]: Extent) -> u64 {
-        let rows = y.saturating_mul(self.row_pitch);
-        x.saturating_add(rows).saturating_add(z.saturating_mul(self.layer_pitch))
-    }
-
-    /// The bytes from the first that is touched to the last.
-    fn span(&self, [width, height, depth]: Extent) -> u64 {
-        self.offset([width, height - 1, depth - 1])
-    }
-
-    fn row(&self, y: u64, z: u64) -> Place {
-        (self.place)(self.start + self.offset([0, y, z]))
-    }
-}
-
-/// The fields of `CUDA_MEMCPY2D` for one end.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct End2D {
-    x: u64,
-    y: u64,
-    memory: Memory,
-    pitch: u64,
-}
-
-/// The fields of `CUDA_MEMCPY3D`, or of its peer form, for one end.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct End3D {
-    origin: Extent,
-    level: u64,
-    memory: Memory,
-    context: usize,
-    pitch: u64,
-    height: u64,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Memory {
-    kind: u32,
-    host: u64,
-    device: u64,
-    array: usize,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Strided<E, const AXES: usize> {
-    from: E,
-    to: E,
-    extent: [u64; AXES],
-}
-
-impl From<End2D> for End3D {
-    fn from(End2D { x, y, memory, pitch }: End2D) -> Self {
-        Self { origin: [x, y, 0], level: 0, memory, context: 0, pitch, height: 0 }
-    }
-}
-
-impl End3D {
-    fn resolve(self, extent: Extent) -> Result<End> {
-        let (place, base): (fn(u64) -> Place, u64) = match self.memory.kind {
-            1 => (Place::Host, self.memory.host),
-            2 => (Place::Device, self.memory.device),
-            3 => return Err(unsupported("CUDA arrays")),
-            4 => (Place::Any, self.memory.device),
-            kind => return Err(misuse(INVALID_VALUE, format!("there is no memory type {kind}"))),
-        };
-        End::strided(place, base, self.origin, [self.pitch, self.height], extent)
-    }
-}
 
 impl Driver {
     /// Whether a plain copy or fill of this memory waits: only if the host can see the memory, or
@@ -140,25 +29,17 @@ pub fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> 
         return Ok(());
     }
     let [to, from] = ends()?;
-    driver.gpu.check_destination(to.row(0, 0), to.span(extent))?;
-    driver.gpu.check_source(from.row(0, 0), from.span(extent))?;
+    let transfer = Transfer { to, from, extent };
+    transfer.check(driver.gpu)?;
     if on.is_none() {
         driver.refuse_capture(stream, "a copy that waits cannot be captured")?;
     }
-    let is_pageable = [to, from].iter().any(|end| driver.gpu.allocation(end.start).is_none());
+    let is_pageable = transfer.is_pageable(driver.gpu);
     // Between two places on the device, even the plain call does not wait.
     let waits = on.is_none() && [to, from].iter().any(|end| driver.waits_for(end.start));
     let mode = if waits { Mode::Awaited } else { Mode::Async };
-    let [width, height, depth] = extent;
-    let work = Work::new(move |gpu, stream| {
-        for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
-            // SAFETY: the driver API requires host memory to be valid until the copy is done. The
-            // call that submits one with pageable memory does not return before that.
-            unsafe { gpu.copy(to.row(y, z), from.row(y, z), width, stream, mode) }?;
-        }
-        Ok(())
-    });
-    let ticket = driver.submit(stream, work)?;
+    let task = Task::new(Operation::Copy(Box::new(transfer.fields())), transfer.work(mode));
+    let ticket = driver.submit_task(stream, task)?;
     match waits {
         true => driver.synchronize_stream(stream),
         _ if is_pageable => driver.wait(ticket),
@@ -182,13 +63,9 @@ fn any(address: u64) -> End {
     End::flat(Place::Any, address)
 }
 
-fn copy_strided<E: Copy + Into<End3D>, const AXES: usize>(
-    on: On,
-    given: In<Strided<E, AXES>>,
-) -> Result {
-    let Strided { from, to, extent } = given.get()?;
-    let extent = std::array::from_fn(|axis| extent.get(axis).copied().unwrap_or(1));
-    copy(on, extent, || Ok([to.into().resolve(extent)?, from.into().resolve(extent)?]))
+fn copy_strided(on: On, given: In<impl Copy + Into<CopyFields>>) -> Result {
+    let fields: CopyFields = given.get()?.into();
+    copy(on, fields.extent, || fields.resolve().map(|it| [it.to, it.from]))
 }
 
 /// Fills `rows` rows of `count` values each.
@@ -206,20 +83,9 @@ pub fn fill<const N: usize>(
     if count == 0 || rows == 0 {
         return Ok(());
     }
-    let width = N as u64;
-    if rows > 1 {
-        require(pitch.is_multiple_of(width), "the pitch must be a multiple of the value's size")?;
-        require(count <= pitch / width, "a row is longer than the pitch")?;
-    }
-    driver.gpu.check_fill(
-        start,
-        width,
-        (rows - 1).saturating_mul(pitch / width).saturating_add(count),
-    )?;
-    let work = Work::new(move |gpu: &Gpu, stream| {
-        Ok((0..rows).try_for_each(|row| gpu.fill(start + row * pitch, &value, count, stream))?)
-    });
-    driver.submit(stream, work)?;
+    let value = value.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+    let task = Fill { start, pitch, value, size: N as u32, count, rows }.task(driver.gpu)?;
+    driver.submit_task(stream, task)?;
     match on.is_none() && driver.waits_for(start) {
         true => driver.synchronize_stream(stream),
         false => Ok(()),
@@ -301,12 +167,12 @@ entry_points!(
     }
 
     #[also(cuMemcpy3D_v2_ptds, cuMemcpy3DPeer, cuMemcpy3DPeer_ptds)]
-    fn cuMemcpy3D_v2(copy: In<Strided<End3D, 3>>) {
+    fn cuMemcpy3D_v2(copy: In<CopyFields>) {
         copy_strided(None, copy)
     }
 
     #[also(cuMemcpy3DAsync_v2_ptsz, cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync_ptsz)]
-    fn cuMemcpy3DAsync_v2(copy: In<Strided<End3D, 3>>, stream: Handle<Stream>) {
+    fn cuMemcpy3DAsync_v2(copy: In<CopyFields>, stream: Handle<Stream>) {
         copy_strided(Some(stream), copy)
     }
 

@@ -4,10 +4,11 @@ use warpglass_vm as vm;
 
 use super::{Context, Stream};
 use crate::backlog::{Ticket, Work};
-use crate::boundary::{Result, entry_points, known_flags, misuse, require, unsupported};
-use crate::capture::{Capture, Progress};
+use crate::boundary::{Result, entry_points, known_flags, misuse, require};
+use crate::capture::Capture;
 use crate::code::{self, INVALID_HANDLE, INVALID_VALUE, NOT_READY};
 use crate::driver::Driver;
+use crate::graph::{Edge, Operation};
 use crate::handle::{Handle, Object};
 use crate::pointer::Out;
 
@@ -20,12 +21,19 @@ pub struct Event {
     timed: bool,
     ticket: Ticket,
     /// Set if it was last recorded in a capture, and so stands for a point in a graph.
-    captured: Option<(Handle<Capture>, Progress)>,
+    captured: Option<(Handle<Capture>, Vec<Edge>)>,
 }
 
 impl Object for Event {
     const TAG: u64 = 3;
     const NOUN: &str = "event";
+}
+
+impl Event {
+    /// Notes the work that records it.
+    pub fn recorded(&mut self, ticket: Ticket) {
+        (self.ticket, self.captured) = (ticket, None);
+    }
 }
 
 impl Driver {
@@ -40,7 +48,7 @@ impl Driver {
     }
 
     /// The point in a capture that an event stands for, if it does.
-    fn captured(&self, event: Handle<Event>) -> Result<Option<(Handle<Capture>, Progress)>> {
+    fn captured(&self, event: Handle<Event>) -> Result<Option<(Handle<Capture>, Vec<Edge>)>> {
         match &self.events.get(event)?.captured {
             Some((capture, _)) if self.captures.get(*capture).is_err() => Err(misuse(
                 INVALID_VALUE,
@@ -70,11 +78,11 @@ impl Driver {
     }
 
     /// The one flag of recording and waiting asks for a node of its own in a graph.
-    fn check_external_flag(&self, stream: Handle<Stream>, flags: u32) -> Result {
+    fn is_external(&self, stream: Handle<Stream>, flags: u32) -> Result<bool> {
         known_flags(flags, 1)?;
         match (flags, self.capture_of(stream)) {
-            (0, _) => Ok(()),
-            (_, Some(_)) => Err(unsupported("external events in a capture")),
+            (0, _) => Ok(false),
+            (_, Some(_)) => Ok(true),
             (_, None) => Err(misuse(code::ILLEGAL_STATE, "the external flag needs a capture")),
         }
     }
@@ -107,20 +115,24 @@ entry_points!(
     fn cuEventRecordWithFlags(event: Handle<Event>, stream: Handle<Stream>, flags: u32) {
         let (mut driver, stream) = Driver::on(stream)?;
         let inner = driver.event_of(event, driver.streams.get(stream)?.context)?;
-        driver.check_external_flag(stream, flags)?;
+        if driver.is_external(stream, flags)? {
+            return driver.submit_task(stream, Operation::Record(event).into()).map(drop);
+        }
         if let Some(capture) = driver.capture_of(stream) {
-            let point = driver.captures.get(capture)?.progress(stream)?;
+            let point = driver.captures.get(capture)?.frontier(stream)?;
             return driver.events.get_mut(event).map(|it| it.captured = Some((capture, point)));
         }
         let ticket = driver.submit(stream, Work::new(move |gpu, on| Ok(gpu.record(inner, on)?)))?;
-        driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
+        driver.events.get_mut(event).map(|event| event.recorded(ticket))
     }
 
     #[also(cuStreamWaitEvent_ptsz)]
     fn cuStreamWaitEvent(stream: Handle<Stream>, event: Handle<Event>, flags: u32) {
         let (mut driver, stream) = Driver::on(stream)?;
         let inner = driver.events.get(event)?.inner;
-        driver.check_external_flag(stream, flags)?;
+        if driver.is_external(stream, flags)? {
+            return driver.submit_task(stream, Operation::Wait(event).into()).map(drop);
+        }
         match (driver.captured(event)?, driver.capture_of(stream)) {
             (None, None) => {
                 driver.submit(stream, Work::new(move |gpu, on| Ok(gpu.wait(on, inner)?))).map(drop)
@@ -147,7 +159,7 @@ entry_points!(
         let inner = driver.event_of(event, context)?;
         let work = Work::new(move |gpu, _| Ok(gpu.record_all(inner)?));
         let ticket = driver.run(work, vm::Stream::DEFAULT)?;
-        driver.events.get_mut(event).map(|event| (event.ticket, event.captured) = (ticket, None))
+        driver.events.get_mut(event).map(|event| event.recorded(ticket))
     }
 
     fn cuCtxWaitEvent(context: Handle<Context>, event: Handle<Event>) {

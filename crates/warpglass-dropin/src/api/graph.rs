@@ -1,175 +1,93 @@
-//! Graphs that come from stream capture. A launch runs the nodes in the order of their capture.
+//! Graphs: their structure here, and the rest of their chapter in the files below.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+pub mod capture;
+mod drawing;
+pub mod executable;
+pub mod fields;
+pub mod nodes;
+pub mod resources;
 
-use warpglass_vm::{Gpu, StreamKind};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use super::Stream;
-use crate::backlog::Work;
-use crate::boundary::{Result, entry_points, known_flags, unsupported};
-use crate::capture::CaptureMode;
-use crate::code::{Code, INVALID_VALUE, STREAM_CAPTURE_IMPLICIT};
+use crate::boundary::{Result, entry_points, known_flags, misuse, require};
+use crate::code::{INVALID_VALUE, LOSSY_QUERY, OPERATING_SYSTEM};
 use crate::driver::Driver;
-use crate::handle::{Handle, Object};
-use crate::pointer::Out;
+use crate::graph::{Edge, EdgeData, Graph, Kind, Node};
+use crate::handle::Handle;
+use crate::pointer::{In, Out, Text};
 
-#[derive(Clone, Default)]
-pub struct Graph {
-    pub nodes: Vec<Node>,
+/// An array of nodes that a call reads, or one that it fills.
+pub type Nodes = In<Handle<Node>>;
+pub type Found = Out<Handle<Node>>;
+
+/// Reads a list of dependencies, whose data may be left out.
+fn read_edges(
+    nodes: Nodes,
+    data: In<EdgeData>,
+    count: usize,
+) -> impl Iterator<Item = Result<Edge>> {
+    (0..count).map(move |index| {
+        let data = if data.is_null() { EdgeData::default() } else { data.nth(index)? };
+        Ok(Edge { node: nodes.nth(index)?, data })
+    })
 }
 
-#[derive(Clone)]
-pub struct Node {
-    pub work: Work,
-    /// Counts from 0 the streams that work was captured on. It follows earlier nodes of its branch.
-    pub branch: usize,
-    /// The nodes of other branches that it follows.
-    pub after: Vec<usize>,
+/// Reads the dependencies for a node of `graph`. A wild count ends at the first bad handle.
+fn dependencies_in(
+    driver: &Driver,
+    graph: Handle<Graph>,
+    edges: impl Iterator<Item = Result<Edge>>,
+) -> Result<Vec<Edge>> {
+    driver.graphs.get(graph)?;
+    edges.map(|edge| edge.and_then(|edge| driver.node_of(graph, edge.node).map(|_| edge))).collect()
 }
 
-impl Graph {
-    /// The work of one launch. Each branch runs on a stream of its own, so that the virtual GPU
-    /// sees no more order than the graph has.
-    fn unfold(&self, gpu: &Gpu) -> Result<Vec<Work>> {
-        let branches = self.nodes.iter().map(|node| node.branch as u64 + 1).max().unwrap_or(0);
-        if branches <= 1 {
-            return Ok(self.nodes.iter().map(|node| node.work.clone()).collect());
-        }
-        let record = |event| Work::new(move |gpu, on| Ok(gpu.record(event, on)?));
-        let wait = |event| Work::new(move |gpu, on| Ok(gpu.wait(on, event)?));
-        let (edge, mut streams, mut events) = (gpu.create_event()?, Vec::new(), BTreeMap::new());
-        let mut steps = vec![record(edge)];
-        for number in 1..=branches {
-            let stream = gpu.create_stream(StreamKind::Branch(number))?;
-            steps.push(wait(edge).on(stream));
-            streams.push(stream);
-        }
-        for &awaited in self.nodes.iter().flat_map(|node| &node.after) {
-            if let Entry::Vacant(entry) = events.entry(awaited) {
-                entry.insert(gpu.create_event()?);
-            }
-        }
-        for (index, Node { work, branch, after }) in self.nodes.iter().enumerate() {
-            let waits = after.iter().map(|awaited| wait(events[awaited]));
-            let all = waits.chain([work.clone()]).chain(events.get(&index).copied().map(record));
-            steps.extend(all.map(|step| step.on(streams[*branch])));
-        }
-        steps.extend(streams.iter().flat_map(|&stream| [record(edge).on(stream), wait(edge)]));
-        steps.push(Work::new(move |gpu, _| {
-            streams.iter().try_for_each(|&stream| gpu.destroy_stream(stream))?;
-            Ok(events.values().chain([&edge]).try_for_each(|&event| gpu.destroy_event(event))?)
-        }));
-        Ok(steps)
+/// Refuses to show edges without their data, if they have any.
+fn refuse_loss(edges: &[Edge]) -> Result {
+    if edges.iter().any(|edge| edge.data != EdgeData::default()) {
+        return Err(misuse(LOSSY_QUERY, "an edge has data, and there is no array to put it in")
+            .help("use the form of this call that takes `edgeData`, and pass that"));
     }
+    Ok(())
 }
 
-impl Object for Graph {
-    const TAG: u64 = 10;
-    const NOUN: &str = "graph";
-    const IF_NULL: Code = INVALID_VALUE;
+/// Gives the length of a list, or fills the caller's arrays, whose length `count` holds at first.
+fn give(edges: &[Edge], nodes: Found, data: Out<EdgeData>, count: Out<usize>) -> Result {
+    if nodes.is_null() {
+        require(data.is_null(), "the edges' data can only be had with their nodes")?;
+        return count.set(edges.len());
+    }
+    let room = count.as_input().get()?;
+    require(room > 0, "the count must hold the length of the array, and is 0")?;
+    let padding = Edge { node: Handle::NULL, data: EdgeData::default() };
+    let padded = || edges.iter().chain(std::iter::repeat(&padding));
+    match data.is_null() {
+        true => refuse_loss(edges)?,
+        false => data.set_all(room, padded().map(|edge| edge.data))?,
+    }
+    nodes.set_all(room, padded().map(|edge| edge.node))?;
+    count.set(room.min(edges.len()))
 }
 
-pub struct Executable {
-    graph: Graph,
-    flags: u64,
+fn plain(nodes: impl Iterator<Item = Handle<Node>>) -> Vec<Edge> {
+    nodes.map(|node| Edge { node, data: EdgeData::default() }).collect()
 }
 
-impl Object for Executable {
-    const TAG: u64 = 11;
-    const NOUN: &str = "executable graph";
-    const IF_NULL: Code = INVALID_VALUE;
-}
-
-/// `CUDA_GRAPH_INSTANTIATE_PARAMS`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct InstantiateParameters {
-    flags: u64,
-    upload_stream: Handle<Stream>,
-    failed_node: usize,
-    result: u32,
-}
-
-/// `unknown` has a pointer for each result that would need the graph's structure.
-fn capture_info(
-    stream: Handle<Stream>,
-    status: Out<u32>,
-    id: Out<u64>,
-    unknown: &[usize],
+/// As on hardware, the edges before one that is refused stay changed.
+fn change_edges(
+    change: fn(&mut Driver, Handle<Graph>, Edge, Handle<Node>) -> Result,
+    graph: Handle<Graph>,
+    from: impl Iterator<Item = Result<Edge>>,
+    to: Nodes,
 ) -> Result {
-    let (driver, stream) = Driver::on(stream)?;
-    if !driver.implicit_captures(stream)?.is_empty() {
-        return Err(STREAM_CAPTURE_IMPLICIT.into());
-    }
-    let Some(capture) = driver.capture_of(stream) else { return status.set(0) };
-    if unknown.iter().any(|&pointer| pointer != 0) {
-        return Err(unsupported("looking into a graph while it is being captured"));
-    }
-    id.offer(capture.0);
-    status.set(if driver.captures.get(capture)?.spoiled { 2 } else { 1 })
+    let mut driver = Driver::lock()?;
+    driver.graphs.get(graph)?;
+    from.enumerate().try_for_each(|(index, from)| change(&mut driver, graph, from?, to.nth(index)?))
 }
 
 entry_points!(
-    #[also(cuStreamBeginCapture_v2_ptsz)]
-    fn cuStreamBeginCapture_v2(stream: Handle<Stream>, mode: u32) {
-        let (mut driver, stream) = Driver::on(stream)?;
-        driver.begin_capture(stream, CaptureMode::parse(mode)?)
-    }
-
-    #[also(cuStreamBeginCapture_ptsz)]
-    fn cuStreamBeginCapture(stream: Handle<Stream>) {
-        cuStreamBeginCapture_v2(stream, CaptureMode::Global as u32)
-    }
-
-    #[also(cuStreamEndCapture_ptsz)]
-    fn cuStreamEndCapture(stream: Handle<Stream>, out: Out<Handle<Graph>>) {
-        let (mut driver, stream) = Driver::on(stream)?;
-        out.offer(Handle::NULL);
-        let graph = driver.end_capture(stream)?;
-        out.set(driver.graphs.insert(graph))
-    }
-
-    fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) {
-        let mut driver = Driver::lock()?;
-        let new = CaptureMode::parse(mode.as_input().get()?)?;
-        mode.set(std::mem::replace(&mut driver.thread().capture_mode, new) as u32)
-    }
-
-    #[also(cuStreamIsCapturing_ptsz)]
-    fn cuStreamIsCapturing(stream: Handle<Stream>, status: Out<u32>) {
-        capture_info(stream, status, Out::NOWHERE, &[])
-    }
-
-    #[also(cuStreamGetCaptureInfo_ptsz)]
-    fn cuStreamGetCaptureInfo(stream: Handle<Stream>, status: Out<u32>, id: Out<u64>) {
-        capture_info(stream, status, id, &[])
-    }
-
-    #[also(cuStreamGetCaptureInfo_v2_ptsz)]
-    fn cuStreamGetCaptureInfo_v2(
-        stream: Handle<Stream>,
-        status: Out<u32>,
-        id: Out<u64>,
-        graph: usize,
-        nodes: usize,
-        count: usize,
-    ) {
-        capture_info(stream, status, id, &[graph, nodes, count])
-    }
-
-    #[also(cuStreamGetCaptureInfo_v3_ptsz)]
-    fn cuStreamGetCaptureInfo_v3(
-        stream: Handle<Stream>,
-        status: Out<u32>,
-        id: Out<u64>,
-        graph: usize,
-        nodes: usize,
-        edges: usize,
-        count: usize,
-    ) {
-        capture_info(stream, status, id, &[graph, nodes, edges, count])
-    }
-
     fn cuGraphCreate(out: Out<Handle<Graph>>, flags: u32) {
         let mut driver = Driver::lock()?;
         out.required().and(known_flags(flags, 0))?;
@@ -178,68 +96,125 @@ entry_points!(
 
     fn cuGraphClone(out: Out<Handle<Graph>>, graph: Handle<Graph>) {
         let mut driver = Driver::lock()?;
-        let clone = driver.graphs.get(graph)?.clone();
-        out.set(driver.graphs.insert(clone))
+        out.required()?.set(driver.clone_graph(graph)?)
+    }
+
+    fn cuGraphNodeFindInClone(out: Found, original: Handle<Node>, clone: Handle<Graph>) {
+        let driver = Driver::lock()?;
+        driver.nodes.get(original)?;
+        let twin = driver.graphs.get(clone)?.twins.get(&original);
+        out.set(*twin.filter(|&&twin| driver.nodes.get(twin).is_ok()).ok_or_else(|| {
+            misuse(INVALID_VALUE, "this graph has no clone of this node")
+                .help("pass a node that the original had when it was cloned")
+        })?)
     }
 
     fn cuGraphDestroy(graph: Handle<Graph>) {
-        Driver::lock()?.graphs.remove(graph).map(drop)
+        Driver::lock()?.destroy_graph(graph)
     }
 
-    fn cuGraphGetNodes(graph: Handle<Graph>, nodes: usize, count: Out<usize>) {
-        let length = Driver::lock()?.graphs.get(graph)?.nodes.len();
-        if nodes == 0 { count.set(length) } else { Err(unsupported("handles to a graph's nodes")) }
+    fn cuGraphDestroyNode(node: Handle<Node>) {
+        Driver::lock()?.destroy_node(node)
     }
 
-    fn cuGraphInstantiateWithFlags(out: Out<Handle<Executable>>, graph: Handle<Graph>, flags: u64) {
-        const DEVICE_LAUNCH: u64 = 4;
-        let mut driver = Driver::working()?;
-        let graph = driver.graphs.get(graph)?.clone();
-        known_flags(flags, 0xf)?;
-        if flags & DEVICE_LAUNCH != 0 {
-            return Err(unsupported("graphs that kernels launch"));
-        }
-        out.set(driver.executables.insert(Executable { graph, flags }))
+    fn cuGraphNodeGetType(node: Handle<Node>, kind: Out<Kind>) {
+        kind.set(Driver::lock()?.nodes.get(node)?.task.kind())
     }
 
-    #[also(cuGraphInstantiate)]
-    fn cuGraphInstantiate_v2(out: Out<Handle<Executable>>, graph: Handle<Graph>) {
-        // The remaining arguments are for the details of a failure in a node, which cannot arise.
-        cuGraphInstantiateWithFlags(out, graph, 0)
+    fn cuGraphGetNodes(graph: Handle<Graph>, nodes: Found, count: Out<usize>) {
+        let all = plain(Driver::lock()?.graphs.get(graph)?.nodes.iter().copied());
+        give(&all, nodes, Out::NOWHERE, count)
     }
 
-    #[also(cuGraphInstantiateWithParams_ptsz)]
-    fn cuGraphInstantiateWithParams(
-        out: Out<Handle<Executable>>,
+    fn cuGraphGetRootNodes(graph: Handle<Graph>, nodes: Found, count: Out<usize>) {
+        let driver = Driver::lock()?;
+        let is_root = |&node: &_| driver.nodes.get(node).is_ok_and(|it| it.dependencies.is_empty());
+        let newest_first = driver.graphs.get(graph)?.nodes.iter().copied().rev();
+        give(&plain(newest_first.filter(is_root)), nodes, Out::NOWHERE, count)
+    }
+
+    fn cuGraphGetEdges(graph: Handle<Graph>, from: Found, to: Found, count: Out<usize>) {
+        cuGraphGetEdges_v2(graph, from, to, Out::NOWHERE, count)
+    }
+
+    fn cuGraphGetEdges_v2(
         graph: Handle<Graph>,
-        parameters: Out<InstantiateParameters>,
+        from: Found,
+        to: Found,
+        data: Out<EdgeData>,
+        count: Out<usize>,
     ) {
-        let given = parameters.as_input().get()?;
-        let outcome = cuGraphInstantiateWithFlags(out, graph, given.flags);
-        let result = outcome.is_err().into();
-        parameters.offer(InstantiateParameters { failed_node: 0, result, ..given });
-        outcome
+        let (driver, mut starts, mut ends) = (Driver::lock()?, Vec::new(), Vec::new());
+        for &node in &driver.graphs.get(graph)?.nodes {
+            ends.extend_from_slice(&driver.nodes.get(node)?.dependents);
+            starts.resize(ends.len(), node);
+        }
+        require(from.is_null() == to.is_null(), "pass arrays for both ends, or for neither")?;
+        if from.is_null() {
+            return give(&ends, to, data, count);
+        }
+        let room = count.as_input().get()?;
+        give(&ends, to, data, count)?;
+        from.set_all(room, starts.into_iter().chain(std::iter::repeat(Handle::NULL)))
     }
 
-    fn cuGraphExecGetFlags(executable: Handle<Executable>, flags: Out<u64>) {
-        flags.set(Driver::lock()?.executables.get(executable)?.flags)
+    fn cuGraphNodeGetDependencies(node: Handle<Node>, nodes: Found, count: Out<usize>) {
+        cuGraphNodeGetDependencies_v2(node, nodes, Out::NOWHERE, count)
     }
 
-    fn cuGraphExecDestroy(executable: Handle<Executable>) {
-        Driver::lock()?.executables.remove(executable).map(drop)
+    fn cuGraphNodeGetDependencies_v2(
+        node: Handle<Node>,
+        nodes: Found,
+        data: Out<EdgeData>,
+        count: Out<usize>,
+    ) {
+        give(&Driver::lock()?.nodes.get(node)?.dependencies, nodes, data, count)
     }
 
-    #[also(cuGraphUpload_ptsz)]
-    fn cuGraphUpload(executable: Handle<Executable>, stream: Handle<Stream>) {
-        Driver::on(stream)?.0.executables.get(executable).map(drop)
+    fn cuGraphNodeGetDependentNodes(node: Handle<Node>, nodes: Found, count: Out<usize>) {
+        cuGraphNodeGetDependentNodes_v2(node, nodes, Out::NOWHERE, count)
     }
 
-    #[also(cuGraphLaunch_ptsz)]
-    fn cuGraphLaunch(executable: Handle<Executable>, stream: Handle<Stream>) {
-        let (mut driver, stream) = Driver::on(stream)?;
-        driver.executables.get(executable)?;
-        driver.refuse_capture(stream, "the launch of a graph cannot be captured")?;
-        let steps = driver.executables.get(executable)?.graph.unfold(driver.gpu)?;
-        steps.into_iter().try_for_each(|step| driver.submit(stream, step).map(drop))
+    fn cuGraphNodeGetDependentNodes_v2(
+        node: Handle<Node>,
+        nodes: Found,
+        data: Out<EdgeData>,
+        count: Out<usize>,
+    ) {
+        give(&Driver::lock()?.nodes.get(node)?.dependents, nodes, data, count)
+    }
+
+    fn cuGraphAddDependencies(graph: Handle<Graph>, from: Nodes, to: Nodes, count: usize) {
+        cuGraphAddDependencies_v2(graph, from, to, In::NOTHING, count)
+    }
+
+    fn cuGraphAddDependencies_v2(
+        graph: Handle<Graph>,
+        from: Nodes,
+        to: Nodes,
+        data: In<EdgeData>,
+        count: usize,
+    ) {
+        change_edges(Driver::add_edge, graph, read_edges(from, data, count), to)
+    }
+
+    fn cuGraphRemoveDependencies(graph: Handle<Graph>, from: Nodes, to: Nodes, count: usize) {
+        cuGraphRemoveDependencies_v2(graph, from, to, In::NOTHING, count)
+    }
+
+    fn cuGraphRemoveDependencies_v2(
+        graph: Handle<Graph>,
+        from: Nodes,
+        to: Nodes,
+        data: In<EdgeData>,
+        count: usize,
+    ) {
+        change_edges(Driver::remove_edge, graph, read_edges(from, data, count), to)
+    }
+
+    fn cuGraphDebugDotPrint(graph: Handle<Graph>, path: Text, _details: u32) {
+        let text = drawing::draw(&Driver::lock()?, graph)?;
+        let path = Path::new(OsStr::from_bytes(path.bytes()?));
+        std::fs::write(path, text).map_err(|_| OPERATING_SYSTEM.into())
     }
 );

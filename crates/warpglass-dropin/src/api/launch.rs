@@ -1,12 +1,15 @@
 //! Launches: from the program's ways of passing arguments to one packed buffer.
 
+use std::sync::Arc;
+
 use warpglass_vm::{self as vm, Launch, is_mapped};
 
-use super::{Function, Stream};
+use super::{Context, Function, Stream};
 use crate::backlog::Work;
 use crate::boundary::{Failure, Result, entry_points, misuse, require, unsupported};
 use crate::code::{Code, INVALID_HANDLE, INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES};
 use crate::driver::Driver;
+use crate::graph::{Hints, KernelNode};
 use crate::handle::Handle;
 use crate::pointer::In;
 
@@ -32,11 +35,12 @@ pub struct Attribute {
 }
 
 #[derive(Clone, Copy)]
-struct Arguments {
+#[repr(C)]
+pub struct Arguments {
     /// `kernelParams`: the address of each value.
-    each: In<In<u8>>,
+    pub each: In<In<u8>>,
     /// `extra`: pairs of a key and an address, which give a buffer that is packed already.
-    extra: In<In<u8>>,
+    pub extra: In<In<u8>>,
 }
 
 fn refusal(code: Code, kernel: &vm::Kernel, cause: String) -> Failure {
@@ -93,41 +97,72 @@ impl Arguments {
     }
 }
 
+/// A launch that has been checked.
+#[derive(Clone)]
+pub struct Call {
+    pub function: Handle<Function>,
+    pub context: Handle<Context>,
+    pub kernel: vm::Kernel,
+    pub shape: Launch,
+    pub packed: Arc<[u8]>,
+}
+
+impl Call {
+    pub fn work(&self) -> Work {
+        let Self { kernel, shape, packed, .. } = self.clone();
+        Work::new(move |gpu, stream| {
+            // As on hardware, what earlier kernels printed appears when a launch starts.
+            gpu.flush();
+            Ok(gpu.launch(&kernel, &shape, &packed, stream)?)
+        })
+    }
+}
+
 impl Driver {
-    fn prepare(
+    pub fn prepare(
         &mut self,
         function: Handle<Function>,
         shape: Launch,
-        stream: Handle<Stream>,
+        context: Handle<Context>,
         arguments: Arguments,
-    ) -> Result<Work> {
-        let context = self.streams.get(stream)?.context;
-        let function = self.function_or_kernel(function, context)?;
-        let (kernel, module) = (function.kernel.clone(), function.module);
+    ) -> Result<Call> {
+        let function = match self.kernels.get(Handle::new(function.0)) {
+            Ok(_) => self.function_in(Handle::new(function.0), context)?,
+            Err(_) => function,
+        };
+        let Function { kernel, module, .. } = self.functions.get(function)?;
+        let (kernel, module) = (kernel.clone(), *module);
         if self.modules.get(module)?.context != context {
             let cause = "was loaded in another context than the stream's".to_owned();
             return Err(refusal(INVALID_HANDLE, &kernel, cause)
                 .help("load the module in each context that launches it"));
         }
         self.gpu.check_launch(&kernel, &shape)?;
-        let packed = arguments.pack(&kernel)?;
-        Ok(Work::new(move |gpu, stream| {
-            // As on hardware, what earlier kernels printed appears when a launch starts.
-            gpu.flush();
-            Ok(gpu.launch(&kernel, &shape, &packed, stream)?)
-        }))
+        Ok(Call { packed: arguments.pack(&kernel)?.into(), function, context, kernel, shape })
     }
 }
 
+/// `overlaps` says whether it may start before the kernel ahead of it has ended.
 fn launch(
     function: Handle<Function>,
-    shape: Launch,
+    (shape, overlaps): (Launch, bool),
     stream: Handle<Stream>,
     arguments: Arguments,
 ) -> Result {
     let (mut driver, stream) = Driver::on(stream)?;
-    match driver.prepare(function, shape, stream, arguments) {
-        Ok(work) => driver.submit(stream, work).map(drop),
+    let &Stream { context, priority, .. } = driver.streams.get(stream)?;
+    match driver.prepare(function, shape, context, arguments) {
+        Ok(call) if driver.capture_of(stream).is_none() => {
+            driver.submit(stream, call.work()).map(drop)
+        }
+        Ok(call) => {
+            if overlaps {
+                driver.overlap_captured(stream)?;
+            }
+            let hints = Hints::new(shape.cooperative, priority);
+            let node = KernelNode { call, kernel: Handle::NULL, hints };
+            driver.submit_task(stream, node.task()).map(drop)
+        }
         Err(failure) => {
             driver.capture_mut(stream).into_iter().for_each(|capture| capture.spoiled = true);
             Err(failure)
@@ -141,23 +176,24 @@ fn shape(grid: [u32; 3], block: [u32; 3], shared_bytes: u32, cooperative: bool) 
     launch
 }
 
-/// Whether the attributes ask for a cooperative launch.
-fn is_cooperative(config: &Config) -> Result<bool> {
-    let mut cooperative = false;
+/// Whether the attributes ask for a cooperative launch, and whether for one that overlaps the last.
+fn manner(config: &Config) -> Result<(bool, bool)> {
+    let (mut cooperative, mut overlaps) = (false, false);
     for index in 0..config.attribute_count as usize {
         let Attribute { id, value, .. } = config.attributes.nth(index)?;
         match id {
             2 => cooperative = value[0] != 0,
             4 if value[..3].iter().all(|&extent| extent <= 1) => {}
             4 => return Err(unsupported("thread block clusters")),
+            6 => overlaps = value[0] != 0,
             7 | 12 => return Err(unsupported("events that a launch records")),
             13 if value[0] != 0 => return Err(unsupported("graph nodes that kernels update")),
-            // Hints about caches, priorities and overlap, which cannot change a result.
+            // Hints about caches and priorities, which cannot change a result.
             0..=14 | 16 => {}
             _ => return Err(misuse(INVALID_VALUE, format!("there is no launch attribute {id}"))),
         }
     }
-    Ok(cooperative)
+    Ok((cooperative, overlaps))
 }
 
 entry_points!(
@@ -176,7 +212,7 @@ entry_points!(
         extra: In<In<u8>>,
     ) {
         let shape = shape([grid_x, grid_y, grid_z], [x, y, z], shared, false);
-        launch(function, shape, stream, Arguments { each, extra })
+        launch(function, (shape, false), stream, Arguments { each, extra })
     }
 
     #[also(cuLaunchCooperativeKernel_ptsz)]
@@ -193,7 +229,7 @@ entry_points!(
         each: In<In<u8>>,
     ) {
         let shape = shape([grid_x, grid_y, grid_z], [x, y, z], shared, true);
-        launch(function, shape, stream, Arguments { each, extra: In::NOTHING })
+        launch(function, (shape, false), stream, Arguments { each, extra: In::NOTHING })
     }
 
     #[also(cuLaunchKernelEx_ptsz)]
@@ -204,7 +240,8 @@ entry_points!(
         extra: In<In<u8>>,
     ) {
         let config = config.get()?;
-        let shape = shape(config.grid, config.block, config.shared_bytes, is_cooperative(&config)?);
-        launch(function, shape, config.stream, Arguments { each, extra })
+        let (cooperative, overlaps) = manner(&config)?;
+        let shape = shape(config.grid, config.block, config.shared_bytes, cooperative);
+        launch(function, (shape, overlaps), config.stream, Arguments { each, extra })
     }
 );

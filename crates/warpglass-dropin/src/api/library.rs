@@ -85,7 +85,7 @@ impl Driver {
         self.libraries.get(library)?.kernels.iter().copied().find(is_it).ok_or(NOT_FOUND.into())
     }
 
-    fn function_in(
+    pub fn function_in(
         &mut self,
         kernel: Handle<Kernel>,
         context: Handle<Context>,

@@ -1,12 +1,10 @@
 //! Device and managed memory.
 
-use std::sync::Weak;
+use warpglass_vm::{MemoryKind, profile};
 
-use warpglass_vm::{Allocation, MemoryKind, profile};
-
-use super::{Context, GraphMemory, Pool, Stream};
-use crate::boundary::{Result, entry_points, known_flags, misuse, require};
-use crate::code::{INVALID_VALUE, NOT_FOUND};
+use super::{Context, Pool, Stream};
+use crate::boundary::{Result, entry_points, known_flags, require};
+use crate::code::NOT_FOUND;
 use crate::driver::{Driver, check_device};
 use crate::handle::Handle;
 use crate::pointer::Out;
@@ -19,31 +17,46 @@ pub struct Record {
     /// Those of `cuMemHostAlloc`.
     pub host_flags: u32,
     pub synchronous: bool,
-    /// Set for memory that a graph allocates.
-    pub graph: Weak<GraphMemory>,
 }
 
 impl Record {
     pub fn new(context: Handle<Context>) -> Self {
-        Self { context, pool: Handle::NULL, host_flags: 0, synchronous: false, graph: Weak::new() }
+        Self { context, pool: Handle::NULL, host_flags: 0, synchronous: false }
     }
 }
 
 /// `CUmemLocation`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct Location {
-    kind: u32,
-    id: i32,
+    pub kind: u32,
+    pub id: i32,
 }
 
 impl Location {
-    const DEVICE: u32 = 1;
+    pub const DEVICE: u32 = 1;
     const HOST: u32 = 2;
 
     /// Older entry points take a device, with -1 for the host.
     fn of_device(id: i32) -> Self {
         Self { kind: if id == -1 { Self::HOST } else { Self::DEVICE }, id }
+    }
+
+    /// The same place, under its one name. The host is taken to have a single NUMA node.
+    pub fn settled(self) -> Result<Self> {
+        const NUMA_NODE: u32 = 3;
+        self.is_device()?;
+        Ok(if self.kind == Self::HOST {
+            Self::of_device(-1)
+        } else {
+            Self { kind: self.kind.min(NUMA_NODE), id: 0 }
+        })
+    }
+
+    /// As [`Self::is_device`], for the calls that take another device as just a bad value.
+    pub fn is_this_device(self) -> Result<bool> {
+        require(self.kind != Self::DEVICE || self.id == 0, "the virtual GPU is device 0")?;
+        self.is_device()
     }
 
     /// Whether it is the device, and not the host.
@@ -83,21 +96,6 @@ impl Driver {
                 None => Ok(()),
             };
         }
-    }
-
-    fn managed(&self, address: u64, bytes: u64) -> Result<Allocation> {
-        let allocation = self.gpu.allocation(address).filter(|it| it.kind == MemoryKind::Managed);
-        allocation.filter(|allocation| allocation.contains(address, bytes)).ok_or_else(|| {
-            misuse(INVALID_VALUE, "this range is not inside one managed allocation")
-                .help("allocate it with cuMemAllocManaged, and check the count, which is in bytes")
-        })
-    }
-
-    /// Checks a hint on where managed memory should live. Here it has only one place.
-    fn check_hint(&self, address: u64, bytes: u64, location: Option<Location>) -> Result {
-        require(bytes > 0, "the range is empty")?;
-        self.managed(address, bytes)?;
-        location.map_or(Ok(()), |location| location.is_device().map(drop))
     }
 }
 
@@ -140,10 +138,6 @@ entry_points!(
             return Ok(());
         }
         driver.synchronize()?;
-        if let Some(memory) = driver.graph_memory(address) {
-            memory.release();
-            return Ok(());
-        }
         driver.forget(address);
         Ok(driver.gpu.free(address)?)
     }
@@ -163,7 +157,10 @@ entry_points!(
         flags: u32,
         stream: Handle<Stream>,
     ) {
-        Driver::on(stream)?.0.check_hint(address, bytes, Some(to)).and(known_flags(flags, 0))
+        let (mut driver, stream) = Driver::on(stream)?;
+        known_flags(flags, 0)?;
+        driver.refuse_capture(stream, "a prefetch cannot be captured")?;
+        driver.prefetch(address, bytes, to)
     }
 
     #[also(cuMemPrefetchAsync_ptsz)]
@@ -172,10 +169,7 @@ entry_points!(
     }
 
     fn cuMemAdvise_v2(address: u64, bytes: u64, advice: u32, location: Location) {
-        let driver = Driver::working()?;
-        require((1..=6).contains(&advice), "the advice must be from 1 to 6")?;
-        // Only the preferred location and the accessors have a location.
-        driver.check_hint(address, bytes, matches!(advice, 3 | 5 | 6).then_some(location))
+        Driver::working()?.advise(address, bytes, advice, location)
     }
 
     fn cuMemAdvise(address: u64, bytes: u64, advice: u32, device: i32) {

@@ -3,10 +3,7 @@
 //! A pool keeps the driver's accounts but never reuses memory, so that each allocation has exact
 //! bounds and a use after its free is caught.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use warpglass_vm::{Gpu, MemoryKind};
+use warpglass_vm::MemoryKind;
 
 use super::memory::Location;
 use super::{Record, Stream};
@@ -19,7 +16,7 @@ use crate::pointer::{In, Out};
 
 const DEFAULT: Handle<Pool> = Table::FIRST;
 /// A pool grows and shrinks by this many bytes.
-const CHUNK: u64 = 32 << 20;
+pub const CHUNK: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Pool {
@@ -33,14 +30,21 @@ pub struct Pool {
 }
 
 #[derive(Default)]
-struct Gauge {
-    now: u64,
-    high: u64,
+pub struct Gauge {
+    pub now: u64,
+    pub high: u64,
 }
 
 impl Gauge {
-    fn set(&mut self, bytes: u64) {
+    pub fn set(&mut self, bytes: u64) {
         (self.now, self.high) = (bytes, self.high.max(bytes));
+    }
+
+    /// Sets the high-water mark.
+    pub fn reset(&mut self, value: u64) -> Result {
+        require(value == 0, "a high-water mark can only be reset, with 0")?;
+        self.high = self.now;
+        Ok(())
     }
 }
 
@@ -58,38 +62,25 @@ impl Pool {
     }
 }
 
-/// Memory that a captured allocation stands for. Every launch of the graph gives it the same
-/// address, so it stays allocated for as long as a graph refers to it.
-pub struct GraphMemory {
-    gpu: &'static Gpu,
-    address: u64,
-    /// Whether the last thing to happen was a free. If not, the memory outlives the graph.
-    released: AtomicBool,
-}
-
-impl GraphMemory {
-    pub fn release(&self) {
-        self.released.store(true, Ordering::Relaxed);
-    }
-}
-
-impl Drop for GraphMemory {
-    fn drop(&mut self) {
-        if *self.released.get_mut() {
-            let _ = self.gpu.free(self.address);
-        }
-    }
-}
-
 /// `CUmemPoolProps`, without the fields at its end that are reserved.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Properties {
-    kind: u32,
-    handle_types: u32,
-    location: Location,
+    pub kind: u32,
+    pub handle_types: u32,
+    pub location: Location,
     security: usize,
     max_size: u64,
+}
+
+/// The `CUmemAllocationType` of plain device memory.
+pub const PINNED: u32 = 1;
+
+impl Properties {
+    pub fn of_device() -> Self {
+        let location = Location { kind: Location::DEVICE, id: 0 };
+        Self { kind: PINNED, handle_types: 0, location, security: 0, max_size: 0 }
+    }
 }
 
 /// `CUmemAccessDesc`.
@@ -102,13 +93,26 @@ pub struct Access {
 
 const READ_WRITE: u32 = 3;
 
+impl Access {
+    pub fn check(&self) -> Result {
+        let unchanged = self.location.is_device()? && self.flags == READ_WRITE;
+        require(unchanged, "this memory is for its own device, which reads and writes it")
+    }
+}
+
+/// Checks that a location and a type of allocation are those of the device's pools.
+fn check_place(location: In<Location>, kind: u32) -> Result {
+    const MANAGED: u32 = 2;
+    require(matches!(kind, PINNED | MANAGED), "the allocation type must be PINNED or MANAGED")?;
+    match kind == PINNED && location.get()?.is_this_device()? {
+        true => Ok(()),
+        false => Err(unsupported("pools of host or managed memory")),
+    }
+}
+
 impl Driver {
     fn current_pool(&self) -> Handle<Pool> {
         self.chosen_pool.unwrap_or(DEFAULT)
-    }
-
-    pub fn graph_memory(&self, address: u64) -> Option<Arc<GraphMemory>> {
-        self.records.get(&address)?.graph.upgrade()
     }
 
     /// Takes device or managed memory off the books. False if no such allocation starts there.
@@ -118,6 +122,8 @@ impl Driver {
             self.gpu.allocation(address).filter(|it| freeable(it.kind) && it.name.is_none());
         let Some(allocation) = allocation else { return false };
         let Some(record) = self.records.remove(&address) else { return false };
+        self.graph_pool.release(address);
+        self.advice.remove(&allocation.number);
         if let Ok(pool) = self.pools.get_mut(record.pool) {
             pool.settle(pool.used.now - allocation.bytes, pool.release_threshold);
         }
@@ -134,28 +140,14 @@ impl Driver {
         if max_size > 0 && used.saturating_add(bytes) > max_size.next_multiple_of(CHUNK) {
             return Err(OUT_OF_MEMORY.into());
         }
-        let captured = self.capture_of(stream).is_some();
-        if !captured {
-            self.forbid_during_capture()?;
+        if let Some(graph) = self.capture_mut(stream).map(|capture| capture.graph) {
+            let (task, address) = self.plan_memory(graph, bytes, None)?;
+            return self.submit_task(stream, task).map(|_| address);
         }
-        let address = match captured {
-            true => self.gpu.allocate(bytes)?,
-            false => self.gpu.allocate_async(bytes, self.streams.get(stream)?.inner)?,
-        };
-        let mut record = Record::new(Handle::NULL);
-        if captured {
-            let memory = Arc::new(GraphMemory { gpu: self.gpu, address, released: true.into() });
-            record.graph = Arc::downgrade(&memory);
-            let claim = move |_: &Gpu, _| {
-                memory.released.store(false, Ordering::Relaxed);
-                Ok(())
-            };
-            self.submit(stream, Work::new(claim))?;
-        } else {
-            record.pool = pool;
-            self.pools.get_mut(pool)?.settle(used + bytes, u64::MAX);
-        }
-        self.records.insert(address, record);
+        self.forbid_during_capture()?;
+        let address = self.gpu.allocate_async(bytes, self.streams.get(stream)?.inner)?;
+        self.pools.get_mut(pool)?.settle(used + bytes, u64::MAX);
+        self.records.insert(address, Record { pool, ..Record::new(Handle::NULL) });
         Ok(address)
     }
 }
@@ -194,16 +186,9 @@ entry_points!(
         if address == 0 {
             return Ok(());
         }
-        if let Some(memory) = driver.graph_memory(address) {
-            let release = move |_: &Gpu, _| {
-                memory.release();
-                Ok(())
-            };
-            return driver.submit(stream, Work::new(release)).map(drop);
-        }
-        if driver.capture_of(stream).is_some() {
-            return Err(misuse(INVALID_VALUE, "a graph can free only what a graph allocated")
-                .help("free this after the capture, once the graph has last run"));
+        if let Some(graph) = driver.capture_mut(stream).map(|capture| capture.graph) {
+            let task = driver.free_node(graph, address)?;
+            return driver.submit_task(stream, task).map(drop);
         }
         if driver.gpu.allocation(address).is_some_and(|it| it.kind == MemoryKind::Managed) {
             return Err(misuse(
@@ -236,8 +221,24 @@ entry_points!(
         Ok(())
     }
 
+    fn cuMemGetDefaultMemPool(out: Out<Handle<Pool>>, location: In<Location>, kind: u32) {
+        Driver::lock()?;
+        check_place(location, kind).and_then(|()| out.set(DEFAULT))
+    }
+
+    fn cuMemGetMemPool(out: Out<Handle<Pool>>, location: In<Location>, kind: u32) {
+        let pool = Driver::lock()?.current_pool();
+        check_place(location, kind).and_then(|()| out.set(pool))
+    }
+
+    fn cuMemSetMemPool(location: In<Location>, kind: u32, pool: Handle<Pool>) {
+        Driver::lock()?.pools.get(pool)?;
+        let fits = kind == PINNED && location.get()?.is_this_device()?;
+        require(fits, "the location and the allocation type must be the pool's own")?;
+        cuDeviceSetMemPool(0, pool)
+    }
+
     fn cuMemPoolCreate(out: Out<Handle<Pool>>, properties: In<Properties>) {
-        const PINNED: u32 = 1;
         let mut driver = Driver::lock()?;
         let Properties { kind, location, max_size, .. } = properties.get()?;
         require(kind != 0, "the pool's allocation type is not set")?;
@@ -278,11 +279,8 @@ entry_points!(
         match number {
             1..=3 => pool.policies_off[number as usize - 1] = value.cast::<i32>().get()? == 0,
             4 => pool.release_threshold = value.get()?,
-            6 | 8 => {
-                require(value.get()? == 0, "a high-water mark can only be reset, with 0")?;
-                let gauge = if number == 6 { &mut pool.reserved } else { &mut pool.used };
-                gauge.high = gauge.now;
-            }
+            6 => pool.reserved.reset(value.get()?)?,
+            8 => pool.used.reset(value.get()?)?,
             _ => return Err(misuse(INVALID_VALUE, format!("attribute {number} cannot be set"))),
         }
         Ok(())
@@ -295,10 +293,6 @@ entry_points!(
 
     fn cuMemPoolSetAccess(pool: Handle<Pool>, accesses: In<Access>, count: usize) {
         Driver::lock()?.pools.get(pool)?;
-        (0..count).try_for_each(|index| {
-            let Access { location, flags } = accesses.nth(index)?;
-            let unchanged = location.is_device()? && flags == READ_WRITE;
-            require(unchanged, "a pool is for its own device, which reads and writes it")
-        })
+        (0..count).try_for_each(|index| accesses.nth(index)?.check())
     }
 );

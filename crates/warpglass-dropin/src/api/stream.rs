@@ -7,12 +7,11 @@ use warpglass_vm::{self as vm, StreamKind};
 use super::Context;
 use super::stream_hints::Hints;
 use crate::backlog::{Ticket, Work};
-use crate::boundary::{
-    Result, entry_points, has_per_thread_default, known_flags, misuse, require, unsupported,
-};
+use crate::boundary::{Result, entry_points, has_per_thread_default, known_flags, misuse, require};
 use crate::capture::Capture;
 use crate::code::{self, Code, INVALID_HANDLE, NOT_READY, STREAM_CAPTURE_UNSUPPORTED};
 use crate::driver::{Driver, thread_id};
+use crate::graph::{HostFields, Task};
 use crate::handle::{Handle, Object};
 use crate::pointer::Out;
 
@@ -86,7 +85,7 @@ impl Driver {
         Ok(if used.is_legacy() { self.captures_with(blocks) } else { Vec::new() })
     }
 
-    fn refuse_implicit_capture(&mut self, stream: Handle<Stream>) -> Result {
+    pub fn refuse_implicit_capture(&mut self, stream: Handle<Stream>) -> Result {
         let message = "the default stream cannot be used while a blocking stream is being captured";
         self.spoil(self.implicit_captures(stream)?, code::STREAM_CAPTURE_IMPLICIT, message)
     }
@@ -101,10 +100,17 @@ impl Driver {
     }
 
     /// Runs, queues or captures one operation.
-    pub fn submit(&mut self, stream: Handle<Stream>, work: Work) -> Result<Ticket> {
-        if let Some(capture) = self.capture_mut(stream) {
-            return capture.add(stream, work).map(|()| Ticket::default());
+    pub fn submit_task(&mut self, stream: Handle<Stream>, task: Task) -> Result<Ticket> {
+        match (self.capture_of(stream), task.work.clone()) {
+            (Some(capture), _) => self.capture(capture, stream, task).map(|()| Ticket::default()),
+            (None, Some(work)) => self.submit(stream, work),
+            (None, None) => Ok(Ticket::default()),
         }
+    }
+
+    /// Runs or queues work that no node of a graph stands for.
+    pub fn submit(&mut self, stream: Handle<Stream>, work: Work) -> Result<Ticket> {
+        self.refuse_capture(stream, "this call cannot be captured")?;
         self.refuse_implicit_capture(stream)?;
         let ticket = self.run(work, self.streams.get(stream)?.inner)?;
         // Another thread may have destroyed it meanwhile.
@@ -155,54 +161,6 @@ impl Driver {
 fn describe<T>(stream: Handle<Stream>, out: Out<T>, property: impl Fn(&Stream) -> T) -> Result {
     let (driver, stream) = Driver::on(stream)?;
     out.set(property(driver.streams.get(stream)?))
-}
-
-/// Waits for a value in memory, if it is there by the time that the stream gets to the wait.
-/// Otherwise it would take later work to put it there, and work runs in the order of submission.
-fn wait_for_value(
-    stream: Handle<Stream>,
-    address: u64,
-    bytes: usize,
-    wanted: u64,
-    flags: u32,
-) -> Result {
-    let (mut driver, stream) = Driver::on(stream)?;
-    known_flags(flags, 3)?;
-    require(
-        address.is_multiple_of(bytes as u64),
-        "the address must be a multiple of the value's size",
-    )?;
-    driver.gpu.check_source(vm::Place::Device(address), bytes as u64)?;
-    let work = Work::new(move |gpu, stream| {
-        let mut found = [0; 8];
-        gpu.poll(address, &mut found[..bytes], stream)?;
-        // At the top of 64 bits, one comparison serves both sizes.
-        let unused = 64 - 8 * bytes;
-        let found = u64::from_le_bytes(found);
-        let holds = match flags {
-            0 => (found.wrapping_sub(wanted) << unused) as i64 >= 0,
-            1 => found == wanted,
-            2 => found & wanted != 0,
-            _ => !(found | wanted) << unused != 0,
-        };
-        if holds { Ok(()) } else { Err(unsupported("waiting for a value that is not there yet")) }
-    });
-    driver.submit(stream, work).map(drop)
-}
-
-fn write_value(
-    stream: Handle<Stream>,
-    address: u64,
-    bytes: usize,
-    value: u64,
-    flags: u32,
-) -> Result {
-    known_flags(flags, 1)?;
-    let (mut driver, stream) = Driver::on(stream)?;
-    driver.gpu.check_fill(address, bytes as u64, 1)?;
-    let work =
-        Work::new(move |gpu, on| Ok(gpu.signal(address, &value.to_le_bytes()[..bytes], on)?));
-    driver.submit(stream, work).map(drop)
 }
 
 pub type HostFunction = unsafe extern "C" fn(data: usize);
@@ -285,37 +243,10 @@ entry_points!(
         }
     }
 
-    #[also(cuStreamWaitValue32_v2_ptsz)]
-    fn cuStreamWaitValue32_v2(stream: Handle<Stream>, address: u64, value: u32, flags: u32) {
-        wait_for_value(stream, address, 4, value.into(), flags)
-    }
-
-    #[also(cuStreamWaitValue64_v2_ptsz)]
-    fn cuStreamWaitValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
-        wait_for_value(stream, address, 8, value, flags)
-    }
-
-    #[also(cuStreamWriteValue32_v2_ptsz)]
-    fn cuStreamWriteValue32_v2(stream: Handle<Stream>, address: u64, value: u32, flags: u32) {
-        write_value(stream, address, 4, value.into(), flags)
-    }
-
-    #[also(cuStreamWriteValue64_v2_ptsz)]
-    fn cuStreamWriteValue64_v2(stream: Handle<Stream>, address: u64, value: u64, flags: u32) {
-        write_value(stream, address, 8, value, flags)
-    }
-
     #[also(cuLaunchHostFunc_ptsz)]
     fn cuLaunchHostFunc(stream: Handle<Stream>, function: Option<HostFunction>, data: usize) {
         let (mut driver, stream) = Driver::on(stream)?;
-        let Some(function) = function else { return require(false, "the host function is null") };
-        let call = move |status| {
-            if status == code::SUCCESS {
-                // SAFETY: the program gave this function to be called with this value.
-                unsafe { function(data) }
-            }
-        };
-        driver.submit(stream, Work::host(call)).map(drop)
+        driver.submit_task(stream, HostFields { function, data }.task()?).map(drop)
     }
 
     #[also(cuStreamAddCallback_ptsz)]

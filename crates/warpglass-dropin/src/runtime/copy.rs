@@ -5,13 +5,14 @@ use warpglass_vm::Place;
 use super::status::{INVALID_DIRECTION, INVALID_PITCH};
 use super::{as_in_driver, registry, runtime_calls};
 use crate::api::Stream;
-use crate::api::copy::{End, On, copy, copy_flat, cuMemsetD2D8Async, fill};
+use crate::api::copy::{On, copy, copy_flat, cuMemsetD2D8Async, fill};
 use crate::api::copy::{cuMemsetD2D8_v2, cuMemsetD8_v2, cuMemsetD8Async};
 use crate::boundary::{Result, misuse, require, unsupported};
 use crate::code::INVALID_VALUE;
 use crate::driver::check_device;
 use crate::handle::Handle;
 use crate::pointer::In;
+use crate::transfer::{CopyFields, End, End3D, Transfer};
 
 /// `cudaExtent`, or `cudaPos`.
 #[derive(Clone, Copy)]
@@ -60,8 +61,8 @@ pub struct PeerCopy3D {
 
 // `cudaMemcpyKind`.
 const HOST_TO_HOST: u32 = 0;
-const HOST_TO_DEVICE: u32 = 1;
-const DEVICE_TO_HOST: u32 = 2;
+pub const HOST_TO_DEVICE: u32 = 1;
+pub const DEVICE_TO_HOST: u32 = 2;
 const DEVICE_TO_DEVICE: u32 = 3;
 const INFERRED: u32 = 4;
 
@@ -109,6 +110,43 @@ fn strided(on: On, Copy3D { from, to, extent: Extent(extent), kind }: Copy3D) ->
     copy(on, extent, || Ok([to.resolve(to_place, extent)?, from.resolve(from_place, extent)?]))
 }
 
+/// The parameters of a graph's node for a copy of one row.
+pub fn flat_fields(to: u64, from: u64, bytes: u64, kind: u32) -> Result<CopyFields> {
+    let [to_place, from_place] = places(kind)?;
+    let (to, from) = (End::flat(to_place, to), End::flat(from_place, from));
+    Ok(Transfer { to, from, extent: [bytes, 1, 1] }.fields())
+}
+
+impl Copy3D {
+    /// The same as the parameters of a graph's node.
+    pub fn fields(self) -> Result<CopyFields> {
+        let ([to, from], extent) = (places(self.kind)?, self.extent.0);
+        let end = |side: Side, place| {
+            let Pitched { start, pitch, height, .. } = side.memory;
+            side.resolve(place, extent)
+                .map(|_| End3D::new(place, start, side.origin.0, [pitch.max(extent[0]), height]))
+        };
+        Ok(CopyFields { to: end(self.to, to)?, from: end(self.from, from)?, extent })
+    }
+}
+
+impl From<CopyFields> for Copy3D {
+    fn from(CopyFields { from, to, extent }: CopyFields) -> Self {
+        let side = |end: End3D| {
+            let (Place::Host(start) | Place::Device(start) | Place::Any(start)) = end.base();
+            let memory = Pitched { start, pitch: end.pitch, width: extent[0], height: end.height };
+            Side { array: 0, origin: Extent(end.origin), memory }
+        };
+        let kind = match (to.base(), from.base()) {
+            (Place::Device(_), Place::Host(_)) => HOST_TO_DEVICE,
+            (Place::Host(_), Place::Device(_)) => DEVICE_TO_HOST,
+            (Place::Device(_), Place::Device(_)) => DEVICE_TO_DEVICE,
+            _ => INFERRED,
+        };
+        Self { from: side(from), to: side(to), extent: Extent(extent), kind }
+    }
+}
+
 fn rows(on: On, to: Side, from: Side, width: u64, height: u64, kind: u32) -> Result {
     strided(on, Copy3D { from, to, extent: Extent([width, height, 1]), kind })
 }
@@ -120,7 +158,7 @@ fn between_peers(on: On, given: In<PeerCopy3D>) -> Result {
 }
 
 /// The address of part of a variable, for a copy that has it on the device's side.
-fn part_of(symbol: u64, offset: u64, bytes: u64, kind: u32, usual_kind: u32) -> Result<u64> {
+pub fn part_of(symbol: u64, offset: u64, bytes: u64, kind: u32, usual_kind: u32) -> Result<u64> {
     let (start, size) = registry::variable(symbol)?;
     if offset > size {
         let message = format!("the offset is {offset}, and the variable has {size} bytes");

@@ -130,6 +130,15 @@ pub fn function(symbol: u64) -> Result<Handle<Function>> {
     Out::receive(|out| crate::api::library::cuKernelGetFunction(out, kernel))
 }
 
+/// The reverse of [`function`]: the address that the program knows a function by, if it has one.
+pub fn symbol_of(function: Handle<Function>) -> u64 {
+    let is_it = |registered: &Registered| {
+        let found = |out| crate::api::library::cuKernelGetFunction(out, registered.handle);
+        !registered.handle.is_null() && Out::receive(found).is_ok_and(|it| it == function)
+    };
+    registry().kernels.iter().find(|(_, it)| is_it(it)).map_or(function.0, |(&symbol, _)| symbol)
+}
+
 /// The device's address and size for the address of a `__device__` or `__constant__` variable.
 pub fn variable(symbol: u64) -> Result<(u64, u64)> {
     let mut registry = registry();

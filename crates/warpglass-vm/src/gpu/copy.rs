@@ -98,12 +98,26 @@ impl State {
         // The device has finished with pageable memory when the call returns.
         let known = &both[usize::from(to.is_none())..1 + usize::from(from.is_some())];
         self.order.call(&self.heap, queue, "a copy", known, mode == Mode::Async && !is_done);
-        if is_done {
+        // A graph has no call for each copy to return from.
+        if is_done && queue.graph().is_none() {
             self.order.finish(queue);
         }
     }
 
-    fn resolve_fill(&self, address: u64, width: u64, count: u64) -> Result<*mut u8> {
+    /// Checks one end of later work, by when planned memory may have been allocated.
+    fn foresee(&self, place: Place, bytes: u64, verb: Verb) -> Result<()> {
+        match self.heap.planned(place.address()) {
+            Some(planned) if planned.contains(place.address(), bytes) => Ok(()),
+            Some(planned) => {
+                let finding = Miss::Outside(planned.object()).finding(verb, place.address(), bytes);
+                Err(Error::found(Status::InvalidValue, finding))
+            }
+            None => self.resolve(place, bytes, verb).map(drop),
+        }
+    }
+
+    /// The place of a fill, and its size.
+    fn fill_extent(address: u64, width: u64, count: u64) -> Result<(Place, u64)> {
         if !address.is_multiple_of(width) {
             let message = format!(
                 "a fill with {width}-byte values starts at an address that is not a multiple of {width}"
@@ -112,24 +126,27 @@ impl State {
                 .with_help("start at a whole element, or fill with single bytes");
             return Err(Error::found(Status::InvalidValue, finding));
         }
-        self.resolve(Place::Device(address), count.saturating_mul(width), Verb::Write)
+        Ok((Place::Device(address), count.saturating_mul(width)))
     }
 }
 
 impl Gpu {
     /// Checks the source of a copy that will be made later, or piece by piece.
     pub fn check_source(&self, from: Place, bytes: u64) -> Result<()> {
-        self.call(|state| state.resolve(from, bytes, Verb::Read).map(drop))
+        self.call(|state| state.foresee(from, bytes, Verb::Read))
     }
 
     /// Checks the destination of a copy or fill that will be made later, or piece by piece.
     pub fn check_destination(&self, to: Place, bytes: u64) -> Result<()> {
-        self.call(|state| state.resolve(to, bytes, Verb::Write).map(drop))
+        self.call(|state| state.foresee(to, bytes, Verb::Write))
     }
 
     /// Checks a fill with `count` values of `width` bytes that will be made later.
     pub fn check_fill(&self, address: u64, width: u64, count: u64) -> Result<()> {
-        self.call(|state| state.resolve_fill(address, width, count).map(drop))
+        self.call(|state| {
+            let (place, bytes) = State::fill_extent(address, width, count)?;
+            state.foresee(place, bytes, Verb::Write)
+        })
     }
 
     /// Copies `bytes` bytes.
@@ -226,7 +243,8 @@ impl Gpu {
             if count == 0 || pattern.is_empty() {
                 return Ok(());
             }
-            let start = state.resolve_fill(address, pattern.len() as u64, count)?;
+            let (place, bytes) = State::fill_extent(address, pattern.len() as u64, count)?;
+            let start = state.resolve(place, bytes, Verb::Write)?;
             let bytes = count as usize * pattern.len();
             host::check_write(start, bytes as u64)?;
             if self.config.checks == Checks::All {

@@ -28,8 +28,13 @@ pub enum StreamKind {
     NonBlocking,
     /// A host thread's own default stream, which is blocking.
     PerThread,
-    /// The branch of a graph with this number. It is non-blocking.
-    Branch(u64),
+    /// A chain of a graph's nodes. It is non-blocking.
+    Branch {
+        /// Which graph.
+        graph: u64,
+        /// Which of its branches.
+        number: u64,
+    },
 }
 
 /// A point in a stream.
@@ -51,6 +56,11 @@ impl Queue {
     pub fn is_legacy(self) -> bool {
         self.lane == Lane::LEGACY
     }
+
+    /// The graph that it is a branch of.
+    pub fn graph(self) -> Option<u64> {
+        if let StreamKind::Branch { graph, .. } = self.kind { Some(graph) } else { None }
+    }
 }
 
 impl fmt::Display for Queue {
@@ -58,7 +68,7 @@ impl fmt::Display for Queue {
         match self.kind {
             _ if self.is_legacy() => f.write_str("the default stream"),
             StreamKind::PerThread => write!(f, "per-thread stream {}", self.number),
-            StreamKind::Branch(number) => write!(f, "a graph's captured stream {number}"),
+            StreamKind::Branch { graph, number } => write!(f, "branch {number} of graph {graph}"),
             _ => write!(f, "stream {}", self.number),
         }
     }
@@ -104,7 +114,7 @@ impl Gpu {
         self.call(|State { streams, order, .. }| {
             let (counter, blocking) = match kind {
                 StreamKind::PerThread => (&mut streams.threads, true),
-                StreamKind::Branch(_) => (&mut 0, false),
+                StreamKind::Branch { .. } => (&mut 0, false),
                 _ => (&mut streams.created, kind == StreamKind::Blocking),
             };
             *counter += 1;

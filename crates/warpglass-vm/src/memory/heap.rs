@@ -113,6 +113,8 @@ pub(crate) struct Region {
 #[derive(Debug, Default)]
 pub(crate) struct Heap {
     live: BTreeMap<u64, (Allocation, Backing)>,
+    /// What a graph allocates at the same address each time that it runs.
+    planned: BTreeMap<u64, Allocation>,
     freed: VecDeque<Allocation>,
     quarantine: VecDeque<(Allocation, Backing)>,
     made: u64,
@@ -168,6 +170,12 @@ impl Heap {
             let backing = backing.ok_or_else(|| host_is_full(bytes))?;
             return Ok(self.insert(backing.start() as u64, bytes, kind, name, backing));
         }
+        self.check_room(bytes)?;
+        let address = self.reserve(bytes)?;
+        self.allocate_at(address, kind, bytes, name)
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
         if bytes > self.available() {
             let message = format!(
                 "cannot allocate {bytes} bytes: the device has {} free, of {}; free some, or work in smaller pieces",
@@ -176,8 +184,40 @@ impl Heap {
             );
             return Err(Error::new(Status::OutOfMemory, message));
         }
-        let address = self.reserve(bytes)?;
-        self.allocate_at(address, kind, bytes, name)
+        Ok(())
+    }
+
+    pub fn plan(&mut self, bytes: u64) -> Result<u64> {
+        // What is allocated now may be gone by the time that this is.
+        if bytes > profile::MEMORY {
+            self.check_room(bytes)?;
+        }
+        let (address, kind, site) = (self.reserve(bytes)?, MemoryKind::Device, Site::current());
+        let number = self.made + 1;
+        self.planned.insert(address, Allocation { address, bytes, kind, number, name: None, site });
+        Ok(address)
+    }
+
+    pub fn allocate_planned(&mut self, address: u64) -> Result<()> {
+        let plan = self.planned.get(&address).filter(|_| !self.live.contains_key(&address));
+        let Some(&Allocation { bytes, kind, .. }) = plan else {
+            return Err(Error::misuse(
+                Status::InvalidValue,
+                "a graph allocates memory that is allocated already",
+            ));
+        };
+        self.check_room(bytes)?;
+        self.allocate_at(address, kind, bytes, None).map(drop)
+    }
+
+    pub fn cancel_plan(&mut self, address: u64) {
+        self.planned.remove(&address);
+    }
+
+    /// The planned allocation that holds the byte at `address`, whether it is live or not.
+    pub fn planned(&self, address: u64) -> Option<&Allocation> {
+        let (_, allocation) = self.planned.range(..=address).next_back()?;
+        allocation.contains(address, 1).then_some(allocation)
     }
 
     /// Allocates device memory inside a range that came from [`Heap::reserve`].
@@ -207,7 +247,9 @@ impl Heap {
             let span = bytes.max(1).next_multiple_of(GRAIN) + 2 * gap;
             let start = DEVICE_RANGE.start + CURSOR.fetch_add(span, Ordering::Relaxed) % range;
             let below = self.live.range(..start + span).next_back();
+            let planned = self.planned.range(..start + span).next_back();
             if start + span <= KERNEL_HEAP.start
+                && planned.is_none_or(|(address, taken)| address + taken.bytes <= start)
                 && below.is_none_or(|(address, (taken, _))| address + taken.bytes <= start)
             {
                 return Ok(start + gap);
@@ -306,6 +348,9 @@ impl Heap {
         }
         if let Some(allocation) = self.find_freed(address) {
             return Miss::Freed(allocation.object());
+        }
+        if let Some(allocation) = self.planned(address) {
+            return Miss::Planned(allocation.object());
         }
         let neighbours =
             [self.live.range(..=address).next_back(), self.live.range(address..).next()];

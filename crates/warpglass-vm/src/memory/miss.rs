@@ -55,6 +55,8 @@ pub(crate) enum Miss {
     /// Near this object, or partly in it.
     Outside(Object),
     Freed(Object),
+    /// In memory that a graph has yet to allocate.
+    Planned(Object),
     /// Near nothing.
     Wild,
 }
@@ -74,6 +76,13 @@ impl Miss {
                 Finding::new(Kind::UseAfterFree, message)
                     .with_note(format!("the access is at offset {}", address - object.address))
                     .with_help("free it after its last use, or use the pointer that replaced it")
+            }
+            Self::Planned(object) => {
+                let message =
+                    format!("{access} in {} before its graph allocates it", object.sized());
+                Finding::new(Kind::UseAfterFree, message).with_help(
+                    "make this depend on the allocation's node, or on a launch of that node's graph",
+                )
             }
             Self::Wild if address < 1 << 20 => Finding::new(
                 Kind::OutOfBounds,

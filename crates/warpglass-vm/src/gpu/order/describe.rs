@@ -70,10 +70,18 @@ pub(super) fn race(later: &Side, earlier: &Side, at: &Allocation, bytes: &Range<
     finding.kernel = later.kernel().or_else(|| earlier.kernel());
     later.show(&mut finding);
     earlier.show(&mut finding);
-    let mut help = format!(
-        "nothing orders the two; record an event on {other} after its part, and have {own} wait \
-         for that event"
-    );
+    let mut help = match (own.graph(), other.graph()) {
+        (None, None) => format!(
+            "nothing orders the two; record an event on {other} after its part, and have {own} \
+             wait for that event"
+        ),
+        (first, second) if first == second => "no path of edges joins the two nodes; add a \
+             dependency between them, or in a capture have one stream wait for the other's event"
+            .to_owned(),
+        _ => "nothing orders the two; record an event after the earlier, and have the stream that \
+              submits the later wait for it"
+            .to_owned(),
+    };
     if own.is_legacy() || other.is_legacy() {
         help += " (a non-blocking stream does not take turns with the default stream)";
     }
@@ -101,8 +109,12 @@ pub(super) fn breach(watch: &Watch, breach: &Breach, site: Site) -> Finding {
     if has_line {
         side.show(&mut finding);
     }
+    let awaited = match stream.graph() {
+        Some(_) => "the stream that launched the graph".to_owned(),
+        None => stream.to_string(),
+    };
     finding.with_note(format!("the copy covers {}", extent(allocation, bytes))).with_help(format!(
-        "an asynchronous copy returns before it is done; first synchronise {stream}, or an event \
+        "an asynchronous copy returns before it is done; first synchronise {awaited}, or an event \
          recorded after the copy"
     ))
 }
