@@ -5,9 +5,10 @@
 //! stderr points and however it then ends. The other end is `warpglass_vm::session`.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::progress::Progress;
 use crate::report::Report;
+use crate::watchers::{Fate, Watch, Watchers};
 use crate::{Failure, say};
 
 /// More findings than this are counted and reported, but not drawn.
@@ -25,10 +27,12 @@ const MOST_DRAWN: usize = 100;
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 enum Message {
-    Finding { identity: u64, finding: Finding, drawing: String },
+    Finding { identity: u64, finding: Finding, drawing: String, watcher: Option<String> },
     Repeated { identity: u64, more: u64 },
     Suppressed { identity: u64 },
     Progress { kernel: String, finished: u64, blocks: u64 },
+    Begin(Watch),
+    End { watcher: String },
 }
 
 /// A line of the report. The program may link a later Warpglass, so kinds stay text.
@@ -45,6 +49,9 @@ pub struct Finding {
     /// The seed that first showed it, if several are tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
+    /// Whether a test runner answers for it, so that it has no say in the exit status.
+    #[serde(skip)]
+    pub delegated: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,12 +78,18 @@ struct Log {
     seed: Option<u64>,
     report: Option<Report>,
     progress: Progress,
+    watchers: Watchers,
 }
 
 pub struct Collector(Arc<Mutex<Log>>);
 
 impl Collector {
-    pub fn start(socket: &Path, report: Option<Report>) -> Result<Self, Failure> {
+    /// Each message is also passed on to the collector at `outer`.
+    pub fn start(
+        socket: &Path,
+        report: Option<Report>,
+        outer: Option<PathBuf>,
+    ) -> Result<Self, Failure> {
         let listener = UnixListener::bind(socket).map_err(|error| {
             Failure::new(
                 format!("cannot listen for findings at {socket:?}: {error}"),
@@ -87,12 +100,26 @@ impl Collector {
         let shared = Self(Arc::clone(&collector.0));
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
-                if let Ok(message) = receive(&connection) {
-                    shared.log().record(message);
-                }
+                // A process that has died or speaks nonsense needs no answer.
+                let _ = shared.serve(&connection, outer.as_deref());
             }
         });
         Ok(collector)
+    }
+
+    fn serve(&self, mut connection: &UnixStream, outer: Option<&Path>) -> io::Result<()> {
+        // A process that is stopped in mid-message must not hold up the others for ever.
+        connection.set_read_timeout(Some(Duration::from_secs(60)))?;
+        connection.set_write_timeout(Some(Duration::from_secs(60)))?;
+        let mut text = Vec::new();
+        connection.read_to_end(&mut text)?;
+        let message = serde_json::from_slice(&text)?;
+        let answer = self.log().record(message);
+        if let Some(outer) = outer {
+            // The outer run may have ended, and this one has the message in any case.
+            let _ = pass_on(&text, outer);
+        }
+        answer.map_or(Ok(()), |answer| connection.write_all(answer.as_bytes()))
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
@@ -111,9 +138,14 @@ impl Collector {
 
     /// Sums up on stderr, if there is anything to sum up.
     pub fn finish(self) -> Result<Vec<Finding>, Failure> {
-        let Log { findings, first, suppressed, report, mut progress, .. } =
+        let Log { mut findings, first, suppressed, report, mut progress, watchers, .. } =
             std::mem::take(&mut *self.log());
         progress.clear();
+        let expected = watchers.expected();
+        for (index, drawing) in watchers.abandoned() {
+            findings[index].delegated = false;
+            draw(index, &drawing);
+        }
         let mut repeated: Vec<_> = first.into_values().collect();
         repeated.retain(|&(index, drawn)| findings[index].count > drawn);
         repeated.sort_unstable();
@@ -130,6 +162,7 @@ impl Collector {
         let classes = ["error", "warning", "note", "unsupported feature"];
         let mut counts: Vec<_> = classes.into_iter().filter_map(count).collect();
         counts.extend((!suppressed.is_empty()).then(|| format!("{} suppressed", suppressed.len())));
+        counts.extend((expected > 0).then(|| format!("{expected} expected")));
         if !counts.is_empty() {
             say(format_args!("warpglass: {}", counts.join(", ")));
         }
@@ -147,31 +180,46 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn receive(mut connection: &UnixStream) -> io::Result<Message> {
-    // A process that is stopped in mid-message must not hold up the others for ever.
-    connection.set_read_timeout(Some(Duration::from_secs(60)))?;
-    let mut message = Vec::new();
-    connection.read_to_end(&mut message)?;
-    Ok(serde_json::from_slice(&message)?)
+fn draw(index: usize, drawing: &str) {
+    if index < MOST_DRAWN {
+        say(format_args!("{}\n", drawing.trim_end()));
+    }
+}
+
+fn pass_on(message: &[u8], socket: &Path) -> io::Result<()> {
+    let mut connection = UnixStream::connect(socket)?;
+    connection.write_all(message)?;
+    connection.shutdown(Shutdown::Write)?;
+    io::copy(&mut connection, &mut io::sink()).map(drop)
 }
 
 impl Log {
-    fn record(&mut self, message: Message) {
+    fn add(&mut self, identity: u64, finding: Finding, drawing: &str, watcher: Option<&str>) {
+        let index = self.findings.len();
+        let earlier = self.first.get(&identity).map(|&(first, _)| &self.findings[first]);
+        let is_news = earlier.is_none_or(|earlier| earlier.seed == self.seed);
+        let fate = self.watchers.offer(watcher, &finding, drawing, is_news.then_some(index));
+        if !is_news || fate == Fate::Expected {
+            return;
+        }
+        self.first.entry(identity).or_insert((index, finding.count));
+        let finding = Finding { seed: self.seed, delegated: fate == Fate::Delegated, ..finding };
+        self.report.iter_mut().for_each(|report| report.add(&finding));
+        self.findings.push(finding);
+        if fate == Fate::Ordinary {
+            self.progress.clear();
+            draw(index, drawing);
+        }
+    }
+
+    /// Returns the answer, if the message is a question.
+    fn record(&mut self, message: Message) -> Option<String> {
         match message {
-            Message::Finding { identity, finding, drawing } => {
-                let first =
-                    self.first.entry(identity).or_insert((self.findings.len(), finding.count));
-                if self.findings.get(first.0).is_some_and(|first| first.seed != self.seed) {
-                    return;
-                }
-                let finding = Finding { seed: self.seed, ..finding };
-                self.report.iter_mut().for_each(|report| report.add(&finding));
-                self.findings.push(finding);
-                if self.findings.len() <= MOST_DRAWN {
-                    self.progress.clear();
-                    say(format_args!("{}\n", drawing.trim_end()));
-                }
+            Message::Finding { identity, finding, drawing, watcher } => {
+                self.add(identity, finding, &drawing, watcher.as_deref());
             }
+            Message::Begin(watch) => self.watchers.begin(watch),
+            Message::End { watcher } => return self.watchers.end(&watcher),
             Message::Repeated { identity, more } => {
                 let first = self.first.get(&identity).map(|&(index, _)| &mut self.findings[index]);
                 if let Some(first) = first.filter(|first| first.seed == self.seed) {
@@ -183,5 +231,6 @@ impl Log {
                 self.progress.show(&kernel, finished, blocks);
             }
         }
+        None
     }
 }

@@ -27,6 +27,7 @@ impl Environment {
             extended("LD_LIBRARY_PATH", Some(&stand_in), nvrtc.clone()),
             extended("LIBRARY_PATH", None, [stand_in.clone()].into_iter().chain(nvrtc.clone())),
             extended("PYTHONPATH", Some(&hook), None),
+            ("WARPGLASS_PYTHON", hook.into()),
             ("NVCC_APPEND_FLAGS", nvcc::appended_flags(nvcc.as_ref(), scratch)),
         ];
         let path = tools.map(|folder| extended("PATH", None, [folder.to_owned()]));

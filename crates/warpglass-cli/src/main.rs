@@ -11,6 +11,7 @@ mod run;
 mod sarif;
 mod setup;
 mod supervise;
+mod watchers;
 
 use std::fmt::Display;
 use std::io::Write;

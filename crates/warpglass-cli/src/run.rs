@@ -51,6 +51,9 @@ pub struct Options {
     /// Write the findings to FILE as SARIF 2.1.0
     #[arg(long, value_name = "FILE")]
     sarif: Option<PathBuf>,
+    /// Also hand the findings to the `warpglass run` that this one runs under, if any
+    #[arg(long)]
+    nested: bool,
     /// The program to run and its arguments, or `app.cu [nvcc's options] [-- arguments]`
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -82,7 +85,8 @@ pub fn run(options: Options) -> Result<u8, Failure> {
     };
     let (report, sarif) =
         (create("--report", &options.report)?, create("--sarif", &options.sarif)?);
-    let collector = Collector::start(&socket, report)?;
+    let outer = env::var_os("WARPGLASS_RUN").filter(|_| options.nested);
+    let collector = Collector::start(&socket, report, outer.map(PathBuf::from))?;
     let environment = Environment::prepare(scratch.path())?;
 
     let (program, arguments) = match Build::of(&options.command) {
@@ -112,7 +116,7 @@ pub fn run(options: Options) -> Result<u8, Failure> {
     if status != 0 && !environment.has_nvrtc && io::stderr().is_terminal() {
         say("warpglass: if the program needs NVRTC (libnvrtc.so), run `warpglass setup` first");
     }
-    let has = |class| findings.iter().any(|finding| finding.class() == class);
+    let has = |class| findings.iter().any(|it| it.class() == class && !it.delegated);
     Ok(match (has("error"), has("unsupported feature")) {
         (false, false) => status,
         (false, true) => UNSUPPORTED,

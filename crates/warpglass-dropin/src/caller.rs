@@ -141,6 +141,7 @@ fn is_library(path: &str) -> bool {
         "/include/thrust/",
         "/include/crt/",
         "/include/cuda_runtime",
+        "/_warpglass/",
         "/site-packages/",
         "/dist-packages/",
         "/lib/python3",

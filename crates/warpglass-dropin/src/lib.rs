@@ -9,6 +9,7 @@
 //! - `backlog` runs the work of streams; `capture` diverts that work into a `graph`.
 //! - `caller` finds the program's line behind a call.
 //! - `image` finds the PTX in what a program loads, and `linker` joins it.
+//! - `python` serves the command's Python hook and the pytest plugin.
 //! - `api` has the entry points, a file for each chapter of the driver's manual.
 //! - `runtime` has those of `libcudart`, on top of them.
 //! - `compilers` makes NVRTC and nvJitLink give PTX with source lines.
@@ -31,6 +32,7 @@ mod handle;
 mod image;
 mod linker;
 mod pointer;
+mod python;
 mod refusals;
 mod runtime;
 mod transfer;

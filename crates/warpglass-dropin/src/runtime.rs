@@ -27,6 +27,8 @@ use crate::code::{Code, DEVICE_UNAVAILABLE};
 use crate::driver::{self, Driver};
 use crate::pointer::Out;
 
+pub use self::status::take_last as take_last_error;
+
 /// Runs the body of a function that starts the driver, and needs no context.
 pub fn enter_bare(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
     status::remember(boundary::enter(symbol, || driver::initialise().and_then(|()| body())))

@@ -128,6 +128,15 @@ impl Gpu {
         self.call(|_| Ok(()))
     }
 
+    /// For between two tests: forgets what has been found, so that it is reported anew, and lets
+    /// a failed device work again with its memory as it is. Returns whether it had failed.
+    pub fn start_afresh(&self) -> bool {
+        let mut state = self.lock();
+        std::mem::take(&mut state.ledger).settle(&*self.observer);
+        state.surfaced = false;
+        state.fault.take().is_some()
+    }
+
     /// Frees everything and forgets any fault.
     pub fn reset(&self) {
         *self.lock() = State { order: Order::new(&self.config), ..State::default() };

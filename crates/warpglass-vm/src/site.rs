@@ -111,7 +111,7 @@ impl Site {
     }
 
     /// Its lines, as a finding shows them.
-    pub(crate) fn locate(self, label: &str) -> Vec<Location> {
+    pub fn locate(self, label: &str) -> Vec<Location> {
         let labels = std::iter::once(label).chain(std::iter::repeat(CALLED_FROM));
         let locate = |(line, label): (Line, &str)| Location {
             text: line.text(),

@@ -27,6 +27,14 @@ fn the_programs_own_sitecustomize_runs_and_the_hook_leaves_the_path() {
 }
 
 #[test]
+fn the_hook_outlives_a_change_of_the_path() {
+    let code = "import os, sys\n\
+                print('_warpglass' in sys.modules, os.environ['PYTHONPATH'].split(':')[1:])";
+    run(["env", "PYTHONPATH=/a:/b", "python3", "-c", code]).assert_clean("True ['/a', '/b']\n");
+    run(["env", "-u", "PYTHONPATH", "python3", "-c", code]).assert_clean("True []\n");
+}
+
+#[test]
 fn hooks_run_around_an_import_and_not_for_a_search() {
     let folder = folder_of(&[("library.py", "print('library')\nvalue = 1")]);
     let code = "import importlib.util, _warpglass\n\

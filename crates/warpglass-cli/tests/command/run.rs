@@ -196,6 +196,16 @@ print(seen, os.waitstatus_to_exitcode(os.wait()[1]))
 }
 
 #[test]
+fn only_a_nested_run_hands_its_findings_on() {
+    let inside = |options: &[&str]| {
+        let words = [&[WARPGLASS, "run"], options, &["--"]].concat().into_iter().map(String::from);
+        let outcome = run(words.chain(script("cuda.cuMemFree_v2(u64(64))")));
+        (outcome.status, outcome.findings.len())
+    };
+    assert_eq!((inside(&[]), inside(&["--nested"])), ((86, 0), (86, 1)));
+}
+
+#[test]
 fn any_cache_folder_will_do() {
     let root = tempfile::tempdir().unwrap();
     let works = |cache: &str| {

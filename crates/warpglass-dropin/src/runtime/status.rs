@@ -27,7 +27,7 @@ pub fn remember(code: Code) -> Code {
 }
 
 #[unsafe(export_name = "warpglass_cudaGetLastError")]
-extern "C" fn take_last() -> Code {
+pub extern "C" fn take_last() -> Code {
     LAST.replace(SUCCESS)
 }
 
