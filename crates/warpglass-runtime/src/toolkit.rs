@@ -1,9 +1,10 @@
 //! Finding NVRTC, NVIDIA's run-time compiler, and the headers that go with it.
 //!
 //! `WARPGLASS_NVRTC` names a library outright. Otherwise these places are searched, in order:
-//! `CUDA_HOME`, `CUDA_PATH`, `/usr/local/cuda`, the loader's path, and the folder that
-//! `warpglass setup` fills. The first copy that is no newer than the driver wins. Failing that, a
-//! newer one of the driver's major version is taken, as its machine code still loads.
+//! `CUDA_HOME`, `CUDA_PATH`, the Python environment whose `warpglass` command is running,
+//! `/usr/local/cuda`, the loader's path, and the folder that `warpglass setup` fills. The first
+//! copy that is no newer than the driver wins. Failing that, a newer one of the driver's major
+//! version is taken, as its machine code still loads.
 //!
 //! Nothing here downloads anything: [`install_plan`] only says what should be installed.
 
@@ -186,6 +187,7 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
     let installed = ["CUDA_HOME", "CUDA_PATH"]
         .into_iter()
         .filter_map(path_from_env)
+        .chain(env::current_exe().ok().and_then(|program| beside_wheel(&program)))
         .chain([PathBuf::from("/usr/local/cuda")])
         .flat_map(|root| [root.join("lib64"), root.join("lib")])
         .flat_map(move |dir| MAJORS.map(|major| dir.join(name(major))));
@@ -201,6 +203,17 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
         .chain(on_loader_path)
         .chain(managed)
         .filter(move |path| path.canonicalize().is_ok_and(|real| seen.insert(real)))
+}
+
+/// The root of NVIDIA's wheels in the environment where pip installed `program` from our wheel.
+fn beside_wheel(program: &Path) -> Option<PathBuf> {
+    let prefix = program.ancestors().nth(2).filter(|_| program.ends_with("bin/warpglass"))?;
+    let pythons = ["lib", "lib64"].into_iter().filter_map(|lib| prefix.join(lib).read_dir().ok());
+    let sites = pythons.flatten().flatten().map(|entry| entry.path());
+    let sites = sites.flat_map(|dir| [dir.join("site-packages"), dir.join("dist-packages")]);
+    // `pip install --target` puts the packages beside `bin`.
+    let ours = sites.chain([prefix.into()]).filter(|it| it.join("warpglass/__init__.py").is_file());
+    ours.map(|site| site.join("nvidia/cu13")).find(|root| root.is_dir())
 }
 
 type VersionFn = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
@@ -310,6 +323,20 @@ mod tests {
             expected.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
             fs::write(expected.last().unwrap().join("cuda_fp16.h"), "").unwrap();
             assert_eq!(include_dirs(&root.path().join(lib).join("libnvrtc.so")), expected);
+        }
+    }
+
+    #[test]
+    fn the_command_from_a_wheel_finds_the_wheels_beside_it() {
+        for site in ["lib/python3.12/site-packages", "lib/python3.11/dist-packages", ""] {
+            let prefix = tempfile::tempdir().unwrap();
+            let (site, command) = (prefix.path().join(site), prefix.path().join("bin/warpglass"));
+            fs::create_dir_all(site.join("nvidia/cu13")).unwrap();
+            assert_eq!(beside_wheel(&command), None);
+            fs::create_dir(site.join("warpglass")).unwrap();
+            fs::write(site.join("warpglass/__init__.py"), "").unwrap();
+            assert_eq!(beside_wheel(&command), Some(site.join("nvidia/cu13")));
+            assert_eq!(beside_wheel(&command.with_file_name("other")), None);
         }
     }
 

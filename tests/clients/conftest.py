@@ -1,0 +1,34 @@
+"""These tests need the wheel and `requirements.txt` installed; `scripts/test-clients` does that."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+collect_ignore = ["programs"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """Only the wheel can provide NVRTC and nvcc: the cache is new, and no toolkit is named."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("WARPGLASS_", "CUDA_", "CUPY_", "NUMBA_", "PYTEST_XDIST_")):
+                patch.delenv(name)
+        patch.setenv("WARPGLASS_CACHE_DIR", str(shared / "cache"))
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def programs(tmp_path, monkeypatch):
+    """Each test runs in a copy of `programs`, outside the checkout."""
+    shutil.copytree(PROGRAMS, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("target"))
+    monkeypatch.chdir(tmp_path)
