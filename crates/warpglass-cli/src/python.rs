@@ -19,8 +19,21 @@ macro_rules! embed {
 }
 
 /// Every file under `python/`, and its text.
-const FILES: &[(&str, &str)] =
-    embed!["sitecustomize.py", "_warpglass/__init__.py", "_warpglass/numba.py"];
+const FILES: &[(&str, &str)] = embed![
+    "_warpglass/__init__.py",
+    "_warpglass/cache.py",
+    "_warpglass/cupy/__init__.py",
+    "_warpglass/cupy/closed.py",
+    "_warpglass/cupy/lines.py",
+    "_warpglass/cupy/pool.py",
+    "_warpglass/cupy/random.py",
+    "_warpglass/cupy/runtime.py",
+    "_warpglass/cupy/sorting.py",
+    "_warpglass/cupy/transfer.py",
+    "_warpglass/findings.py",
+    "_warpglass/numba.py",
+    "sitecustomize.py",
+];
 
 /// The folder to put first on `PYTHONPATH`: in the cache if that will do, else under `scratch`.
 pub fn unpack_hook(scratch: &Path) -> Result<PathBuf, Failure> {

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     Instead = Callable[[str], ModuleSpec]
 
 # The client for each top-level package.
-CLIENTS = {"numba": "numba"}
+CLIENTS = {"cupy": "cupy", "cupy_backends": "cupy", "numba": "numba"}
 
 _before: "dict[str, list[Before]]" = {}
 _after: "dict[str, list[After]]" = {}

@@ -1,0 +1,121 @@
+"""CuPy, as its wheels come.
+
+They link NVIDIA's runtime library statically into five modules, where it cannot reach the virtual
+GPU, and some of those ignore its errors. So each is replaced or closed off:
+
+    runtime          rebuilt against the stand-in (`runtime`)
+    thrust           sorts on the host (`sorting`)
+    cub              declines, so that CuPy uses its own kernels
+    _generator_api   refuses
+    jitify           never calls the runtime
+
+`closed` and `random` stand in for NVIDIA's closed libraries. `pool` and `lines` make findings
+exact and place them in the user's files.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from _warpglass import after, before, cache, instead
+from _warpglass.cupy import closed, lines, runtime
+from _warpglass.findings import unsupported
+
+instead("cupy_backends.cuda.api.runtime")(runtime.find)
+for _name in closed.LIBRARIES:
+    instead(_name)(closed.find)
+
+
+@instead("cupy_backends.cuda.libs.curand")
+def _generate_on_the_host(name: str) -> ModuleSpec:
+    return closed.alias(name, "_warpglass.cupy.random")
+
+
+@before("cupy")
+def _choose_settings() -> None:
+    os.environ["CUPY_COMPILE_WITH_PTX"] = "1"
+    os.environ["CUPY_CACHE_DIR"] = str(cache.root() / "cupy" / "kernels")
+
+
+@after("cupy._core._accelerator")
+def _use_no_accelerators(module: Any) -> None:
+    module.set_routine_accelerators([])
+    module.set_reduction_accelerators([])
+    if hasattr(module, "set_elementwise_accelerators"):
+        module.set_elementwise_accelerators([])
+
+
+@after("cupy.cuda.cub")
+def _close_cub(module: ModuleType) -> None:
+    # To CuPy, None means that CUB cannot take these arguments.
+    for name in ["cub_reduction", "cub_scan", "cub_histogram"]:
+        setattr(module, name, lambda *_, **__: None)
+    for name in [name for name in dir(module) if name.startswith("device_")]:
+        message = f"`cupy.cuda.cub.{name}` is machine code, which the virtual GPU cannot run"
+        setattr(module, name, closed.refusal(message, "use the array's own method, such as `sum`"))
+
+
+@after("cupy.random._generator_api")
+def _close_generators(module: Any) -> None:
+    # Every generator gets its state from this.
+    module.init_curand = closed.refusal(
+        "`cupy.random.default_rng` and its generators are machine code, which the virtual GPU "
+        "cannot run",
+        "use `cupy.random.RandomState` or functions such as `cupy.random.rand`, or draw with NumPy "
+        "and pass that to `cupy.asarray`",
+    )
+
+
+@after("cupy.cuda.thrust")
+def _sort_on_the_host(module: Any) -> None:
+    from _warpglass.cupy import sorting
+
+    module.sort, module.argsort, module.lexsort = sorting.sort, sorting.argsort, sorting.lexsort
+
+
+@after("cupy_backends.cuda.libs")
+def _load_no_closed_library(module: Any) -> None:
+    module.__getattr__ = closed.ahead_of(module, "cupy_backends.cuda.libs.curand")
+
+
+@after("cupy.cuda")
+def _finish_cuda(module: Any) -> None:
+    from _warpglass.cupy import pool
+
+    module.__getattr__ = closed.ahead_of(module)
+    for home in [module, module.memory]:
+        home.MemoryPool, home.MemoryAsyncPool = pool.MemoryPool, pool.MemoryAsyncPool
+
+
+@after("cupy.cuda.compiler")
+def _compile_with_lines(module: Any) -> None:
+    compile_module, run_nvcc = module._compile_module_with_cache, module.compile_using_nvcc
+
+    @functools.wraps(compile_module)
+    def with_lines(source: str, options: tuple[str, ...] = (), *rest: Any, **named: Any) -> Any:
+        if not {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & set(options):
+            options = (*options, "-lineinfo")
+        return compile_module(lines.place(source), options, *rest, **named)
+
+    @functools.wraps(run_nvcc)
+    def to_ptx(*arguments: Any, **named: Any) -> Any:
+        if named.get("separate_compilation"):
+            raise unsupported(
+                "nvcc links CuPy's relocatable code into machine code, which the virtual GPU "
+                "cannot run",
+                "use the default backend, NVRTC, or leave out `-rdc`",
+            )
+        return run_nvcc(*arguments[:4], **{**named, "code_type": "ptx"})
+
+    module._compile_module_with_cache, module.compile_using_nvcc = with_lines, to_ptx
+
+
+@after("cuda.pathfinder")
+def _lend_headers(module: Any) -> None:
+    find = getattr(module, "find_nvidia_header_directory", None)
+    if find:
+        module.find_nvidia_header_directory = runtime.with_headers(find)

@@ -1,0 +1,114 @@
+"""Memory pools that hide no fault.
+
+CuPy's pool rounds sizes up to 512 bytes, packs arrays side by side and reuses them at once, so an
+overrun or a stale pointer lands in memory that is valid. Here each array has an allocation of its
+own, of its true size. CuPy's pool still keeps the books, over addresses that are made up, so its
+limit, hooks and statistics behave as they do on hardware.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cupy.cuda import device, memory, stream
+from cupy_backends.cuda.api import runtime
+
+_driver = ctypes.CDLL(None)
+_RELAXED = 2
+
+# No two are adjacent, and CuPy never looks behind them.
+_made_up = itertools.count(1 << 40, 1 << 20)
+
+
+def _pretend(size: int) -> Any:
+    block = memory.UnownedMemory(next(_made_up), size, None, device.get_device_id())
+    return memory.MemoryPointer(block, 0)
+
+
+def _is_capturing() -> bool:
+    # Asking about the null stream would spoil a capture on another, and it cannot have one.
+    pointer = stream.get_current_stream().ptr
+    return bool(pointer) and bool(runtime.streamIsCapturing(pointer))
+
+
+@contextlib.contextmanager
+def _as_if_pooled(size: int, total: int) -> Iterator[None]:
+    """A pool that has room makes no call that a capture forbids, and has an error of its own."""
+    mode = ctypes.c_int(_RELAXED)
+    exchanged = _driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(mode)) == 0
+    try:
+        yield
+    except runtime.CUDARuntimeError as error:
+        if error.status == runtime.errorMemoryAllocation:
+            raise memory.OutOfMemoryError(size, total) from None
+        raise
+    finally:
+        if exchanged:
+            _driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(mode))
+
+
+class _Block(memory.BaseMemory):  # type: ignore[misc]
+    """One array's memory. It goes back as to a pool, without `cudaFree`'s wait for the device."""
+
+    # Bound here, as the module's names may be gone when the last block is.
+    _release = _driver.warpglassRelease
+    _release.argtypes = [ctypes.c_uint64]
+    _is_capturing = staticmethod(_is_capturing)
+    _is_plain = staticmethod({memory.Memory, memory.ManagedMemory}.__contains__)
+
+    def __init__(self, inner: Any, receipt: Any, captured: list[Any]) -> None:
+        self._inner, self._receipt, self._captured = inner, receipt, captured
+        self.ptr, self.size, self.device_id = inner.ptr, receipt.mem.size, inner.device_id
+        self.identity = type(inner.mem).__name__
+        self._in_graph = _is_capturing()
+
+    def __getattr__(self, name: str) -> Any:
+        """Managed memory also has `prefetch` and `advise`."""
+        return getattr(vars(self)["_inner"].mem, name)
+
+    def __del__(self) -> None:
+        # After a kernel's fault, or while Python ends, there is no asking.
+        try:
+            in_graph = self._in_graph or self._is_capturing()
+        except Exception:
+            in_graph = False
+        inner = self._inner.mem
+        if in_graph:
+            # The graph goes on using it, which on hardware works until the pool is emptied.
+            self._captured.append(inner)
+        elif self._is_plain(type(inner)):
+            self._release(inner.ptr)
+            inner.ptr = 0
+
+
+class MemoryPool(memory.MemoryPool):  # type: ignore[misc]
+    def __init__(self, allocator: Callable[[int], Any] | None = None) -> None:
+        super().__init__(_pretend)
+        self._allocate = allocator or memory._malloc
+        self._captured: list[Any] = []
+
+    def malloc(self, size: int) -> Any:
+        receipt = super().malloc(size)
+        if not size:
+            return receipt
+        with _as_if_pooled(size, self.used_bytes() - receipt.mem.size):
+            inner = self._allocate(size)
+        return memory.MemoryPointer(_Block(inner, receipt, self._captured), 0)
+
+    def free_all_blocks(self, stream: Any = None) -> None:
+        super().free_all_blocks(stream)
+        if stream is None:
+            self._captured.clear()
+
+
+class MemoryAsyncPool(memory.MemoryAsyncPool):  # type: ignore[misc]
+    def malloc(self, size: int) -> Any:
+        limit, total = self.get_limit(), self.used_bytes()
+        if limit and total + size > max(limit, self.total_bytes()):
+            raise memory.OutOfMemoryError(size, total, limit)
+        with _as_if_pooled(size, total):
+            return memory.malloc_async(size)
