@@ -231,12 +231,16 @@ impl Machine<'_> {
                 let cached = &mut recent[(address >> 21) as usize % recent.len()];
                 if address.wrapping_sub(cached.address) >= cached.bytes {
                     let found = self.run.heap.region(address)?;
+                    // To another module's kernel it is ordinary memory, which is how CuPy sets it.
+                    let own = &self.run.kernel.module.0.variables;
+                    let constant = found.constant
+                        && address.wrapping_sub(own.constant_base) < own.constant_span;
                     *cached = Span {
                         address: found.address,
                         bytes: found.bytes,
                         host: found.host,
                         stride: Some(0),
-                        space: if found.constant { Space::Const } else { Space::Global },
+                        space: if constant { Space::Const } else { Space::Global },
                         on_host: !DEVICE_RANGE.contains(&found.address),
                         bits: found.bits.unwrap_or(Span::UNTRACKED),
                         first_bit: (found.address % LINE) as u32,
