@@ -1,6 +1,7 @@
 //! Links PTX, for the driver's linker and for nvJitLink. What they hand out as a cubin is PTX.
 
 use warpglass_ptx as ptx;
+use warpglass_vm::profile;
 
 use crate::boundary::{Result, misuse};
 use crate::code::{INVALID_IMAGE, INVALID_PTX, INVALID_SOURCE};
@@ -52,11 +53,11 @@ impl Linker {
             let helps = |member: &String| {
                 ptx::parse(member).is_ok_and(|it| missing.iter().any(|name| it.defines(name)))
             };
-            let Some(first) = missing.first() else { return Ok(terminated(text)) };
+            let Some(first) = missing.first() else { return Ok(as_cubin(&text)) };
             match self.spare.iter().position(helps) {
                 Some(member) => self.texts.push(self.spare.remove(member)),
                 // A kernel that calls it is refused, by name, when it is launched.
-                None if self.has_unread => return Ok(terminated(text)),
+                None if self.has_unread => return Ok(as_cubin(&text)),
                 None => {
                     return Err(misuse(
                         INVALID_SOURCE,
@@ -75,8 +76,21 @@ fn is_provided(name: &str) -> bool {
         || ["cuda", "__cuda", "__nv_", "__cu"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn terminated(text: String) -> Vec<u8> {
-    let mut bytes = text.into_bytes();
+/// PTX that stands for a cubin, with a NUL at its end. A driver loads the cubins of any compiler of
+/// its major version, so the text claims no more than the driver takes. An instruction that is
+/// really newer is still refused by name.
+pub fn as_cubin(text: &str) -> Vec<u8> {
+    let newest = profile::PTX_VERSION;
+    let mut bytes = Vec::with_capacity(text.len() + 1);
+    for line in text.trim_end_matches('\0').split_inclusive('\n') {
+        let stated = line.trim().strip_prefix(".version ").and_then(|it| it.split_once('.'));
+        match stated.map(|(major, minor)| (major.parse::<u32>(), minor.parse::<u32>())) {
+            Some((Ok(major), Ok(minor))) if newest.major == major && newest.minor < minor => {
+                bytes.extend(format!(".version {newest}\n").bytes());
+            }
+            _ => bytes.extend(line.bytes()),
+        }
+    }
     bytes.push(0);
     bytes
 }

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Compiler, Real, Status, call, fetch, hooks, sources};
+use crate::linker;
 use crate::pointer::{In, Out, Text};
 
 pub static NVRTC: Compiler = Compiler {
@@ -40,7 +41,8 @@ fn ptx(real: Real, program: Program) -> Option<Vec<u8>> {
 fn cubin(real: Real, program: Program) -> Option<Vec<u8>> {
     let mut size = 0usize;
     call!(real.nvrtcGetCUBINSize(program, &raw mut size)).ok()?;
-    if size == 0 { None } else { ptx(real, program) }
+    let text = ptx(real, program).filter(|_| size > 0)?;
+    Some(linker::as_cubin(&String::from_utf8_lossy(&text)))
 }
 
 hooks!(NVRTC [("" "")];
