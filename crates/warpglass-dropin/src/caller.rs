@@ -52,7 +52,7 @@ pub fn matters(call: &str) -> bool {
 /// The site of the current call. No lock of the driver may be held.
 pub fn capture(call: &'static str) -> Site {
     let native = frames();
-    let python = python::frames(|| is_from_ctypes(&native));
+    let python = python::frames(|| is_from_binding(&native));
     intern(Stack { call, native, python })
 }
 
@@ -120,9 +120,16 @@ pub fn file() -> Option<String> {
     outside(&frames()).next().map(|(_, file)| file)
 }
 
-fn is_from_ctypes(frames: &[usize]) -> bool {
+/// Whether the caller is one of those that give up Python's lock for the length of one call only.
+fn is_from_binding(frames: &[usize]) -> bool {
     let mut files = outside(frames).map(|(_, file)| file);
-    files.find(|file| !file.starts_with("libffi")).is_some_and(|file| file.starts_with("_ctypes"))
+    let caller = files.find(|file| !is_named(file, &["libffi", "cydriver.cpython"]));
+    // CuPy and cuda-bindings each have a `driver`.
+    caller.is_some_and(|file| is_named(&file, &["_ctypes", "driver.cpython", "cupy_runtime.so"]))
+}
+
+fn is_named(file: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| file.starts_with(name))
 }
 
 /// Whether a source file is part of a language or a package, where the user's mistake is not.
@@ -153,8 +160,8 @@ fn is_library(path: &str) -> bool {
 impl Stack {
     /// The user's lines, innermost first.
     fn resolve(&self) -> Vec<Line> {
-        let runtimes = ["libffi", "_ctypes", "libpython", "python"];
-        let is_named = |file: &str, names: &[&str]| names.iter().any(|name| file.starts_with(name));
+        let runtimes =
+            ["libffi", "_ctypes", "libpython", "python", "driver.cpython", "cupy_runtime"];
         let own = outside(&self.native).take_while(|(_, file)| !is_named(file, &runtimes));
         let (mut lines, mut is_kernel_next) = (Vec::new(), false);
         for (frame, _) in own.filter(|(_, file)| !is_named(file, &["libc.so", "libstdc++", "ld-"]))

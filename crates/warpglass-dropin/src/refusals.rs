@@ -53,5 +53,11 @@ fn needs_private_tables(file: &str) -> Failure {
         "link with the shared one: rebuild under `warpglass run`, or give nvcc `-cudart shared`, or \
          CMake `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`",
     );
+    if ["runtime.cpython", "cub.cpython", "thrust.cpython"].into_iter().any(is) {
+        return failure.help(
+            "if this is CuPy, Warpglass's start-up hook was left out: run Python without `-I`, `-E` \
+             or `-S`",
+        );
+    }
     if COMPILERS.into_iter().any(is) { failure.quiet() } else { failure }
 }

@@ -1,4 +1,4 @@
-"""Makes things once and keeps them in Warpglass's cache, with pip for whatever has to be fetched."""
+"""Makes things once and keeps them in Warpglass's cache, with pip for what has to be fetched."""
 
 from __future__ import annotations
 

@@ -2,8 +2,8 @@
 //!
 //! That API needs the interpreter's lock, and waiting for it could deadlock: the caller may hold a
 //! lock of its own that the interpreter's present owner is waiting for. So it is taken only if this
-//! thread has it already, or is the interpreter's only thread, or was called straight from ctypes,
-//! which is about to wait for it anyway.
+//! thread has it already, or is the interpreter's only thread, or was called straight from a binding
+//! such as ctypes, which is about to wait for it anyway.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -61,7 +61,7 @@ api! {
 }
 
 /// Files and lines, innermost first. Empty if they cannot be had safely.
-pub fn frames(is_from_ctypes: impl FnOnce() -> bool) -> Vec<(String, u32)> {
+pub fn frames(is_from_binding: impl FnOnce() -> bool) -> Vec<(String, u32)> {
     static API: OnceLock<Option<Api>> = OnceLock::new();
     let Some(api) = API.get_or_init(Api::find) else { return Vec::new() };
     // SAFETY: the calls before `PyGILState_Ensure` need no lock, and read only the main interpreter
@@ -78,7 +78,7 @@ pub fn frames(is_from_ctypes: impl FnOnce() -> bool) -> Vec<(String, u32)> {
         }
         let is_alone = (api.PyInterpreterState_ThreadHead)(main) == thread
             && (api.PyThreadState_Next)(thread).is_null();
-        if !(is_alone || (api.PyGILState_Check)() != 0 || is_from_ctypes()) {
+        if !(is_alone || (api.PyGILState_Check)() != 0 || is_from_binding()) {
             return Vec::new();
         }
         let lock = (api.PyGILState_Ensure)();

@@ -15,6 +15,8 @@ exact and place them in the user's files.
 
 from __future__ import annotations
 
+import atexit
+import ctypes
 import functools
 import os
 from importlib.machinery import ModuleSpec
@@ -36,9 +38,15 @@ def _generate_on_the_host(name: str) -> ModuleSpec:
 
 
 @before("cupy")
-def _choose_settings() -> None:
-    os.environ["CUPY_COMPILE_WITH_PTX"] = "1"
+def _cache_apart() -> None:
+    """What NVRTC gives here for a cubin is PTX, and neither kind of GPU can load the other's."""
     os.environ["CUPY_CACHE_DIR"] = str(cache.root() / "cupy" / "kernels")
+
+
+@after("cupy")
+def _end_quietly(_: ModuleType) -> None:
+    """On a failed device, each of CuPy's destructors would bury the finding under a traceback."""
+    atexit.register(ctypes.CDLL(None).warpglassEndTest, ctypes.byref(ctypes.c_int()))
 
 
 @after("cupy._core._accelerator")

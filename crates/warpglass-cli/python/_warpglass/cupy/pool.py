@@ -12,7 +12,7 @@ import contextlib
 import ctypes
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from cupy.cuda import device, memory, stream
 from cupy_backends.cuda.api import runtime
@@ -86,23 +86,32 @@ class _Block(memory.BaseMemory):  # type: ignore[misc]
 
 
 class MemoryPool(memory.MemoryPool):  # type: ignore[misc]
+    # Cython modules that are imported later take this for CuPy's class, and check its size and its
+    # table of methods. So its own state is kept outside: by id, the allocator and what graphs use.
+    __slots__ = ()
+    __pyx_vtable__ = vars(memory.MemoryPool)["__pyx_vtable__"]
+    _states: ClassVar[dict[int, tuple[Callable[[int], Any], list[Any]]]] = {}
+
     def __init__(self, allocator: Callable[[int], Any] | None = None) -> None:
         super().__init__(_pretend)
-        self._allocate = allocator or memory._malloc
-        self._captured: list[Any] = []
+        self._states[id(self)] = (allocator or memory._malloc, [])
+
+    def __del__(self) -> None:
+        self._states.pop(id(self), None)
 
     def malloc(self, size: int) -> Any:
         receipt = super().malloc(size)
         if not size:
             return receipt
+        allocate, captured = self._states[id(self)]
         with _as_if_pooled(size, self.used_bytes() - receipt.mem.size):
-            inner = self._allocate(size)
-        return memory.MemoryPointer(_Block(inner, receipt, self._captured), 0)
+            inner = allocate(size)
+        return memory.MemoryPointer(_Block(inner, receipt, captured), 0)
 
     def free_all_blocks(self, stream: Any = None) -> None:
         super().free_all_blocks(stream)
         if stream is None:
-            self._captured.clear()
+            self._states[id(self)][1].clear()
 
 
 class MemoryAsyncPool(memory.MemoryAsyncPool):  # type: ignore[misc]

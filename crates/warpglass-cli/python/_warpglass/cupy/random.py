@@ -6,6 +6,7 @@ same sequences, so the numbers are drawn from one of them and uploaded.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -51,10 +52,8 @@ class CURANDError(RuntimeError):
 @functools.cache
 def _library() -> ctypes.CDLL:
     """The program's own copy if it has one, else one that is fetched."""
-    try:
+    with contextlib.suppress(ImportError, RuntimeError):
         importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("curand")
-    except (ImportError, RuntimeError):
-        pass
     try:
         return ctypes.CDLL("libcurand.so.10")
     except OSError as error:

@@ -21,6 +21,8 @@ from _warpglass.findings import unsupported
 
 # Changes whenever what is built here does.
 _RECIPE = 1
+# The stand-in knows the module by this name, when it looks for the line of a call.
+_FILE = "cupy_runtime.so"
 _OLDEST = (13, 4)
 
 # By CUDA's major version: the wheels that have its headers.
@@ -47,7 +49,7 @@ def find(name: str) -> ModuleSpec:
         cause, cure = error.args
         message = f"CuPy cannot run until one of its modules has been rebuilt: {cause}"
         raise unsupported(message, cure, ImportError) from None
-    spec = importlib.util.spec_from_file_location(name, folder / "runtime.so")
+    spec = importlib.util.spec_from_file_location(name, folder / _FILE)
     assert spec, "every interpreter has a loader for `.so`"
     return spec
 
@@ -143,7 +145,7 @@ def _build(folder: Path, version: str, cuda: int) -> None:
     tools = str(_fetch_cython(work))
     cache.run([sys.executable, *cython, source], "translate it", bug, PYTHONPATH=tools)
     # The stand-in's folder is on LIBRARY_PATH. The module then suits any version of Warpglass.
-    link = [f"-l:libcudart.so.{cuda // 1000}", "-o", str(folder / "runtime.so")]
+    link = [f"-l:libcudart.so.{cuda // 1000}", "-o", str(folder / _FILE)]
     options = ["-shared", "-fPIC", "-O0", "-w", f"-I{headers}", str(source.with_suffix(".cpp"))]
     cache.run([*compiler, *options, *link], "compile it", bug)
     shutil.rmtree(work)

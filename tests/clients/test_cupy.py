@@ -1,0 +1,212 @@
+"""What CuPy needs beyond the other clients: its pool, its strings of code, its machine code."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import marked, run, script
+
+WRITE = '''
+import cupy as cp
+write = cp.RawKernel("""
+extern "C" __global__ void write(float* x, int i) {
+  x[i] = 1;  // reported
+}""", "write")
+'''
+
+
+def test_operations_agree_with_numpy():
+    script("""
+        import numpy as np, cupy as cp
+        values = np.random.RandomState(1).randint(0, 50, (20, 70)).astype("f")
+        values[3, 4] = np.nan
+        for text in [
+            "x.nansum(a * 2 + 1)", "x.nanargmax(a, axis=1)", "x.cumsum(a[0])", "a[a > 40]",
+            "x.sort(a, axis=0)", "x.argsort(a, kind='stable')", "x.lexsort(a[:2])",
+            "x.unique(a[0])", "x.bincount(a[0].astype(int))", "a[0] @ a[1]",
+        ]:
+            got, wanted = (eval(text, {"x": x, "a": x.asarray(values)}) for x in (cp, np))
+            np.testing.assert_array_equal(got.get(), wanted, text)
+        cp._core.set_routine_accelerators(["cub"])
+        print(cp.arange(10).sum())
+        # What an H100 gives for this seed.
+        print(cp.random.RandomState(0).rand(3).get())
+    """).assert_clean("45\n[0.43845084 0.4603647  0.25021471]\n")
+
+
+@pytest.mark.parametrize(
+    "allocator",
+    [
+        "cp.get_default_memory_pool().malloc",
+        "cp.cuda.MemoryPool(cp.cuda.malloc_managed).malloc",
+        "cp.cuda.MemoryAsyncPool().malloc",
+    ],
+)
+def test_no_pool_hides_an_overrun(allocator):
+    outcome = script(f"""{WRITE}
+import threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+cp.cuda.set_allocator({allocator})
+x = cp.zeros(3, "f")  # allocated
+write((1,), (1,), (x, 3))
+""")
+    message = outcome.assert_found("out-of-bounds", "app.py")["message"]
+    assert message.endswith(f"12 bytes made at app.py:{marked('app.py', 'allocated')}")
+    assert "Traceback" not in outcome.stderr
+
+
+def test_the_pool_hides_no_stale_pointer_and_orders_no_streams():
+    stale = 'address = cp.zeros(3, "f").data.ptr\nreused = cp.zeros(3, "f")\n'
+    outcome = script(f"{WRITE}{stale}write((1,), (1,), (cp.uint64(address), 0))")
+    outcome.assert_found("use-after-free", "app.py")
+    script(f"""{WRITE}
+x = cp.empty(3, "f")
+for stream in [cp.cuda.Stream(non_blocking=True) for _ in "ab"]:
+    with stream:
+        write((1,), (1,), (x, 0))
+        cp.empty(5)
+""").assert_found("stream-race", "app.py")
+
+
+def test_the_pool_keeps_its_books_and_what_a_graph_uses():
+    script("""
+        import cupy as cp
+        pool = cp.get_default_memory_pool()
+        x = cp.zeros(10)
+        cp.empty(100)
+        print(pool.used_bytes(), pool.total_bytes(), pool.n_free_blocks())
+        pool.set_limit(4096)
+        try:
+            cp.empty(1000)
+        except cp.cuda.memory.OutOfMemoryError:
+            print("limited")
+        with cp.cuda.Stream() as stream:
+            stream.begin_capture()
+            x += (x + 1) * 2
+            graph = stream.end_capture()
+            graph.launch()
+            graph.launch()
+            print(x[0])
+    """).assert_clean("512 1536 1\nlimited\n8.0\n")
+
+
+ELEMENTWISE = """
+import cupy as cp
+shift = cp.ElementwiseKernel("raw T x", "T y", '''
+    int next = i + 1;
+    y = x[next];  // reported
+''', "shift")
+shift(cp.zeros(5), cp.zeros(5))
+"""
+
+# The kernel is in another module, beside one that is much like it.
+TEMPLATES = '''
+import cupy as cp
+def safe(kind):
+    return cp.RawKernel(f"""
+    extern "C" __global__ void write({kind}* x) {{
+      /* a comment
+         of two lines */
+      x[threadIdx.x] = ({kind}) 1;
+    }}""", "write")
+def shifted(kind):
+    return cp.RawKernel(f"""
+    extern "C" __global__ void write({kind}* x) {{
+      /* a comment
+         of two lines */
+      x[threadIdx.x + 1] = ({kind}) 1;  // reported
+    }}""", "write")
+'''
+
+
+def test_findings_point_into_the_file_that_holds_the_code():
+    script(ELEMENTWISE).assert_found("out-of-bounds", "app.py")
+    launch = "import cupy as cp, kernels\n{}((1,), (4,), (cp.zeros(4, 'f'),))"
+    Path("kernels.py").write_text(TEMPLATES)
+    script(launch.format("kernels.shifted('float')")).assert_found("out-of-bounds", "kernels.py")
+    code = 'extern "C" __global__ void k(float* x) {\n  x[4] = 1;  // reported\n}\n'
+    Path("k.cu").write_text(code)
+    from_file = "cp.RawKernel(open('k.cu').read(), 'k', backend='nvcc')"
+    script(launch.format(from_file)).assert_found("out-of-bounds", "k.cu")
+
+
+def test_a_fault_in_a_kernel_of_cupys_is_shown_at_the_call():
+    script("""
+        import cupy as cp
+        too_long = cp.lib.stride_tricks.as_strided(cp.zeros(4), (5,), (8,))
+        too_long + 1  # reported
+    """).assert_found("out-of-bounds", "app.py")
+
+
+def test_machine_code_is_refused_by_name_even_if_the_error_is_caught():
+    cases = {
+        "a @ a": "cuBLAS",
+        "cp.linalg.cholesky(a)": "cuSOLVER",
+        "cp.fft.fft(a)": "cuFFT",
+        "cupyx.scipy.sparse.csr_matrix(a) @ a": "cuSPARSE",
+        "cp.random.default_rng(1)": "default_rng",
+        "cp.cuda.cub.device_scan(a, 0)": "device_scan",
+    }
+    tries = "".join(f"with suppress(RuntimeError): print({it})\n" for it in cases)
+    start = "from contextlib import suppress\nimport cupy as cp, cupyx\na = cp.eye(3)\n"
+    outcome = script(f"{start}{tries}")
+    assert (outcome.status, outcome.stdout) == (87, ""), outcome.stderr
+    for line, (finding, name) in enumerate(zip(outcome.findings, cases.values(), strict=True), 4):
+        assert (name in finding["message"], finding["locations"][0]["line"]) == (True, line)
+
+
+def test_listing_the_libraries_is_not_using_them():
+    outcome = script("import cupy\ncupy.show_config()")
+    assert (outcome.status, outcome.findings) == (0, []), outcome.stderr
+    assert "Warpglass virtual H100" in outcome.stdout
+
+
+def test_without_the_hook_cupy_is_refused():
+    outcome = run("--", "python", "-I", "-c", "import cupy; print(cupy.arange(3).sum())")
+    assert "without `-I`" in outcome.only("unsupported")["help"]
+    assert outcome.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause", "cure"),
+    [
+        ({"CXX": "absent"}, "no C++ compiler", "apt install g++"),
+        ({"PIP_NO_INDEX": "1"}, "cannot fetch", "check the network"),
+    ],
+)
+def test_a_first_use_that_cannot_build_says_why_and_leaves_nothing(variables, cause, cure):
+    text = "try:\n  import cupy\nexcept ImportError:\n  print('fell back')"
+    outcome = script(text, WARPGLASS_CACHE_DIR=os.path.abspath("empty"), **variables)
+    finding = outcome.only("unsupported")
+    assert (cause in finding["message"], cure in finding["help"]) == (True, True), finding
+    assert not [path for path in Path("empty/cupy").glob("runtime-*") if path.is_dir()]
+
+
+def test_what_many_processes_need_at_once_is_made_once():
+    Path("make.py").write_text(
+        "from _warpglass import cache\n"
+        "make = lambda folder: [(folder / str(n)).touch() for n in range(300)]\n"
+        "print(len(list(cache.made_once('thing', 'making it', make).iterdir())))"
+    )
+    line = "for n in 1 2 3 4; do python make.py & done; wait"
+    outcome = run("--", "sh", "-c", line, WARPGLASS_CACHE_DIR=os.path.abspath("empty"))
+    assert (outcome.stdout.count("300"), outcome.stderr.count("making it")) == (4, 1)
+
+
+def test_under_xdist_a_fault_fails_one_test_and_names_its_lines():
+    tests = """
+def test_faulty():
+    write((1,), (1,), (cp.zeros(3, "f"), 3))  # allocated
+    cp.cuda.Device().synchronize()
+def test_after_it():
+    assert cp.arange(10).sum() == 45
+"""
+    Path("test_it.py").write_text(WRITE + tests)
+    command = ["-m", "pytest", "--warpglass", "--warpglass-report=found", "-n1", "test_it.py"]
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+    assert "1 failed, 1 passed" in done.stdout, done
+    message = json.loads(Path("found").read_text())["message"]
+    assert message.endswith(f"made at test_it.py:{marked('test_it.py', 'allocated')}")
