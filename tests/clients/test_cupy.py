@@ -27,6 +27,8 @@ def test_operations_agree_with_numpy():
             "x.nansum(a * 2 + 1)", "x.nanargmax(a, axis=1)", "x.cumsum(a[0])", "a[a > 40]",
             "x.sort(a, axis=0)", "x.argsort(a, kind='stable')", "x.lexsort(a[:2])",
             "x.unique(a[0])", "x.bincount(a[0].astype(int))", "a[0] @ a[1]",
+            "x.nonzero(a)[1]", "x.partition(x.tile(a[4:], 20).ravel(), 500)[500]",
+            "x.convolve(a[0], a[1])", "x.asfortranarray(a)",
         ]:
             got, wanted = (eval(text, {"x": x, "a": x.asarray(values)}) for x in (cp, np))
             np.testing.assert_array_equal(got.get(), wanted, text)
@@ -149,6 +151,7 @@ def test_machine_code_is_refused_by_name_even_if_the_error_is_caught():
         "cupyx.scipy.sparse.csr_matrix(a) @ a": "cuSPARSE",
         "cp.random.default_rng(1)": "default_rng",
         "cp.cuda.cub.device_scan(a, 0)": "device_scan",
+        "cp.RawModule(code='', options=('-DCUPY_USE_JITIFY',)).compile()": "Jitify",
     }
     tries = "".join(f"with suppress(RuntimeError): print({it})\n" for it in cases)
     start = "from contextlib import suppress\nimport cupy as cp, cupyx\na = cp.eye(3)\n"

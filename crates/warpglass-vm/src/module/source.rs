@@ -49,6 +49,7 @@ pub(crate) fn in_toolkit(path: &str) -> bool {
         "/numba_cuda/numba/",
         "-packages/numba/",
         "/cupy/_core/include/",
+        "/cupy/generated/",
     ];
     let prefixes = ["sm_", "device_", "cuda_", "math_functions", "vector_functions"];
     name.starts_with("__nv_")

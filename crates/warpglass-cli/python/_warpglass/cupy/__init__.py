@@ -4,13 +4,13 @@ They link NVIDIA's runtime library statically into five modules, where it cannot
 GPU, and some of those ignore its errors. So each is replaced or closed off:
 
     runtime          rebuilt against the stand-in (`runtime`)
-    thrust           sorts on the host (`sorting`)
+    thrust           sorts on the host (`host`)
     cub              declines, so that CuPy uses its own kernels
     _generator_api   refuses
-    jitify           never calls the runtime
+    jitify           refuses
 
 `closed` and `random` stand in for NVIDIA's closed libraries. `pool` and `lines` make findings
-exact and place them in the user's files.
+exact and place them in the user's files, and `lockstep` spares the user CuPy's own races.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from types import ModuleType
 from typing import Any
 
 from _warpglass import after, before, cache, instead
-from _warpglass.cupy import closed, lines, runtime
+from _warpglass.cupy import closed, lines, lockstep, runtime
 from _warpglass.findings import unsupported
 
 instead("cupy_backends.cuda.api.runtime")(runtime.find)
@@ -80,9 +80,32 @@ def _close_generators(module: Any) -> None:
 
 @after("cupy.cuda.thrust")
 def _sort_on_the_host(module: Any) -> None:
-    from _warpglass.cupy import sorting
+    from _warpglass.cupy import host
 
-    module.sort, module.argsort, module.lexsort = sorting.sort, sorting.argsort, sorting.lexsort
+    module.sort, module.argsort, module.lexsort = host.sort, host.argsort, host.lexsort
+
+
+@after("cupy._math.misc")
+def _convolve_without_cufft(module: Any) -> None:
+    module._fftconv_faster = lambda *_: False
+
+
+@after("cupy_backends.cuda.libs.cublas")
+def _transpose_on_the_host(module: Any) -> None:
+    """CuPy has cuBLAS change an array's order, which nobody would take for linear algebra."""
+    from _warpglass.cupy import host
+
+    module.create, module.destroy = lambda: 1, lambda _: None
+    module.sgeam = functools.partial(host.transpose, module.sgeam, "float32")
+    module.dgeam = functools.partial(host.transpose, module.dgeam, "float64")
+
+
+@after("cupy.cuda.jitify")
+def _close_jitify(module: Any) -> None:
+    module._init_module = module.jitify = closed.refusal(
+        "Jitify has a static CUDA runtime of its own, which cannot reach the virtual GPU",
+        "leave out `jitify=True`; for a standard header, include the one under `cuda/std/`",
+    )
 
 
 @after("cupy_backends.cuda.libs")
@@ -107,7 +130,7 @@ def _compile_with_lines(module: Any) -> None:
     def with_lines(source: str, options: tuple[str, ...] = (), *rest: Any, **named: Any) -> Any:
         if not {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & set(options):
             options = (*options, "-lineinfo")
-        return compile_module(lines.place(source), options, *rest, **named)
+        return compile_module(lines.place(lockstep.mend(source)), options, *rest, **named)
 
     @functools.wraps(run_nvcc)
     def to_ptx(*arguments: Any, **named: Any) -> Any:

@@ -51,13 +51,15 @@ class _Closed(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         library, cure = LIBRARIES[self.__name__]
-        refuse = refusal(f"this needs {library} (`{name}`), which the virtual GPU cannot run", cure)
+        refuse = refusal(
+            f"this needs {library}, which is machine code that the virtual GPU cannot run", cure
+        )
         value: object = refuse
         if name.endswith("Error"):
             value = type(name, (RuntimeError,), {})
         elif name.startswith("CU"):
             # A constant is only ever compared, or passed to a function that refuses.
-            value = zlib.crc32(name.encode())
+            value = zlib.crc32(name.encode()) >> 1
         elif name[0].isupper():
             value = type(name, (), {"__init__": refuse})
         setattr(self, name, value)

@@ -19,6 +19,7 @@ from cupy_backends.cuda.api import runtime
 
 _driver = ctypes.CDLL(None)
 _RELAXED = 2
+_OUT_OF_MEMORY = 2
 
 # No two are adjacent, and CuPy never looks behind them.
 _made_up = itertools.count(1 << 40, 1 << 20)
@@ -43,7 +44,7 @@ def _as_if_pooled(size: int, total: int) -> Iterator[None]:
     try:
         yield
     except runtime.CUDARuntimeError as error:
-        if error.status == runtime.errorMemoryAllocation:
+        if error.status == _OUT_OF_MEMORY:
             raise memory.OutOfMemoryError(size, total) from None
         raise
     finally:

@@ -18,7 +18,7 @@ import numpy
 
 from _warpglass import cache
 from _warpglass.cupy.closed import is_only_asking
-from _warpglass.cupy.transfer import upload
+from _warpglass.cupy.host import upload
 from _warpglass.findings import unsupported
 
 CURAND_RNG_PSEUDO_DEFAULT = 100

@@ -1,0 +1,66 @@
+"""Does with NumPy, in the current stream's order, what CuPy has only as machine code.
+
+The functions have the parameters of those that they replace. Both libraries sort stably, NaN last.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy
+from cupy_backends.cuda.api import runtime
+
+
+def _copy(target: int, source: int, size: int) -> None:
+    # That package is only half imported when this module is.
+    stream = sys.modules["cupy.cuda"].get_current_stream()
+    if size:
+        runtime.memcpyAsync(target, source, size, runtime.memcpyDefault, stream.ptr)
+
+
+def download(address: int, shape: tuple[int, ...], dtype: Any) -> Any:
+    """A copy to pageable memory has ended when its call returns."""
+    values = numpy.empty(shape, dtype)
+    _copy(values.ctypes.data, address, values.nbytes)
+    return values
+
+
+def upload(address: int, values: Any) -> None:
+    values = numpy.ascontiguousarray(values)
+    _copy(address, values.ctypes.data, values.nbytes)
+
+
+def _comparable(values: Any, error: type[Exception] = NotImplementedError) -> Any:
+    if values.dtype.name == "bfloat16":
+        return values.astype(numpy.float32)
+    if values.dtype.kind not in "biufc":
+        raise error(f"Sorting arrays with dtype '{values.dtype}' is not supported")
+    return values
+
+
+def sort(dtype: Any, data: int, _scratch: int, shape: Sequence[int]) -> None:
+    values = _comparable(download(data, tuple(shape), dtype))
+    upload(data, numpy.sort(values, kind="stable").astype(dtype))
+
+
+def argsort(dtype: Any, indices: int, data: int, _scratch: int, shape: Sequence[int]) -> None:
+    values = _comparable(download(data, tuple(shape), dtype))
+    upload(indices, numpy.argsort(values, kind="stable"))
+
+
+def lexsort(dtype: Any, indices: int, keys: int, count: int, length: int) -> None:
+    upload(indices, numpy.lexsort(_comparable(download(keys, (count, length), dtype), TypeError)))
+
+
+def transpose(refuse: Callable[[], None], dtype: str, *arguments: int) -> None:
+    """cuBLAS's `geam`, if all that it is to do is transpose a whole array into another."""
+    _, turn, _, rows, columns, alpha, source, pitch, beta, _, _, target, target_pitch = arguments
+    scalar = ctypes.c_float if dtype == "float32" else ctypes.c_double
+    # `cupy.cublas.geam` has been refused by now, so the factors are on the host.
+    factors = [scalar.from_address(address).value for address in (alpha, beta)]
+    if (turn, factors, pitch, target_pitch) != (1, [1, 0], columns, rows):
+        refuse()
+    upload(target, download(source, (rows, columns), dtype).T)
