@@ -9,6 +9,7 @@ pub(crate) mod atomic;
 mod bits;
 pub(crate) mod compare;
 mod convert;
+mod dot;
 pub(crate) mod float;
 pub(crate) mod integer;
 pub(crate) mod matrix;
@@ -17,6 +18,7 @@ mod narrow;
 mod softfloat;
 mod video;
 pub(crate) mod warp;
+pub(crate) mod wmma;
 
 use std::sync::Arc;
 

@@ -23,7 +23,9 @@ impl Machine<'_> {
             self.check_members(here, &members);
         }
         let waits = !whole
-            && level.nonzero(&Row::from_fn(|lane| members.0[lane] & elsewhere)) & here.mask != 0;
+            && (collective.needs_all
+                || level.nonzero(&Row::from_fn(|lane| members.0[lane] & elsewhere)) & here.mask
+                    != 0);
         if waits || self.block.faulted || self.warp.poison.any() {
             self.warp.at_collective.push(here);
             self.complete_collectives();
@@ -72,6 +74,20 @@ impl Machine<'_> {
                 "the mask has a bit for each lane that makes the call: 0xffffffff for a whole warp",
             )
         });
+    }
+
+    /// Reports a matrix instruction that not all lanes of the warp are at.
+    fn check_presence(&mut self, groups: &[Group]) {
+        let Some(&first) = groups.iter().find(|group| group.mask != 0) else { return };
+        let together = groups.iter().filter(|group| group.pc == first.pc);
+        let present = together.fold(0, |mask, group| mask | group.mask);
+        if present != ALL {
+            self.note(first, 1, "called", |_| {
+                let message = format!("only {} of a warp's 32 lanes take part in this matrix operation", present.count_ones());
+                Finding::new(Kind::WarpMask, message)
+                    .with_help("every lane holds a part of each matrix; launch whole warps, and let conditions around it be the same for all of a warp")
+            });
+        }
     }
 
     /// Orders memory within each team of the lanes that are present.
@@ -157,6 +173,9 @@ impl Machine<'_> {
         };
         let leaving: Vec<Group> =
             groups.iter().map(|group| group.with(group.mask & complete)).collect();
+        if collective.needs_all && self.block.checks.is_some() {
+            self.check_presence(&leaving);
+        }
         if collective.role == Role::Sync {
             self.sync_lanes(&inputs[0], complete);
         } else if self.warp.poison.any() {

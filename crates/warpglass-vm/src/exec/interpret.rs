@@ -7,7 +7,7 @@ use super::worker::Worker;
 use crate::isa::ones;
 use crate::lower::{Action, Barrier, Op, Scalar, Special};
 use crate::simd::{Level, Registers, Row, Step, first_lane, lanes, lanes_where};
-use crate::{Finding, Kind, Status, profile};
+use crate::{Finding, Kind, Severity, Status, profile};
 
 /// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
 /// allowed so that the lanes of a loop that retries an atomic leave it together.
@@ -191,7 +191,13 @@ impl<'a> Machine<'a> {
             &Action::Stack(step) => return self.change_stack(here, step, registers),
             Action::Violation(rule) => {
                 let finding = || Finding::new(rule.kind, rule.message).with_help(rule.help);
-                return self.fault(here, rule.status, "reached", |_| finding());
+                if let Some(status) = rule.status {
+                    return self.fault(here, status, "reached", |_| finding());
+                }
+                if self.block.checks.is_some() {
+                    let severity = Severity::Warning;
+                    self.note(here, 0, "reached", |_| Finding { severity, ..finding() });
+                }
             }
             &Action::Fence(scope) => {
                 self.polled = true;

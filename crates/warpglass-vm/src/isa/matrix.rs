@@ -5,86 +5,93 @@
 
 use warpglass_ptx::Type;
 
-use super::softfloat::{Exact, Format, Rounding};
+use super::dot::{Adder, Element, Number};
+use super::softfloat::{Format, Rounding};
 use super::warp::Exchange;
 use super::{Mnemonic, ones};
 use crate::simd::Row;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Element {
-    Float(Format),
-    /// Signed or not, and the width.
-    Integer(bool, u32),
-}
-
-impl Element {
-    fn from_name(name: &str) -> Option<Self> {
-        Some(match name {
-            "tf32" => Self::Float(Format::TF32),
-            "s4" | "u4" => Self::Integer(name == "s4", 4),
-            _ => match Type::from_name(name)? {
-                ty @ (Type::S8 | Type::U8 | Type::S32) => Self::Integer(ty.is_signed(), ty.bits()),
-                ty @ (Type::F16 | Type::Bf16 | Type::F32 | Type::F64) => {
-                    Self::Float(Format::of(ty)?)
-                }
-                _ => return None,
-            },
-        })
-    }
-
-    /// The bits that one takes in a register.
-    fn bits(self) -> usize {
-        match self {
-            Self::Float(Format::TF32) => 32,
-            Self::Float(format) => (1 + format.exponent + format.fraction) as usize,
-            Self::Integer(_, bits) => bits as usize,
-        }
-    }
-}
-
-/// One operand of `mma`: `rows` by `columns`, with `run` neighbours of a row in each lane.
+/// A matrix in registers: `rows` by `columns`, with `run` neighbours of a row in each lane.
 #[derive(Clone, Copy)]
-struct Fragment {
-    element: Element,
-    rows: usize,
-    columns: usize,
-    run: usize,
+pub(super) struct Fragment {
+    pub element: Element,
+    pub rows: usize,
+    pub columns: usize,
+    pub run: usize,
+    /// Its tiles go down this many rows, then across, and then on to the next rows.
+    pub band: usize,
+    /// How many words its operand has. Any that the matrix does not fill repeat it.
+    pub words: usize,
 }
 
 impl Fragment {
-    fn words(self) -> usize {
-        self.rows * self.columns * self.element.bits() / 1024
+    fn new(element: Element, [rows, columns]: [usize; 2], run: usize, band: usize) -> Self {
+        Self { element, rows, columns, run, band, words: rows * columns * element.bits() / 1024 }
     }
 
-    /// The type and number of its registers.
-    fn registers(self) -> (Type, usize) {
-        if self.element.bits() == 64 {
-            (Type::B64, self.words() / 2)
-        } else {
-            (Type::B32, self.words())
-        }
+    pub fn left(element: Element, rows: usize, depth: usize) -> Self {
+        Self::new(element, [rows, depth], (32 / element.bits()).max(1), rows.min(16))
     }
 
-    /// The lane that holds an element, and the first of its bits in that lane's words.
-    fn place(self, row: usize, column: usize) -> (usize, usize) {
-        let tile = column / (4 * self.run) * (self.rows / 8) + row / 8;
-        (
-            row % 8 * 4 + column / self.run % 4,
-            (tile * self.run + column % self.run) * self.element.bits(),
-        )
+    pub fn right(element: Element, columns: usize, depth: usize) -> Self {
+        Self { band: 8, ..Self::left(element, columns, depth) }
     }
 
-    /// Its elements, row by row.
-    fn unpack(self, words: &[Row]) -> Vec<u64> {
-        let element = |index: usize| {
-            let (lane, bit) = self.place(index / self.columns, index % self.columns);
-            let high = words.get(bit / 32 + 1).map_or(0, |row| row.0[lane]);
-            let bits = (u64::from(high) << 32 | u64::from(words[bit / 32].0[lane])) >> (bit % 32)
-                & ones(self.element.bits() as u32);
-            if self.element == Element::Float(Format::TF32) { bits >> 13 } else { bits }
+    pub fn sum(element: Element, rows: usize, columns: usize) -> Self {
+        Self::new(element, [rows, columns], 2, rows.min(16))
+    }
+
+    /// The lane that holds an element, and how many come before it in that lane.
+    pub fn place(self, row: usize, column: usize) -> (usize, usize) {
+        let (across, down) = (self.columns / (4 * self.run), self.band / 8);
+        let tile = (row / self.band * across + column / (4 * self.run)) * down + row / 8 % down;
+        (row % 8 * 4 + column / self.run % 4, tile * self.run + column % self.run)
+    }
+
+    pub fn operand(self) -> Operand {
+        let place = |index| self.place(index / self.columns, index % self.columns);
+        Operand::new(self.element, self.words, (0..self.rows * self.columns).map(place))
+    }
+}
+
+/// Where the elements of an operand are, row by row.
+pub(super) struct Operand {
+    element: Element,
+    words: usize,
+    /// A lane, and how many elements come before it there.
+    places: Vec<(u8, u8)>,
+}
+
+impl Operand {
+    /// Takes places as [`Fragment::place`] gives them.
+    fn new(element: Element, words: usize, places: impl Iterator<Item = (usize, usize)>) -> Self {
+        let places = places.map(|(lane, index)| (lane as u8, index as u8)).collect();
+        Self { element, words, places }
+    }
+
+    /// Each element's lane, word and first bit.
+    fn positions(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        let bits = self.element.bits();
+        let first = move |index: u8| usize::from(index) * bits;
+        self.places
+            .iter()
+            .map(move |&(lane, index)| (lane.into(), first(index) / 32, first(index) % 32))
+    }
+
+    fn unpack(&self, words: &[Row]) -> Vec<Number> {
+        let used = ones(self.element.bits() as u32);
+        let element = |(lane, word, bit): (usize, usize, usize)| {
+            let high = words.get(word + 1).map_or(0, |row| row.0[lane]);
+            self.element
+                .decode((u64::from(high) << 32 | u64::from(words[word].0[lane])) >> bit & used)
         };
-        (0..self.rows * self.columns).map(element).collect()
+        self.positions().map(element).collect()
     }
+}
+
+/// The type and number of the registers that hold this many words of such elements.
+pub(super) fn registers(element: Element, words: usize) -> (Type, usize) {
+    if element.bits() == 64 { (Type::B64, words / 2) } else { (Type::B32, words) }
 }
 
 pub(crate) struct Mma {
@@ -93,130 +100,138 @@ pub(crate) struct Mma {
     pub exchange: Exchange,
 }
 
-pub(crate) fn mma(m: &mut Mnemonic<'_>) -> Option<Mma> {
-    use Element::{Float, Integer};
-    let (rows, depth) = m.find(|shape| {
-        let (rows, depth) = shape.strip_prefix('m')?.split_once("n8k")?;
-        Some((rows.parse::<usize>().ok()?, depth.parse::<usize>().ok()?))
-    })?;
-    let mut next = || m.find(Element::from_name);
-    let [d, a, b, c] = [next()?, next()?, next()?, next()?];
-    let known = match (d, a, b) {
-        (Float(Format::F32), Float(Format::F16 | Format::BF16), _)
-        | (Float(Format::F16), Float(Format::F16), _) => {
-            a == b && matches!((rows, depth), (16, 8 | 16))
-        }
-        (Float(Format::F32), Float(Format::TF32), _) => {
-            a == b && matches!((rows, depth), (16, 4 | 8))
-        }
-        (Float(Format::F64), Float(Format::F64), _) => {
-            a == b && matches!((rows, depth), (8, 4) | (16, 4 | 8 | 16))
-        }
-        (Integer(_, 32), Integer(_, 8), Integer(_, 8)) => {
-            matches!((rows, depth), (8, 16) | (16, 16 | 32))
-        }
-        (Integer(_, 32), Integer(_, 4), Integer(_, 4)) => {
-            matches!((rows, depth), (8, 32) | (16, 32 | 64))
-        }
-        _ => false,
-    };
-    let layout = [m.pick(&["row", "col"])?, m.pick(&["row", "col"])?];
-    if !(known && c == d && layout == ["row", "col"] && m.take("sync") && m.take("aligned")) {
-        return None;
-    }
-    let finite = m.take_if(matches!(d, Integer(..)), "satfinite");
-    let rounding = m
-        .find(|name| Rounding::from_name(name).filter(|_| d == Float(Format::F64)))
-        .unwrap_or(Rounding::NearestEven);
-    let input = |element: Element, rows| Fragment {
-        element,
-        rows,
-        columns: depth,
-        run: (32 / element.bits()).max(1),
-    };
-    let (left, right, sum) =
-        (input(a, rows), input(b, 8), Fragment { element: d, rows, columns: 8, run: 2 });
-    let dot = move |x: &[u64], y: &[u64], addend: u64| match (d, a) {
-        (Float(Format::F64), _) => x.iter().zip(y).fold(addend, |sum, (&x, &y)| {
-            let [x, y, sum] = [x, y, sum].map(|bits| Format::F64.decode(bits));
-            Format::F64.round(x.mul(y).add(sum, rounding), rounding)
-        }),
-        (Float(output), Float(input)) => float_dot(input, output, x, y, addend),
-        _ => {
-            let total = x.iter().zip(y).map(|(&x, &y)| integer(a, x) * integer(b, y)).sum::<i64>()
-                + integer(d, addend);
-            (if finite { total.clamp(i32::MIN.into(), i32::MAX.into()) } else { total }) as u32
-                as u64
-        }
-    };
-    let exchange = move |operands: &[Row], results: &mut [Row], _| {
-        let (a, rest) = operands[1..].split_at(left.words());
-        let (b, c) = rest.split_at(right.words());
-        let (a, b, c) = (left.unpack(a), right.unpack(b), sum.unpack(c));
-        results.fill(Row::default());
-        for (index, &addend) in c.iter().enumerate() {
-            let (row, column) = (index / 8, index % 8);
-            let value = dot(&a[row * depth..][..depth], &b[column * depth..][..depth], addend);
-            let (lane, bit) = sum.place(row, column);
-            results[bit / 32].0[lane] |= (value as u32) << (bit % 32);
-            if d.bits() == 64 {
-                results[bit / 32 + 1].0[lane] = (value >> 32) as u32;
+/// `D = A B + C`, once or for several sets of matrices that follow each other.
+pub(super) struct Product {
+    /// D, A, B and C.
+    pub operands: [Operand; 4],
+    /// The rows and the columns of D, and the columns of A.
+    pub shape: [usize; 3],
+    /// Whether it is the transpose that is computed, so that B stands on the left.
+    pub swapped: bool,
+    pub adder: Adder,
+}
+
+impl Product {
+    pub fn into_mma(self) -> Mma {
+        let Self { operands, shape: [rows, columns, depth], swapped, adder } = self;
+        let registers = operands.each_ref().map(|it| registers(it.element, it.words));
+        let exchange = move |words: &[Row], results: &mut [Row], _| {
+            let ([d, inputs @ ..], mut rest) = (&operands, &words[1..]);
+            let [a, b, c] = inputs.each_ref().map(|input| {
+                let own;
+                (own, rest) = rest.split_at(input.words);
+                input.unpack(own)
+            });
+            let (left, right) = if swapped { (b, a) } else { (a, b) };
+            let sets = left.chunks(rows * depth).zip(right.chunks(columns * depth));
+            let pairs = sets.flat_map(|(left, right)| {
+                left.chunks(depth).flat_map(move |x| right.chunks(depth).map(move |y| (x, y)))
+            });
+            results.fill(Row::default());
+            for (((x, y), addend), (lane, word, bit)) in pairs.zip(c).zip(d.positions()) {
+                let value = adder.dot(x, y, addend);
+                results[word].0[lane] |= (value as u32) << bit;
+                if d.element.bits() == 64 {
+                    results[word + 1].0[lane] = (value >> 32) as u32;
+                }
             }
-        }
-    };
-    Some(Mma {
-        registers: [sum, left, right, sum].map(Fragment::registers),
-        exchange: Box::new(exchange),
+        };
+        Mma { registers, exchange: Box::new(exchange) }
+    }
+}
+
+/// Takes a shape such as `m16n8k8`.
+pub(super) fn shape(m: &mut Mnemonic<'_>) -> Option<[usize; 3]> {
+    m.find(|shape| {
+        let (rows, rest) = shape.strip_prefix('m')?.split_once('n')?;
+        let (columns, depth) = rest.split_once('k')?;
+        Some([rows.parse().ok()?, columns.parse().ok()?, depth.parse().ok()?])
     })
 }
 
-fn integer(element: Element, bits: u64) -> i64 {
-    match element {
-        Element::Integer(true, width) => (bits << (64 - width)) as i64 >> (64 - width),
-        _ => bits as i64,
-    }
+/// Takes `.row` or `.col`, and says whether it was the first.
+pub(super) fn by_rows(m: &mut Mnemonic<'_>) -> Option<bool> {
+    Some(m.pick(&["row", "col"])? == "row")
 }
 
-/// How many bits below the largest term's unit the adder keeps.
-const KEPT: i32 = 25;
+/// The adder for the types of D, A, B and C, if they go together. Takes the modifiers that choose it.
+pub(super) fn adder(m: &mut Mnemonic<'_>, elements: [Element; 4], step: usize) -> Option<Adder> {
+    use Element::{Float, Integer};
+    use Format as F;
+    Some(match elements {
+        [Float(F::F64), Float(F::F64), Float(F::F64), Float(F::F64)] => {
+            Adder::Double(m.find(Rounding::from_name).unwrap_or(Rounding::NearestEven))
+        }
+        [Float(output), Float(input), b, Float(addend)] if b == Float(input) => {
+            let sums = |format| format == F::F32 || (format, input) == (F::F16, F::F16);
+            (sums(output) && sums(addend) && matches!(input, F::F16 | F::BF16 | F::TF32))
+                .then_some(Adder::Aligned { input, addend, output, step })?
+        }
+        [Integer(_, 32), Integer(_, 1), Integer(_, 1), Integer(_, 32)] if m.take("popc") => {
+            if m.pick(&["xor", "and"])? == "xor" {
+                Adder::Differences
+            } else {
+                Adder::Integer(false)
+            }
+        }
+        [Integer(_, 32), Integer(_, a @ (4 | 8)), Integer(_, b), Integer(_, 32)] if a == b => {
+            Adder::Integer(m.take("satfinite"))
+        }
+        _ => return None,
+    })
+}
 
-/// The tensor core's sum: products are exact and not normalised, all terms are aligned to the
-/// largest exponent and cut off, and the total is rounded once, towards zero if it is an f32.
-fn float_dot(input: Format, output: Format, x: &[u64], y: &[u64], addend: u64) -> u64 {
-    let products = x
-        .iter()
-        .zip(y)
-        .map(|(&x, &y)| (input.decode(x).mul(input.decode(y)), 2 * input.fraction as i32));
-    let terms = products.chain([(output.decode(addend), output.fraction as i32)]);
-    let (mut special, mut largest) = (Exact::from_integer(0), i32::MIN);
-    for (term, fraction) in terms.clone() {
-        match term {
-            Exact::Finite(_, 0, _) => {}
-            Exact::Finite(_, _, exponent) => largest = largest.max(exponent + fraction),
-            _ => special = special.add(term, Rounding::Zero),
+pub(crate) fn mma(m: &mut Mnemonic<'_>) -> Option<Mma> {
+    let ([rows, columns, depth], layouts) = (shape(m)?, [by_rows(m)?, by_rows(m)?]);
+    let mut next = || m.find(Element::from_name);
+    let elements @ [d, a, b, c] = [next()?, next()?, next()?, next()?];
+    let adder = adder(m, elements, depth)
+        .filter(|_| columns == 8 && m.take("sync") && m.take("aligned"))?;
+    let known = match (adder, a.bits(), rows, depth) {
+        (Adder::Aligned { input: Format::F16, addend, output, .. }, _, 8, 4)
+            if d.bits() >= c.bits() =>
+        {
+            return Some(by_quad_pairs(elements, layouts, Adder::Single { addend, output }));
         }
-    }
-    if largest == i32::MIN || special != Exact::from_integer(0) {
-        return output.round(special, Rounding::Zero);
-    }
-    let unit = largest.max(-133) - KEPT;
-    let aligned = |(term, _)| match term {
-        Exact::Finite(negative, significand, exponent) => {
-            let kept = (significand as u64)
-                .unbounded_shl((exponent - unit).max(0) as u32)
-                .unbounded_shr((unit - exponent).max(0) as u32) as i64;
-            if negative { -kept } else { kept }
-        }
-        _ => 0,
+        (_, 64, 8, 4) | (_, 64, 16, 4 | 8 | 16) => true,
+        (_, bits @ ..=32, 16, _) => [128 / bits, 256 / bits].contains(&depth),
+        (_, bits @ (1 | 4 | 8), 8, _) => depth == 128 / bits,
+        _ => false,
     };
-    let total: i64 = terms.map(aligned).sum();
-    let value = Exact::Finite(total < 0, total.unsigned_abs().into(), unit);
-    let overflows = total != 0 && total.unsigned_abs().ilog2() as i32 + unit > output.bias();
-    let bits = output.round(
-        value,
-        if output == Format::F32 && !overflows { Rounding::Zero } else { Rounding::NearestEven },
-    );
-    if output.magnitude(bits) == 0 { 0 } else { bits }
+    (known && c == d && layouts == [true, false]).then(|| {
+        let fragments = [
+            Fragment::sum(d, rows, 8),
+            Fragment::left(a, rows, depth),
+            Fragment::right(b, 8, depth),
+            Fragment::sum(c, rows, 8),
+        ];
+        let operands = fragments.map(Fragment::operand);
+        Product { operands, shape: [rows, 8, depth], swapped: false, adder }.into_mma()
+    })
+}
+
+/// Volta's `m8n8k4`: four products, the `n`th in lanes `4n` to `4n + 3` and those 16 further on.
+fn by_quad_pairs([d, a, b, c]: [Element; 4], layouts: [bool; 2], adder: Adder) -> Mma {
+    let operand =
+        |element: Element, columns: usize, place: &dyn Fn(usize, usize) -> (usize, usize)| {
+            let places = (0..4 * 8 * columns).map(|index| {
+                let (set, row) = (index / columns / 8, index / columns % 8);
+                let (lane, position) = place(row % 4, index % columns);
+                (4 * set + row / 4 * 16 + lane, position)
+            });
+            Operand::new(element, columns * element.bits() / 32, places)
+        };
+    let input = |element, whole_rows: bool| {
+        operand(element, 4, &|row, column| if whole_rows { (row, column) } else { (column, row) })
+    };
+    let sum = |element: Element| {
+        operand(element, 8, &|row, column| match element.bits() {
+            16 => (row, column),
+            _ => (row & 1 | column & 2, row & 2 | column & 5),
+        })
+    };
+    let operands = [sum(d), input(a, layouts[0]), input(b, !layouts[1]), sum(c)];
+    Product { operands, shape: [8, 8, 4], swapped: false, adder }.into_mma()
 }
 
 /// Transposes an 8 by 8 tile of 16-bit elements.

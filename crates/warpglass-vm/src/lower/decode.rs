@@ -9,6 +9,7 @@ mod memory;
 mod operand;
 mod special;
 mod warp;
+mod wmma;
 
 use std::sync::Arc;
 
@@ -141,6 +142,7 @@ impl<'a> Decoder<'a> {
             "activemask" => self.active_mask(m, operands),
             "bar" | "barrier" => self.barrier(m, operands),
             "mma" => self.mma(m, operands),
+            "wmma" => self.wmma(m, operands),
             "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix_move(m, operands),
             "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => self.jump(m, operands),
             "call" => self.call(m, operands),

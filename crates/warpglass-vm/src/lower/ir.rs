@@ -193,6 +193,8 @@ pub(crate) struct Collective {
     pub name: Box<str>,
     pub exchange: Exchange,
     pub role: Role,
+    /// Whether all 32 lanes must run this one instruction, as for a matrix.
+    pub needs_all: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -217,7 +219,8 @@ pub(crate) enum StackStep {
 /// A condition that an instruction puts on its operands, in the words of the finding for a breach.
 pub(crate) struct Rule {
     pub kind: Kind,
-    pub status: Status,
+    /// Without one, a breach is a warning and the lanes go on.
+    pub status: Option<Status>,
     pub message: &'static str,
     pub help: &'static str,
 }
@@ -267,7 +270,7 @@ pub(crate) enum Action {
     Return,
     Exit,
     Trap,
-    /// Faults the lanes that its guard lets through.
+    /// The lanes that its guard lets through have broken the rule.
     Violation(&'static Rule),
     /// The operands are the size and the alignment, of two words each.
     Malloc,

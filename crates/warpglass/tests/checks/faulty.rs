@@ -113,6 +113,10 @@ programs! {
     malloc_one_short
     malloc_used_after_free
     mask_of_31
+    matrix_in_part_of_a_warp
+    matrix_past_the_edge
+    matrix_with_an_odd_stride
+    matrix_without_a_barrier
     mbarrier_expects_elements
     mbarrier_misused
     mbarrier_short_of_an_arrival
@@ -136,6 +140,7 @@ programs! {
     shuffle_as_a_barrier
     storage_reused_inside_cub
     two_locks_for_one_datum
+    uninitialized_accumulator
     uninitialized_byte
     uninitialized_from_an_earlier_block
     uninitialized_from_malloc

@@ -13,7 +13,7 @@ use crate::{Kind, Status};
 
 const ONE_BLOCK: Rule = Rule {
     kind: Kind::OutOfBounds,
-    status: Status::IllegalAddress,
+    status: Some(Status::IllegalAddress),
     message: "an address is mapped to another block, in a cluster of one",
     help: "a launch that asks for no clusters has only the block of rank 0 in each",
 };

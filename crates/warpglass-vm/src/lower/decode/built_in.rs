@@ -26,7 +26,7 @@ const NO_GRID: u32 = 999;
 
 const COOPERATIVE: Rule = Rule {
     kind: Kind::ApiMisuse,
-    status: Status::LaunchFailed,
+    status: Some(Status::LaunchFailed),
     message: "the grid is synchronised in a launch that is not cooperative",
     help: "launch the kernel cooperatively, as with `cudaLaunchCooperativeKernel`; otherwise hardware lets each block go on without waiting",
 };

@@ -7,6 +7,7 @@ use warpglass_ptx::{Operand, Space, Type};
 use super::memory::space;
 use super::operand::Fit;
 use super::{Action, Decoder, Result, Value};
+use crate::isa::matrix::Mma;
 use crate::isa::warp::Exchange;
 use crate::isa::{Mnemonic, matrix, warp};
 use crate::lower::{Barrier, Collective, Role, Special};
@@ -20,19 +21,27 @@ impl Decoder<'_> {
         members: Value,
         operands: Vec<Value>,
     ) {
-        let role = match Mnemonic::new(self.mnemonic()).opcode {
+        let opcode = Mnemonic::new(self.mnemonic()).opcode;
+        let role = match opcode {
             _ if results.is_empty() => Role::Sync,
             "shfl" => Role::Shuffle,
             "ldmatrix" | "stmatrix" | "movmatrix" => Role::Move,
             _ => Role::Compute,
         };
-        let collective =
-            Collective { name: self.mnemonic().replace(".sync", "").into(), exchange, role };
+        let (name, needs_all) = (
+            self.mnemonic().replace(".sync", "").into(),
+            opcode.ends_with("mma") || opcode.ends_with("matrix"),
+        );
+        let collective = Collective { name, exchange, role, needs_all };
         self.emit(
             Action::Collective(Arc::new(collective)),
             results,
             [vec![members], operands].concat(),
         );
+    }
+
+    pub(super) fn meet_as_a_warp(&mut self) {
+        self.collective(Box::new(|_, _, _| {}), Vec::new(), Value::word(ALL), Vec::new());
     }
 
     pub(super) fn warp_exchange(
@@ -106,6 +115,10 @@ impl Decoder<'_> {
 
     pub(super) fn mma(&mut self, m: &mut Mnemonic<'_>, operands: &[Operand]) -> Result<()> {
         let mma = self.known(matrix::mma(m))?;
+        self.multiply(mma, operands)
+    }
+
+    pub(super) fn multiply(&mut self, mma: Mma, operands: &[Operand]) -> Result<()> {
         let ([target, sources @ ..], 4) = (operands, operands.len()) else {
             return self.wrong_operands();
         };
@@ -153,7 +166,7 @@ impl Decoder<'_> {
         let row = self.new_registers(4, true);
         if loads {
             let results = self.target_vector(first, Type::B32, tiles)?;
-            self.collective(Box::new(|_, _, _| {}), Vec::new(), everyone, Vec::new());
+            self.meet_as_a_warp();
             self.in_first_lanes(8 * tiles as u32, Action::Load(access), row.clone(), address)?;
             self.collective(matrix::spread(transposed), results, everyone, super::values(&row));
         } else {
