@@ -5,7 +5,8 @@
 
 use super::Run;
 use super::block::Block;
-use crate::lower::{Action, MbarrierStep};
+use super::warp::Group;
+use crate::lower::Action;
 
 /// How many tests by warps must fail in a row. Those that also write may be doing other work, and get longer.
 const TESTS: u64 = 1 << 13;
@@ -22,13 +23,17 @@ pub(super) struct Starvation {
 
 /// How many groups are testing an mbarrier, if all others are at other barriers.
 fn tests(run: &Run<'_>, blocks: &[Box<Block>]) -> Option<u64> {
-    let groups = blocks.iter().flat_map(|block| &block.warps).flat_map(|warp| warp.groups());
-    let test = |pc: usize| match &run.program.ops[pc].action {
-        Action::Mbarrier(mbarrier) if matches!(mbarrier.step, MbarrierStep::Test { .. }) => Some(1),
-        Action::Barrier(..) | Action::Collective(_) | Action::Meet(_) => Some(0),
-        _ => None,
-    };
-    groups.map(|group| test(group.pc)).sum()
+    let mut count = 0;
+    for warp in blocks.iter().flat_map(|block| &block.warps) {
+        let tests = |group: &&Group| group.mask & warp.slept == group.mask;
+        let meets = |group: &Group| matches!(run.program.ops[group.pc].action, Action::Meet(_));
+        let runs = !warp.ready.is_empty() && !warp.past_barrier;
+        if runs || !warp.yielded.iter().all(|group| tests(&group) || meets(group)) {
+            return None;
+        }
+        count += warp.yielded.iter().filter(tests).count() as u64;
+    }
+    Some(count)
 }
 
 impl Starvation {
