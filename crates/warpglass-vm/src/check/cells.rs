@@ -162,8 +162,6 @@ fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<
     let (layout, cell) =
         (detector.layout, |index: usize| [cells[0][index], cells[1][index], cells[2][index]]);
     let tolerant = detector.never_races_with_itself(run.record);
-    // One bulk copy leaves the same record in many cells.
-    let mut landed = 0;
     for index in 0..cells[0].len() {
         let lane = index >> within;
         // A lane that covers several cells with the same past counts once.
@@ -176,17 +174,12 @@ fn check(cells: [&[Record]; 3], within: u32, run: &Run, detector: &mut Detector<
         );
         for earlier in cell(index) {
             if earlier != 0
-                && earlier != landed
                 && !(tolerant && layout.same_op(earlier, record))
                 && layout.writes(earlier | record)
+                && !detector.plainly_landed(earlier, record)
                 && !detector.view.includes(layout, earlier, record)
             {
-                match detector.has_landed(earlier, None) {
-                    true => landed = earlier,
-                    false => {
-                        detector.conflict(earlier, record, address, run.changed >> lane & 1 == 1)
-                    }
-                }
+                detector.conflict(earlier, record, address, run.changed >> lane & 1 == 1);
             }
         }
     }

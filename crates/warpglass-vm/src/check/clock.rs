@@ -74,10 +74,9 @@ impl Clock {
             || self.time(layout, block, thread / 32, thread % 32) > time
     }
 
-    /// For the record of a copy.
-    pub fn has_landed(&self, layout: &Layout, record: Record) -> bool {
-        !layout.is_in_flight(record)
-            && self.time(layout, layout.block(record), WHOLE_BLOCK, COPIES) > layout.time(record)
+    /// The time before which a block's copies are known to have landed.
+    pub fn landings(&self, layout: &Layout, block: u64) -> u32 {
+        self.time(layout, block, WHOLE_BLOCK, COPIES)
     }
 
     pub fn join(&mut self, other: &Self) {

@@ -187,7 +187,10 @@ impl Line {
                 && layout.who(old.record_at(first, start) ^ new.record_at(run.record, start)) == 0;
             let done = (same_threads && !layout.is_in_flight(first))
                 || detector.view.is_past(layout, first, run.record);
-            if !done && (writes || layout.writes(first)) {
+            if !done
+                && (writes || layout.writes(first))
+                && !detector.plainly_landed(first, run.record)
+            {
                 for byte in (start..end).step_by(1 << old.shift().min(new.shift())) {
                     let (earlier, later) =
                         (old.record_at(first, byte), new.record_at(run.record, byte));

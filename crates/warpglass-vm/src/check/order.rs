@@ -25,6 +25,17 @@ struct Learnt {
     lanes: [Clock; 32],
     /// Observed, for a fence of block scope to acquire, and for one of device scope.
     observed: [Clock; 2],
+    /// Each lane's last `__syncwarp` of part of the warp. Most are of the same lanes each time, and need no clock.
+    teams: [Team; 32],
+    /// What `everyone` says of the block's own copies, or an earlier time.
+    landings: u32,
+}
+
+/// Some lanes of a warp, and the time at which they met.
+#[derive(Clone, Copy, Default)]
+struct Team {
+    mask: u32,
+    time: u32,
 }
 
 /// The flags that a block has written to, and when it last did. They only choose the words of a
@@ -93,16 +104,30 @@ impl View {
     #[inline(never)]
     fn has_learnt(&self, layout: &Layout, earlier: Record, later: Record) -> bool {
         self.learnt.iter().any(|learnt| {
-            learnt.everyone.includes(layout, earlier)
+            let team = learnt.teams[later as usize % 32];
+            let in_team = layout.who(earlier ^ later) < 32 && team.mask >> (earlier % 32) & 1 == 1;
+            (in_team && layout.time(earlier) < team.time)
+                || learnt.everyone.includes(layout, earlier)
                 || learnt.lanes[later as usize % 32].includes(layout, earlier)
         })
     }
 
-    /// Whether a lane, or without one the whole warp, knows through an mbarrier that a copy has landed.
-    pub fn has_landed(&self, layout: &Layout, copy: Record, lane: Option<usize>) -> bool {
-        self.learnt.iter().any(|learnt| {
-            learnt.everyone.has_landed(layout, copy)
-                || lane.is_some_and(|lane| learnt.lanes[lane].has_landed(layout, copy))
+    /// Whether the thread of `later` knows through an mbarrier that a copy has landed.
+    pub fn has_landed(&self, layout: &Layout, copy: Record, later: Record) -> bool {
+        let knows = |clock: &Clock| clock.landings(layout, layout.block(copy)) > layout.time(copy);
+        let known = |learnt: &Arc<Learnt>| {
+            knows(&learnt.everyone) || knows(&learnt.lanes[later as usize % 32])
+        };
+        !layout.is_in_flight(copy) && self.learnt.iter().any(known)
+    }
+
+    /// The same for the whole warp, and with no search. It is false for another block's copy.
+    #[inline(always)]
+    pub fn plainly_landed(&self, layout: &Layout, copy: Record, later: Record) -> bool {
+        self.learnt.as_ref().is_some_and(|learnt| {
+            layout.time(copy) < learnt.landings
+                && layout.block(copy ^ later) == 0
+                && !layout.is_in_flight(copy)
         })
     }
 
@@ -173,19 +198,23 @@ impl Order {
 
     /// All that the lanes of `mask` knew and did before `time`.
     fn knowledge(&self, warp: usize, view: &View, mask: u32, time: u32) -> Clock {
-        let own =
+        let mut own: [u32; 32] =
             std::array::from_fn(|lane| if mask >> lane & 1 == 1 { time } else { view.synced });
         let mut clock = Clock::default();
         if let Some(learnt) = &view.learnt {
             clock = learnt.everyone.clone();
-            lanes(mask).for_each(|lane| clock.join(&learnt.lanes[lane]));
+            for lane in lanes(mask) {
+                clock.join(&learnt.lanes[lane]);
+                let team = learnt.teams[lane];
+                lanes(team.mask & !mask).for_each(|mate| own[mate] = own[mate].max(team.time));
+            }
         }
         clock.join(&Clock::of_warp(&self.layout, self.block, warp, own));
         clock.join(&Clock::of_block(&self.layout, self.block, view.barrier));
         clock
     }
 
-    /// Merges what the lanes of several warps have learnt.
+    /// Merges what the lanes of several warps have learnt. Each warp must have just met as a whole.
     fn pool(&mut self, warps: u32, extra: &Clock) {
         if extra.is_empty() && lanes(warps).all(|warp| self.warps[warp].view.learnt.is_none()) {
             return;
@@ -206,8 +235,10 @@ impl Order {
                     .for_each(|(all, one)| all.join(one));
             }
         }
-        let pooled = Arc::new(pooled);
-        lanes(warps).for_each(|warp| self.warps[warp].view.learnt = Some(pooled.clone()));
+        pooled.landings = pooled.everyone.landings(&self.layout, self.block);
+        let is_empty = pooled.observed.iter().chain([&pooled.everyone]).all(Clock::is_empty);
+        let pooled = (!is_empty).then(|| Arc::new(pooled));
+        lanes(warps).for_each(|warp| self.warps[warp].view.learnt = pooled.clone());
     }
 
     /// A barrier of the whole block. Threads that have exited count as having reached it.
@@ -251,7 +282,10 @@ impl Order {
         let learnt = self.warps[warp].view.learn();
         match (acquire, mask) {
             (false, _) => learnt.observed.iter_mut().for_each(|clock| clock.join(brought)),
-            (true, ALL) => learnt.everyone.join(brought),
+            (true, ALL) => {
+                learnt.everyone.join(brought);
+                learnt.landings = learnt.everyone.landings(&self.layout, self.block);
+            }
             (true, _) => lanes(mask).for_each(|lane| learnt.lanes[lane].join(brought)),
         }
     }
@@ -267,10 +301,19 @@ impl Order {
         if mask == ALL {
             return self.leave(1 << warp, &Clock::default());
         }
-        let time = self.tick();
-        let clock = self.knowledge(warp, self.view(warp), mask, time);
+        let (time, view) = (self.tick(), self.view(warp));
+        let mut clock = Clock::default();
+        if let Some(learnt) = &view.learnt {
+            let is_covered = |team: Team| team.mask & !mask == 0 || team.time <= view.synced;
+            match lanes(mask).all(|lane| is_covered(learnt.teams[lane])) {
+                true => lanes(mask).for_each(|lane| clock.join(&learnt.lanes[lane])),
+                false => clock = self.knowledge(warp, view, mask, time),
+            }
+        }
         let learnt = self.warps[warp].view.learn();
-        lanes(mask).for_each(|lane| learnt.lanes[lane] = clock.clone());
+        for lane in lanes(mask) {
+            (learnt.lanes[lane], learnt.teams[lane]) = (clock.clone(), Team { mask, time });
+        }
     }
 
     pub fn fence(&mut self, warp: usize, mask: u32, scope: Scope) {

@@ -111,11 +111,11 @@ impl Detector<'_> {
         access.is_some_and(|access| access.updates && access.scope == Scope::Device)
     }
 
-    /// Whether a record is of a copy that a lane, or without one the whole warp, has seen an mbarrier wait for.
-    pub fn has_landed(&self, record: Record, lane: Option<usize>) -> bool {
-        self.program.meets
-            && self.program.copies(self.layout, record)
-            && self.view.has_landed(self.layout, record, lane)
+    /// Whether `earlier` is of a copy that the whole warp of `later` has seen an mbarrier wait for.
+    #[inline(always)]
+    pub fn plainly_landed(&self, earlier: Record, later: Record) -> bool {
+        self.view.plainly_landed(self.layout, earlier, later)
+            && self.program.copies(self.layout, earlier)
     }
 
     /// Judges two accesses to `address` that nothing orders, of which at least one writes.
@@ -146,7 +146,10 @@ impl Detector<'_> {
         };
         // Whoever counts down the last reference frees the count too, and no fence can follow the others' atomics.
         let is_last = self.program.frees(layout, later) && first?.strength != Strength::Weak;
-        if is_last || self.has_landed(earlier, Some(later as usize % 32)) {
+        if is_last
+            || (self.program.copies(layout, earlier)
+                && self.view.has_landed(layout, earlier, later))
+        {
             return None;
         }
         let one_block = layout.block(earlier) == layout.block(later);

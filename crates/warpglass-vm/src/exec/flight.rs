@@ -36,7 +36,8 @@ struct Flight {
 
 #[derive(Default)]
 pub(super) struct Flights {
-    under_way: Vec<Flight>,
+    /// By warp.
+    under_way: [Vec<Flight>; 32],
     pub started: u64,
     /// For each thread, how many groups of each sequence it has committed.
     committed: Vec<[u32; 2]>,
@@ -46,7 +47,9 @@ pub(super) struct Flights {
 
 impl Flights {
     pub fn clear(&mut self) {
-        self.under_way.clear();
+        if self.started > 0 {
+            self.under_way.iter_mut().for_each(Vec::clear);
+        }
         self.committed.clear();
         (self.started, self.proxy_fence) = (0, 0);
     }
@@ -61,9 +64,10 @@ impl Checks {
         &mut self,
         layout: &Layout,
         sink: &mut Sink,
+        warp: usize,
         is_done: impl Fn(&Flights, &Flight) -> bool,
     ) {
-        let mut under_way = std::mem::take(&mut self.flights.under_way);
+        let mut under_way = std::mem::take(&mut self.flights.under_way[warp]);
         for flight in under_way.extract_if(.., |flight| is_done(&self.flights, flight)) {
             let Flight { record, start, bytes, variable, .. } = flight;
             let landed = layout.landed(record, self.order.time);
@@ -76,7 +80,7 @@ impl Checks {
                 None => sink.land(landing),
             }
         }
-        self.flights.under_way = under_way;
+        self.flights.under_way[warp] = under_way;
     }
 
     /// Lands the copies of all the complete phases of the mbarrier at `address`.
@@ -87,13 +91,14 @@ impl Checks {
             before.resize(before.len().max(32 * tracked.warp + 32), 0);
             lanes(tracked.mask).for_each(|lane| before[32 * tracked.warp + lane] = tracked.before);
         }
-        self.land(layout, sink, |_, flight| match flight.end {
+        let is_done = |_: &Flights, flight: &Flight| match flight.end {
             End::Phase(mbarrier, phase) => mbarrier == address && phase != current,
             End::Group(Groups::Plain) => {
                 before.get(layout.thread(flight.record)).is_some_and(|&end| flight.number < end)
             }
             End::Group(Groups::Bulk) => false,
-        });
+        };
+        (0..32).for_each(|warp| self.land(layout, sink, warp, is_done));
     }
 }
 
@@ -111,7 +116,15 @@ impl Machine<'_> {
             End::Phase(..) => 0,
         };
         let (start, number) = (variable.map_or(span.address, |_| 0) + offset, flights.started);
-        flights.under_way.push(Flight { record, number, end, group, variable, start, bytes });
+        flights.under_way[self.warp.index].push(Flight {
+            record,
+            number,
+            end,
+            group,
+            variable,
+            start,
+            bytes,
+        });
         flights.started += 1;
         checks.shared.in_flight += usize::from(variable.is_some());
     }
@@ -126,10 +139,9 @@ impl Machine<'_> {
             committed.resize(committed.len().max(32 * warp + 32), [0; 2]);
             return lanes(mask).for_each(|lane| committed[32 * warp + lane][groups as usize] += 1);
         };
-        checks.land(layout, &mut self.worker.sink, |flights, flight| {
+        checks.land(layout, &mut self.worker.sink, warp, |flights, flight| {
             let thread = layout.thread(flight.record);
-            thread / 32 == warp
-                && mask >> (thread % 32) & 1 == 1
+            mask >> (thread % 32) & 1 == 1
                 && flight.end == End::Group(groups)
                 && flights.committed(thread, groups) - flight.group > pending
                 && !(reads_only && layout.writes(flight.record))

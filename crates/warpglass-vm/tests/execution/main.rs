@@ -5,6 +5,7 @@ mod bulk_copies;
 mod control_flow;
 mod grid_barrier;
 mod support;
+mod teams;
 
 use proptest::prelude::*;
 use support::{cases, config, run};
