@@ -262,7 +262,11 @@ impl Gpu {
 
     /// Frees a module's variables. Its kernels can no longer be launched.
     pub fn unload_module(&self, module: &Module) {
-        module.unload(&mut self.lock().heap);
+        let mut state = self.lock();
+        if module.0.ptx.variables.iter().any(|variable| variable.managed) {
+            state.order.close();
+        }
+        module.unload(&mut state.heap);
     }
 }
 

@@ -23,7 +23,7 @@ fn in_file(body: &str) -> Outcome {
 fn each_missing_order_is_one_race_and_its_twin_is_silent() {
     let listed = cases(&[], "racy", &[]).stdout;
     let names: Vec<_> = listed.split_whitespace().collect();
-    assert_eq!(names.len(), 31);
+    assert_eq!(names.len(), 35);
     cases(&[], "ordered", &names).assert_clean(&listed);
     cases(&["--checks", "bounds"], "racy", &names).assert_clean(&listed);
     for name in names {

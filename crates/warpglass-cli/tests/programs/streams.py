@@ -327,6 +327,48 @@ def download_used_by_the_device(racy):
     copy(x, host, a)
 
 
+def managed(count):
+    address = made_by("cuMemAllocManaged", u64, size_t(4 * count), 1)
+    return address, (c.c_int * count).from_address(address.value)
+
+
+@case
+def managed_result_read(racy):
+    address, host = managed(1)
+    module.launch("store", 1, 1, address)
+    if not racy:
+        sync()
+    assert host[0] == 1
+
+
+@case
+def managed_result_read_between_launches(racy):
+    address, host = managed(1)
+    module.launch("store", 1, 1, address)
+    if not racy:
+        call("cuStreamSynchronize", None)
+    host[0] = 0
+    module.launch("store", 1, 1, address)
+
+
+@case
+def managed_result_beside_other_data(racy):
+    (address, host), (other, beside) = managed(1), managed(2)
+    module.launch("store", 1, 1, other)
+    module.launch("load", 1, 1, other, address)
+    assert beside[1] == 0
+    assert (host[0] if racy else download("i", address, 1)[0]) == 1
+
+
+@case
+def mapped_result_of_a_large_launch(racy):
+    host = pinned(c.c_int, 1)
+    module.launch("store", 1 << 15, 1, u64(c.addressof(host)))
+    if not racy:
+        sync()
+    assert host[0] == 1
+
+
 if __name__ == "__main__":
     start()
     module, zeros_made_earlier, kept = Module(PTX), zeros(64), []

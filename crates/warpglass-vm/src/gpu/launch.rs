@@ -141,7 +141,7 @@ impl Gpu {
                 return Err(refusal(kernel, Status::InvalidValue, &cause, "pass every argument"));
             }
             if state.fault.is_none() {
-                let footprint = state.order.wants_footprint(queue, launch);
+                let footprint = state.order.wants_footprint(&state.heap, queue, launch, arguments);
                 let mut outcome = state.order.unguarded(|| {
                     let progress = Progress::new(&*self.observer, kernel, launch.blocks());
                     let wanted =

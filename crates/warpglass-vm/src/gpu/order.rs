@@ -4,7 +4,7 @@
 //! `clocks` knows what each stream has really waited for, and each stream remembers its last read
 //! and last write of every byte until the host learns that they have finished. Two accesses race if
 //! one writes, they are not both strong (atomic or volatile), and the later does not follow the
-//! earlier. `watch` does the same for the host and the pinned memory of its copies.
+//! earlier. `watch` does the same for the host, and the memory that it shares with the device.
 //!
 //! The guarantee is that a report is true. Where the program may have an order that cannot be seen
 //! from here, such as through a flag in memory, it is taken to have one; and when a limit on what
@@ -38,6 +38,8 @@ const MAX_KNOWN: usize = 1 << 12;
 /// traced in case, if they have so few threads that it costs nothing.
 const EARLY_LAUNCHES: u32 = 256;
 const FEW_THREADS: u64 = 1 << 14;
+/// How many separate ranges of one kernel's results are guarded.
+const MAX_RESULTS: usize = 8;
 
 /// What is done to some bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -169,7 +171,7 @@ impl Order {
         self.judge(ended);
     }
 
-    /// Ends every watch, as the program ends. Memory that it registered may be gone by now.
+    /// Ends every watch, as the program or a module ends. Memory that it registered may be gone by now.
     pub fn close(&mut self) {
         let mut ended = self.watches.take(|_| true);
         ended.retain(|watch| watch.allocation.kind != MemoryKind::Registered);
@@ -212,17 +214,28 @@ impl Order {
     }
 
     /// Whether it matters which bytes the next launch touches.
-    pub fn wants_footprint(&mut self, stream: Queue, launch: &Launch) -> bool {
+    pub fn wants_footprint(
+        &mut self,
+        heap: &Heap,
+        stream: Queue,
+        launch: &Launch,
+        arguments: &[u8],
+    ) -> bool {
         self.launches = self.launches.saturating_add(1);
         let is_cheap = self.launches <= EARLY_LAUNCHES
             && launch.blocks().saturating_mul(launch.threads().into()) <= FEW_THREADS;
-        self.enabled && (is_cheap || !self.watches.is_empty() || self.clocks.has_rival(stream.lane))
+        let reaches_host = || {
+            let mut words = arguments.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+            self.locate_host.is_some() && words.any(|word| is_on_host(heap, word))
+        };
+        let has_rival = !self.watches.is_empty() || self.clocks.has_rival(stream.lane);
+        self.enabled && (is_cheap || has_rival || reaches_host())
     }
 
     /// Lets a kernel reach pages that the host may not.
     pub fn unguarded<T>(&mut self, run: impl FnOnce() -> T) -> T {
-        let worn = self.watches.take(Watch::is_worn);
-        self.judge(worn);
+        let spent = self.watches.take(Watch::is_spent);
+        self.judge(spent);
         self.watches.lifted(run)
     }
 
@@ -237,9 +250,41 @@ impl Order {
         drop(self.watches.take(|_| footprint.is_none()));
         if let Some(touches @ [_, ..]) = footprint {
             let accesses = touches.iter().map(|it| (it.bytes.clone(), Deed::of(it), it.op));
-            self.submit(heap, on, Actor::Kernel(kernel.clone(), Site::current()), accesses);
+            let work =
+                self.submit(heap, on, Actor::Kernel(kernel.clone(), Site::current()), accesses);
+            if self.locate_host.is_some() && !self.clocks.is_finished(on.lane) {
+                self.watch_results(heap, &work, touches.iter().filter(writes_host));
+            }
         } else {
             self.clocks.issue(on.lane);
+        }
+    }
+
+    /// Guards what a kernel has written to the host's memory. `writes` come in order of their starts.
+    fn watch_results<'a>(
+        &mut self,
+        heap: &Heap,
+        work: &Arc<Work>,
+        writes: impl Iterator<Item = &'a Touch>,
+    ) {
+        let mut joined: Vec<(Range<u64>, usize)> = Vec::new();
+        for Touch { bytes, op, .. } in writes {
+            match joined.last_mut() {
+                Some((last, _)) if bytes.start <= last.end => last.end = last.end.max(bytes.end),
+                _ => joined.push((bytes.clone(), *op)),
+            }
+        }
+        let guard = |(bytes, op): &(Range<u64>, usize)| {
+            let allocation = heap.find(bytes.start)?.0;
+            let side = Side { work: work.clone(), deed: Deed::Write, op: *op };
+            let is_inside = allocation.contains(bytes.start, bytes.end - bytes.start);
+            // SAFETY: the bytes are in that allocation, and the kernel's writing them has ended any
+            // other watch. `forget` will end this one, or `close` if they are a module's variable.
+            is_inside.then(|| unsafe { Watch::guarding(&side, allocation, bytes) })?
+        };
+        for watch in joined.iter().filter_map(guard).take(MAX_RESULTS) {
+            let oldest = self.watches.add(watch);
+            self.judge(oldest);
         }
     }
 

@@ -113,8 +113,12 @@ pub(super) fn breach(watch: &Watch, breach: &Breach, site: Site) -> Finding {
         Some(_) => "the stream that launched the graph".to_owned(),
         None => stream.to_string(),
     };
-    finding.with_note(format!("the copy covers {}", extent(allocation, bytes))).with_help(format!(
-        "an asynchronous copy returns before it is done; first synchronise {awaited}, or an event \
-         recorded after the copy"
+    finding.kernel = side.kernel();
+    let (covers, work) = match finding.kernel {
+        Some(_) => ("the kernel writes", "a launch"),
+        None => ("the copy covers", "an asynchronous copy"),
+    };
+    finding.with_note(format!("{covers} {}", extent(allocation, bytes))).with_help(format!(
+        "{work} returns before it is done; first synchronise {awaited}, or an event recorded after it"
     ))
 }

@@ -1,8 +1,9 @@
-//! The host's side of asynchronous copies: it must leave their memory alone until it has waited.
+//! The host's side of asynchronous work: it must leave the memory alone until it has waited.
 //!
-//! An upload's source is hashed, and compared when the watch ends. A download's pages are guarded,
-//! but only those that hold no other byte of the allocation, so correct code never meets a guard,
-//! not even in a system call. A download with no such page is hashed, which shows writes only.
+//! An upload's source is hashed, and compared when the watch ends. The pages that a download or a
+//! kernel writes are guarded, but only those that hold no other byte of the allocation, so correct
+//! code never meets a guard, not even in a system call. A download with no such page is hashed,
+//! which shows writes only.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -17,7 +18,7 @@ const MAX_WATCHES: usize = 256;
 /// A guard is lifted for each kernel, which costs system calls. After this many, its watch ends.
 const MAX_LIFTS: u32 = 64;
 
-/// The host's end of one copy.
+/// The host's end of one copy, or some bytes that a kernel wrote.
 pub(super) struct Watch {
     pub side: Side,
     pub allocation: Allocation,
@@ -51,27 +52,50 @@ impl Watch {
     /// `bytes` must lie in `allocation`, which is on the host, and overlap no other watch. The
     /// watch must end before the allocation is freed.
     pub unsafe fn new(side: Side, allocation: Allocation, bytes: Range<u64>) -> Self {
+        // SAFETY: the caller vouches for both. No guard covers these bytes, so they can be read.
+        unsafe {
+            Self::guarding(&side, &allocation, &bytes).unwrap_or_else(|| Self {
+                side,
+                allocation,
+                method: Method::Hash(hash(&bytes)),
+                bytes,
+            })
+        }
+    }
+
+    /// The same, if the bytes can be guarded.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Watch::new`].
+    pub unsafe fn guarding(
+        side: &Side,
+        allocation: &Allocation,
+        bytes: &Range<u64>,
+    ) -> Option<Self> {
         let page = page_size();
         let is_last = bytes.end == allocation.address + allocation.bytes;
         let end = if is_last { bytes.end.next_multiple_of(page) } else { bytes.end / page * page };
         let pages = bytes.start.next_multiple_of(page)..end;
-        let suits =
-            side.deed.writes() && allocation.kind == MemoryKind::Pinned && !pages.is_empty();
-        // SAFETY: pinned memory is whole pages of its own, and the caller keeps it alive.
-        let method = match suits.then(|| unsafe { Guard::new(pages) }).flatten() {
-            Some(guard) => Method::Guard(guard, 0),
-            // SAFETY: the allocation is live, and no guard covers these bytes.
-            None => Method::Hash(unsafe { hash(&bytes) }),
-        };
-        Self { side, allocation, bytes, method }
+        let is_ours = matches!(allocation.kind, MemoryKind::Pinned | MemoryKind::Managed);
+        let suits = side.deed.writes() && is_ours && !pages.is_empty();
+        // SAFETY: such memory is whole pages of its own, and the caller keeps it alive.
+        let method = Method::Guard(suits.then(|| unsafe { Guard::new(pages) })??, 0);
+        Some(Self {
+            side: side.clone(),
+            allocation: allocation.clone(),
+            bytes: bytes.clone(),
+            method,
+        })
     }
 
     pub fn overlaps(&self, bytes: &Range<u64>) -> bool {
         self.bytes.start < bytes.end && bytes.start < self.bytes.end
     }
 
-    pub fn is_worn(&self) -> bool {
-        matches!(self.method, Method::Guard(_, lifts) if lifts >= MAX_LIFTS)
+    /// Whether its guard has been touched, or lifted too often.
+    pub fn is_spent(&self) -> bool {
+        matches!(&self.method, Method::Guard(guard, lifts) if *lifts >= MAX_LIFTS || guard.touch().is_some())
     }
 
     pub fn breach(&self) -> Option<Breach> {
