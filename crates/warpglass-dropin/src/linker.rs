@@ -1,7 +1,6 @@
 //! Links PTX, for the driver's linker and for nvJitLink. What they hand out as a cubin is PTX.
 
 use warpglass_ptx as ptx;
-use warpglass_vm::profile;
 
 use crate::boundary::{Result, misuse};
 use crate::code::{INVALID_IMAGE, INVALID_PTX, INVALID_SOURCE};
@@ -70,27 +69,13 @@ impl Linker {
     }
 }
 
-/// Whether the driver defines this function. The virtual GPU refuses those that it lacks by name.
+/// Whether the driver or NVIDIA's device runtime defines this function. The virtual GPU refuses
+/// those that it lacks by name.
 fn is_provided(name: &str) -> bool {
-    matches!(name, "vprintf" | "malloc" | "free" | "__assertfail" | "__assert_fail")
-        || ["cuda", "__cuda", "__nv_", "__cu"].iter().any(|prefix| name.starts_with(prefix))
+    warpglass_vm::is_built_in(name) || name.trim_start_matches('_').starts_with("cuda")
 }
 
-/// PTX that stands for a cubin, with a NUL at its end. A driver loads the cubins of any compiler of
-/// its major version, so the text claims no more than the driver takes. An instruction that is
-/// really newer is still refused by name.
+/// PTX that stands for a cubin, with a NUL at its end.
 pub fn as_cubin(text: &str) -> Vec<u8> {
-    let newest = profile::PTX_VERSION;
-    let mut bytes = Vec::with_capacity(text.len() + 1);
-    for line in text.trim_end_matches('\0').split_inclusive('\n') {
-        let stated = line.trim().strip_prefix(".version ").and_then(|it| it.split_once('.'));
-        match stated.map(|(major, minor)| (major.parse::<u32>(), minor.parse::<u32>())) {
-            Some((Ok(major), Ok(minor))) if newest.major == major && newest.minor < minor => {
-                bytes.extend(format!(".version {newest}\n").bytes());
-            }
-            _ => bytes.extend(line.bytes()),
-        }
-    }
-    bytes.push(0);
-    bytes
+    format!("{}\0", image::like_machine_code(text.trim_end_matches('\0'))).into_bytes()
 }
