@@ -137,6 +137,13 @@ fn mistaken_copies_name_the_end_at_fault() {
 }
 
 #[test]
+fn a_download_to_pageable_memory_returns_an_earlier_fault() {
+    let setup = "a, h, s = zeros(4), c.create_string_buffer(4), stream()\n\
+                 Module(HEAD + b'.entry k() { trap; }').launch('k', 1, 1, stream=s)";
+    assert_refused(setup, "cuda.cuMemcpyDtoHAsync_v2(h, a, size_t(4), s)", 719, "assertion", "");
+}
+
+#[test]
 fn images_that_cannot_run_are_refused_with_a_cure() {
     for (image, code, kind, words) in [
         (r"b'\x7fELF\x02\x01\x01'", 801, "unsupported", "nvcc -ptx"),

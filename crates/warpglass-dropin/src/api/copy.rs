@@ -40,7 +40,9 @@ pub fn copy(on: On, extent: Extent, ends: impl FnOnce() -> Result<[End; 2]>) -> 
     let mode = if waits { Mode::Awaited } else { Mode::Async };
     let task = Task::new(Operation::Copy(Box::new(transfer.fields())), transfer.work(mode));
     let ticket = driver.submit_task(stream, task)?;
-    match waits {
+    // A download to pageable memory has ended when its call returns, so that returns a fault too.
+    let is_done = driver.gpu.allocation(to.start).is_none() && driver.capture_of(stream).is_none();
+    match waits || is_done {
         true => driver.synchronize_stream(stream),
         _ if is_pageable => driver.wait(ticket),
         _ => Ok(()),
