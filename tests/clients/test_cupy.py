@@ -34,7 +34,7 @@ def test_operations_agree_with_numpy():
             np.testing.assert_array_equal(got.get(), wanted, text)
         cp._core.set_routine_accelerators(["cub"])
         print(cp.arange(10).sum())
-        # What an H100 gives for this seed.
+        # What an H200 gives for this seed.
         print(cp.random.RandomState(0).rand(3).get())
     """).assert_clean("45\n[0.43845084 0.4603647  0.25021471]\n")
 
