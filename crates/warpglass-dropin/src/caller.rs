@@ -1,6 +1,6 @@
 //! Who made a call: the program's stack, captured cheaply and looked up only for a finding.
 
-mod python;
+pub mod python;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};

@@ -4,6 +4,7 @@ use warpglass_vm::{MemoryKind, profile};
 
 use super::{Context, Pool, Stream};
 use crate::boundary::{Result, entry_points, known_flags, require};
+use crate::caller;
 use crate::code::NOT_FOUND;
 use crate::driver::{Driver, check_device};
 use crate::handle::Handle;
@@ -85,7 +86,10 @@ impl Driver {
     pub fn free_memory_of(&mut self, context: Handle<Context>) {
         let owned = self.records.iter().filter(|(_, record)| record.context == context);
         let owned: Vec<_> = owned.map(|(&address, _)| address).collect();
-        self.gpu.report_leaks(&owned);
+        // Python's libraries leave what is alive at its end, and then give up the context.
+        if !caller::python::has_ended() {
+            self.gpu.report_leaks(&owned);
+        }
         for address in owned {
             self.records.remove(&address);
             // These fail only after a kernel's fault, when the memory can no longer be used.

@@ -7,7 +7,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 /// How many frames are kept.
 const DEPTH: usize = 24;
@@ -60,10 +60,17 @@ api! {
     fn Py_DecRef(Object);
 }
 
+static API: LazyLock<Option<Api>> = LazyLock::new(Api::find);
+
+/// Whether the process has an interpreter that no longer runs.
+pub fn has_ended() -> bool {
+    // SAFETY: this function may be called at any time.
+    API.as_ref().is_some_and(|api| unsafe { (api.Py_IsInitialized)() } == 0)
+}
+
 /// Files and lines, innermost first. Empty if they cannot be had safely.
 pub fn frames(is_from_binding: impl FnOnce() -> bool) -> Vec<(String, u32)> {
-    static API: OnceLock<Option<Api>> = OnceLock::new();
-    let Some(api) = API.get_or_init(Api::find) else { return Vec::new() };
+    let Some(api) = &*API else { return Vec::new() };
     // SAFETY: the calls before `PyGILState_Ensure` need no lock, and read only the main interpreter
     // and this thread's own state. `walk` runs with the lock held.
     unsafe {
