@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-_NETWORK = "check the network and pip's index, or copy the cache from a machine that has run this"
+_NETWORK = "check the network and pip's index, or copy the cache from another machine"
 
 
 class CannotMake(Exception):

@@ -115,7 +115,12 @@ def _compiler() -> list[str]:
 def _fetch_source(work: Path, version: str) -> None:
     # pip runs the package's setup.py, which would otherwise look for a CUDA toolkit.
     arguments = ["download", "--no-deps", "--no-binary=cupy", f"--dest={work}", f"cupy=={version}"]
-    cache.pip(arguments, f"the source of CuPy {version}", CUPY_INSTALL_USE_STUB="1")
+    try:
+        cache.pip(arguments, f"the source of CuPy {version}", CUPY_INSTALL_USE_STUB="1")
+    except CannotMake as error:
+        cause, cure = error.args
+        other = "or install a version that `pip index versions cupy` lists"
+        raise CannotMake(cause, f"{cure}, {other}") from None
     with tarfile.open(next(work.glob("cupy-*.tar.gz"))) as archive:
         for member in archive:
             path = Path(*Path(member.name).parts[1:])
