@@ -83,7 +83,7 @@ fn parse(text: &str) -> Result<ptx::Module> {
     if module.address_bits != 64 {
         return Err(Error::misuse(
             Status::InvalidPtx,
-            "the module has 32-bit addresses; add `.address_size 64` after `.target`",
+            "the module has 32-bit addresses; compile it for 64 bits, with `.address_size 64`",
         ));
     }
     Ok(module)

@@ -72,6 +72,9 @@ def modules():
         out_any(),
         text("after a comment", b"/**/ \r\n.version 8.0 .target sm_80 .address_size 64"),
     )
+    for version, target in [(b"1.4", b"sm_10"), (b"8.0", b"sm_80")]:
+        source = b".version %s\n.target %s\n.entry k() { ret; }\n" % (version, target)
+        ask("cuModuleLoadData", out_any(), text(f"no address size in {version.decode()}", source))
     fetch(make("counter", "cuModuleGetGlobal_v2", None, module, b"counter"), 4)
     ask("cuMemsetD32_v2", make("taps", "cuModuleGetGlobal_v2", None, module, b"taps"), 0x100, 10)
     everywhere = make("everywhere", "cuModuleGetGlobal_v2", None, module, b"everywhere")

@@ -219,6 +219,60 @@ launch("null", None, one, one)
 call("Memcpy", host, device, N(8), 2)
 print("bytes ->", pageable.raw[:8].hex())
 
+section("graphs")
+graph, stream, count = new("GraphCreate", 0), new("StreamCreate"), N()
+# Version 13 took over the signatures that have the edges' data.
+DATA = [None] * (MAJOR == 13)
+
+
+def node(question, kind, *arguments):
+    made = P()
+    ask(question, f"GraphAdd{kind}", c.byref(made), graph, *arguments)
+    return made
+
+
+def kernel_node(kernel, threads):
+    return (N * 7)(kernel.value, 1 | 1 << 32, 1 | threads << 32, 1 | 1 << 32, 0, c.addressof(pair))
+
+
+pair = (P * 2)(c.addressof(device), c.addressof(value))
+first = node("", "KernelNode", None, N(0), kernel_node(fill, 2))
+node("no threads", "KernelNode", None, N(0), kernel_node(fill, 0))
+node("null", "KernelNode", None, N(0), kernel_node(N(0), 1))
+for size, kind in [(0, 2), (8, 7), (1 << 30, 2), (8, 4), (8, 2)]:
+    last = node((size, kind), "MemcpyNode1D", c.byref(first), N(1), host, device, N(size), kind)
+    if last:
+        fields = (N * 20)()
+        ask("", "GraphMemcpyNodeGetParams", last, fields, show=lambda: fields[16:])
+        ask("", "GraphMemcpyNodeSetParams", last, fields)
+    if kind == 4:
+        ask("", "GraphDestroyNode", last)
+empty = node("empty", "Node", None, *DATA, N(0), (N * 32)(5))
+for verb in ("Add", "Add", "Remove"):
+    ask("", f"Graph{verb}Dependencies", graph, c.byref(last), c.byref(empty), *DATA, N(1))
+    ask("", "GraphGetEdges", graph, None, None, *DATA, c.byref(count), show=lambda: count.value)
+for name in ("Dependencies", "DependentNodes"):
+    ask("", f"GraphNodeGet{name}", last, None, *DATA, c.byref(count), show=lambda: count.value)
+executable, value.value = new("GraphInstantiate", graph, N(0)), 6
+ask("", "GraphExecKernelNodeSetParams", executable, first, kernel_node(fill, 1))
+for size, kind in [(4, 4), (4, 3), (8, 2)]:
+    ask(kind, "GraphExecMemcpyNodeSetParams1D", executable, last, host, device, N(size), kind)
+ask("", "GraphLaunch", executable, stream)
+ask("", "StreamSynchronize", stream, show=lambda: pageable.raw[:8].hex())
+ask("", "StreamBeginCapture", stream, 0)
+call("MemsetAsync", device, 0, N(4), stream)
+for name, data in [("_v2", []), ("_v3", [None])] if MAJOR == 12 else [("", DATA)]:
+    status = c.c_int()
+    outs = c.byref(status), None, None, c.byref(P()), *data, c.byref(count)
+    ask("", f"StreamGetCaptureInfo{name}", stream, *outs, show=lambda: (status.value, count.value))
+ask("", "StreamUpdateCaptureDependencies", stream, None, *DATA, N(0), 1)
+ask("", "StreamEndCapture", stream, c.byref(graph))
+result = (c.c_int * 6)()
+ask("", "GraphExecUpdate", executable, graph, result, show=lambda: result[0])
+copies = c.byref(device), c.byref(host), c.byref(N(4)), N(1), (c.c_int * 6)(1), c.byref(N(0)), N(1)
+ask("", "MemcpyBatchAsync", *copies, *[c.byref(count)] * (MAJOR == 12), stream)
+ask("", "StreamSynchronize", stream)
+
 section("after a fault")
 launch("a wild pointer", fill, one, one, out=P(8))
 for name in ["DeviceSynchronize", "PeekAtLastError", "GetLastError"]:

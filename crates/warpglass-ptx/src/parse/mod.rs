@@ -206,7 +206,8 @@ impl<'a> Parser<'a> {
         let target = self.separated(Self::name)?.into_iter().find_map(architecture);
         self.module.target = target
             .ok_or_else(|| Error::new(line, "`.target` names no architecture such as sm_90"))?;
-        self.module.address_bits = 32;
+        // The manual says 32, but the assembler and the driver take the machine's own size.
+        self.module.address_bits = 64;
         if self.eat_token(Token::Dotted("address_size"))? {
             if !matches!(self.token, Token::Number("32" | "64")) {
                 return self.expected("32 or 64");
