@@ -52,7 +52,9 @@ fn a_report_line_has_the_promised_fields() {
     let message = finding["message"].as_str().unwrap();
     assert!(message.starts_with("cuMemFree: an allocation of 40 bytes made at driver.py:"));
     assert_eq!(finding.get("kernel"), Some(&serde_json::Value::Null));
-    assert_eq!(finding["locations"], serde_json::json!([]));
+    let call =
+        serde_json::json!({"file": "<string>", "line": 5, "column": 0, "label": "in this call"});
+    assert_eq!(finding["locations"], serde_json::json!([call]));
 }
 
 #[test]

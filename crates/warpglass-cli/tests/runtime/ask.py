@@ -73,7 +73,7 @@ words = (c.c_int * 300)(*[-7] * 300)
 getter = "GetDeviceProperties" + "_v2" * (MAJOR == 12)
 ask(1, getter, words, 1)
 ask(0, getter, words, 0)
-# The name, the identifier, the size of memory, the place on the bus and the board are the card's own.
+# Each card has its own name, identifier, size of memory, place on the bus and board.
 own = {12: (146, 147, 148), 13: (140, 141, 142, 194)}[MAJOR]
 for index in range(74, 195 if MAJOR == 12 else 196):
     if index not in own:
