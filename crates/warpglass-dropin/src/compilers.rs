@@ -6,6 +6,7 @@
 
 mod dlsym;
 mod jit_link;
+mod keep;
 mod nvrtc;
 pub mod sources;
 
@@ -140,6 +141,10 @@ fn fetch(
     // One more, as not every size counts the NUL.
     let mut bytes = vec![0; length + 1];
     fill(bytes.as_mut_ptr())?;
-    bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(length));
+    bytes.truncate(length);
     Ok(bytes)
+}
+
+fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').into()
 }

@@ -34,6 +34,15 @@ impl Linker {
         Ok(())
     }
 
+    /// The functions that the code so far calls for and lacks.
+    pub fn declared_only(&self) -> Vec<String> {
+        let module =
+            ptx::parse(&ptx::link(self.texts.iter().map(String::as_str))).unwrap_or_default();
+        let lacking =
+            module.functions.into_iter().filter(|it| it.body.is_none() && it.alias.is_none());
+        lacking.map(|function| function.name).filter(|name| !is_provided(name)).collect()
+    }
+
     /// The linked text, with a NUL at its end.
     pub fn complete(&mut self) -> Result<Vec<u8>> {
         if self.texts.is_empty() {

@@ -29,20 +29,21 @@ def cache_apart(codegen: ModuleType) -> None:
     codegen.JITCUDACodegen.magic_tuple = lambda self: (*describe_device(self), "warpglass")
 
 
-@after("numba.cuda.cudadrv.nvvm")
-def agree_with_nvrtc(nvvm: ModuleType) -> None:
-    """Numba and NVRTC flag their line information differently, and LTO refuses to join the two."""
-    compile_ir: Callable[..., object] = nvvm.compile_ir
-    flag = ', !"Debug Info Version"'
+@after("numba.cuda.codegen")
+def link_as_ptx(codegen: ModuleType) -> None:
+    """Link-time optimisation fails to join Numba's line information with NVRTC's.
 
-    @functools.wraps(compile_ir)
-    def with_flag(llvmir: "str | list[str]", **options: object) -> object:
-        if "gen-lto" in options:
-            each = [llvmir] if isinstance(llvmir, str) else llvmir
-            llvmir = [module.replace(f"i32 2{flag}", f"i32 1{flag}") for module in each]
-        return compile_ir(llvmir, **options)
+    So whatever Numba compiles is linked as PTX, and only files that come compiled are optimised.
+    """
+    link_all = codegen.CUDACodeLibrary._link_all
 
-    vars(nvvm)["compile_ir"] = with_flag
+    def without_lto(self: Any, linker: Any, cc: object, ignore_nonlto: bool = False) -> None:
+        # That flag is set when the optimised PTX is to be shown, and not run.
+        if linker.lto and not ignore_nonlto:
+            linker.lto, linker._has_ltoir = False, True
+        link_all(self, linker, cc, ignore_nonlto)
+
+    codegen.CUDACodeLibrary._link_all = without_lto
 
 
 @after("numba.cuda.debuginfo")

@@ -6,14 +6,15 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Compiler, INVALID_INPUT, Real, Status, call, fetch, hooks};
-use crate::boundary::{self, Result};
+use super::{Compiler, INVALID_INPUT, Real, Status, call, fetch, hooks, keep, text_of};
+use crate::boundary::{self, Result, unsupported};
 use crate::code::SUCCESS;
 use crate::image;
 use crate::linker::Linker;
 use crate::pointer::{In, Out, Text};
 
 const INTERNAL_ERROR: i32 = 6;
+const LTO_IR: u32 = 3;
 
 pub static JIT_LINK: Compiler = Compiler {
     sonames: [c"libnvJitLink.so.13", c"libnvJitLink.so.12"],
@@ -60,7 +61,6 @@ impl Link {
         name: Text,
         pass_on: impl FnOnce() -> Status,
     ) -> Status {
-        const LTO_IR: u32 = 3;
         if kind == LTO_IR || image::is_for_link_time(bytes) {
             self.optimises = true;
             return pass_on();
@@ -69,15 +69,29 @@ impl Link {
         self.step("nvJitLinkAddData", |link| link.linker.add(bytes, &name))
     }
 
-    fn complete(&mut self, real: Real, handle: Handle) -> Status {
-        let mut optimised = None;
-        if self.optimises {
-            call!(real.nvJitLinkComplete(handle))?;
-            let size = |size| call!(real.nvJitLinkGetLinkedPtxSize(handle, size));
-            optimised = Some(fetch(size, |text| call!(real.nvJitLinkGetLinkedPtx(handle, text)))?);
+    /// Has the real library turn the LTO-IR into PTX.
+    fn optimise(&mut self, real: Real, handle: Handle) -> Status<String> {
+        let needed = self.linker.declared_only();
+        if !needed.is_empty() {
+            let Some(table) = keep::table_of(&needed) else {
+                let refusal = unsupported("linking PTX with LTO-IR in a program that has no NVRTC")
+                    .help("compile all of the inputs to PTX, or all to LTO-IR");
+                return self.step("nvJitLinkComplete", |_| Err(refusal)).map(|()| String::new());
+            };
+            let name = c"warpglass".as_ptr();
+            call!(real.nvJitLinkAddData(handle, LTO_IR, table.as_ptr(), table.len(), name))?;
         }
+        call!(real.nvJitLinkComplete(handle))?;
+        let size = |size| call!(real.nvJitLinkGetLinkedPtxSize(handle, size));
+        let ptx = fetch(size, |text| call!(real.nvJitLinkGetLinkedPtx(handle, text)))?;
+        Ok(keep::publish(&text_of(&ptx), &needed))
+    }
+
+    fn complete(&mut self, real: Real, handle: Handle) -> Status {
+        let optimised = self.optimises.then(|| self.optimise(real, handle)).transpose()?;
         self.step("nvJitLinkComplete", |link| {
-            optimised.map_or(Ok(()), |text| link.linker.add(&text, "the optimised code"))?;
+            optimised
+                .map_or(Ok(()), |text| link.linker.add(text.as_bytes(), "the optimised code"))?;
             link.linker.complete().map(|output| link.output = Some(output))
         })
     }

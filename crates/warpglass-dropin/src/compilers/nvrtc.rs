@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Compiler, Real, Status, call, fetch, hooks, sources};
+use super::{Compiler, Real, Status, call, fetch, hooks, sources, text_of};
 use crate::linker;
 use crate::pointer::{In, Out, Text};
 
@@ -31,7 +31,7 @@ fn ptx(real: Real, program: Program) -> Option<Vec<u8>> {
     let files = programs().get(&program)?.clone();
     let size = |size| call!(real.nvrtcGetPTXSize(program, size));
     let text = fetch(size, |buffer| call!(real.nvrtcGetPTX(program, buffer))).ok()?;
-    let mut text = String::from_utf8(text).ok().filter(|text| !text.is_empty())?;
+    let mut text = Some(text_of(&text)).filter(|text| !text.is_empty())?;
     sources::attach(&mut text, &files);
     text.push('\0');
     Some(text.into_bytes())
