@@ -35,7 +35,7 @@ pub(super) struct Common {
     /// What the worker's count of frees was when those were last known to be live.
     frees: u64,
     pub mbarriers: Mbarriers,
-    pub cluster: Cluster,
+    pub cluster: Box<Cluster>,
     pub ticket: Ticket,
 }
 
@@ -130,7 +130,7 @@ impl Block {
             common.shared.mark_initialized(reserved);
         }
         if run.program.meets {
-            (common.mbarriers, common.cluster, common.ticket) = Default::default();
+            (common.mbarriers, *common.cluster, common.ticket) = Default::default();
         }
         if run.seed != 0 {
             self.warps.sort_by_key(|warp| warp.index);
@@ -146,8 +146,8 @@ impl Block {
 
     /// Runs until every warp has exited, waits for good, or has had a turn that ended in a loop.
     pub fn run(&mut self, run: &Run<'_>, worker: &mut Worker) -> State {
-        if self.common.frees != worker.frees {
-            self.common.forget_targets(worker.frees);
+        if run.program.meets || worker.frees != 0 {
+            self.catch_up(worker);
         }
         match run.program.simd {
             #[cfg(target_arch = "x86_64")]
@@ -158,6 +158,15 @@ impl Block {
             Simd::Avx2 => self.run_at(unsafe { Avx2::new() }, run, worker),
             _ => self.run_at(Portable, run, worker),
         }
+    }
+
+    /// Notes the frees and the exits since its last turn, which spares the inner loop that work.
+    #[inline(never)]
+    fn catch_up(&mut self, worker: &Worker) {
+        if self.common.frees != worker.frees {
+            self.common.forget_targets(worker.frees);
+        }
+        self.warps.iter().for_each(|warp| self.common.cluster.gone[warp.index] = !warp.live);
     }
 
     fn run_at(&mut self, level: impl Level, run: &Run<'_>, worker: &mut Worker) -> State {

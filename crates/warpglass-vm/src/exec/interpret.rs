@@ -243,7 +243,6 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn stop(&mut self, mask: u32) -> u32 {
         self.warp.live &= !mask;
-        self.block.cluster.exited[self.warp.index % 32] |= mask;
         if !self.warp.at_collective.is_empty() {
             self.complete_collectives();
         }

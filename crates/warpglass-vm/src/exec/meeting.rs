@@ -6,12 +6,13 @@ use crate::check::Clock;
 use crate::lower::Meeting;
 use crate::simd::{ALL, Registers, first_lane};
 
-/// The lanes of each warp that have arrived, that have been let go and not yet waited, and that have exited.
+/// The lanes of each warp that have arrived, that have been let go and not yet waited, and that were gone at
+/// the start of the block's turn.
 #[derive(Default)]
 pub(super) struct Cluster {
     arrived: [u32; 32],
     released: [u32; 32],
-    pub exited: [u32; 32],
+    pub gone: [u32; 32],
     brought: Clock,
     settled: Clock,
 }
@@ -60,8 +61,8 @@ impl Machine<'_> {
     /// Returns the lanes that may go on, as does `leave_grid`.
     fn leave_cluster(&mut self, mask: u32) -> u32 {
         let (warp, cluster) = (self.warp.index, &mut self.block.cluster);
-        let come = cluster.arrived.iter().zip(cluster.exited).map(|(a, b)| (a | b).count_ones());
-        if come.sum::<u32>() == self.run.launch.threads() {
+        let warps = self.run.launch.threads().div_ceil(32) as usize;
+        if (0..warps).all(|warp| cluster.arrived[warp] | cluster.gone[warp] == ALL) {
             cluster.released = std::mem::take(&mut cluster.arrived);
             cluster.settled = cluster.brought.clone();
         }

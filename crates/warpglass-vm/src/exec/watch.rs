@@ -26,7 +26,7 @@ pub(super) struct Checks {
     /// For shared and local memory.
     pub shades: Shades,
     pub released: FxHashMap<u64, Released>,
-    pub flights: Flights,
+    pub flights: Box<Flights>,
 }
 
 impl Checks {
