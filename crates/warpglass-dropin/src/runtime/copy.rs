@@ -66,8 +66,10 @@ pub const DEVICE_TO_HOST: u32 = 2;
 const DEVICE_TO_DEVICE: u32 = 3;
 const INFERRED: u32 = 4;
 
+type Locator = fn(u64) -> Place;
+
 /// What the destination and the source are said to be.
-fn places(kind: u32) -> Result<[fn(u64) -> Place; 2]> {
+fn places(kind: u32) -> Result<[Locator; 2]> {
     Ok(match kind {
         HOST_TO_DEVICE => [Place::Device, Place::Host],
         DEVICE_TO_HOST => [Place::Host, Place::Device],
