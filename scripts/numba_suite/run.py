@@ -20,7 +20,7 @@ PACKAGES = """
     numba-cuda==0.30.4 numba==0.68.1 numpy==2.4.6 cuda-bindings==13.0.3 cuda-core==1.0.1
     nvidia-cuda-nvrtc==13.0.88 nvidia-nvvm==13.0.88 nvidia-nvjitlink==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85
-    cffi filecheck ml_dtypes psutil pytest
+    cupy-cuda13x==14.2.0 cffi filecheck ml_dtypes psutil pytest
 """
 
 Test = dict[str, Any]

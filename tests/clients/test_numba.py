@@ -31,6 +31,9 @@ def test_linked_code_runs_in_each_form_and_keeps_its_lines():
             x = np.int32([3])
             look_up[1, 1](x, ((), ()))
             print(x[0])
+        nothing = cuda.CUSource('extern "C" __device__ void idle(int) {}')
+        idle = cuda.declare_device("idle", "void(int32)", link=nothing, abi="c")
+        cuda.jit(lambda i: idle(i))[1, 1](1)
         look_up[1, 1](np.int32([4]), ((), ()))
     ''')
     assert outcome.stdout == "30\n30\n", outcome.stderr

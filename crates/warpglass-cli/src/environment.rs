@@ -20,15 +20,17 @@ impl Environment {
         let nvrtc = libraries::link_nvrtc(scratch);
         let (hook, nvcc) = (python::unpack_hook(scratch)?, Nvcc::find());
         let tools = nvcc.as_ref().and_then(|nvcc| nvcc.folder_to_add());
+        let toolkit = nvcc.as_ref().and_then(|nvcc| nvcc.link_libraries(scratch));
+        let linked = [Some(stand_in.clone()), nvrtc.clone(), toolkit.clone()];
         let variables = vec![
             // A preloaded library answers every later request for its soname, even from a program
             // with an RPATH. The search paths serve names such as `libcuda.so`, and `cc -lcuda`.
             extended("LD_PRELOAD", None, libraries::sonames().map(|name| stand_in.join(name))),
             extended("LD_LIBRARY_PATH", Some(&stand_in), nvrtc.clone()),
-            extended("LIBRARY_PATH", None, [stand_in.clone()].into_iter().chain(nvrtc.clone())),
+            extended("LIBRARY_PATH", None, linked.into_iter().flatten()),
             extended("PYTHONPATH", Some(&hook), None),
             ("WARPGLASS_PYTHON", hook.into()),
-            ("NVCC_APPEND_FLAGS", nvcc::appended_flags(nvcc.as_ref(), scratch)),
+            ("NVCC_APPEND_FLAGS", nvcc::appended_flags(toolkit.as_deref())),
         ];
         let path = tools.map(|folder| extended("PATH", None, [folder.to_owned()]));
         let variables = variables.into_iter().chain(path).collect();

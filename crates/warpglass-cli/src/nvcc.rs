@@ -61,7 +61,7 @@ impl Nvcc {
 
     /// nvcc looks for its libraries in `lib64`, and NVIDIA's wheels have `lib`. The link has a
     /// path that needs no quoting.
-    fn link_libraries(&self, scratch: &Path) -> Option<PathBuf> {
+    pub fn link_libraries(&self, scratch: &Path) -> Option<PathBuf> {
         let (root, link) = (self.path.ancestors().nth(2)?, scratch.join("nvcc-lib"));
         let is_wheel = root.join("lib/libcudadevrt.a").is_file() && !root.join("lib64").exists();
         (is_wheel && symlink(root.join("lib"), &link).is_ok()).then_some(link)
@@ -69,13 +69,13 @@ impl Nvcc {
 }
 
 /// The value of `NVCC_APPEND_FLAGS`, which every nvcc adds to its command line.
-pub fn appended_flags(nvcc: Option<&Nvcc>, scratch: &Path) -> OsString {
+pub fn appended_flags(libraries: Option<&Path>) -> OsString {
     let mut flags = env::var_os("NVCC_APPEND_FLAGS").unwrap_or_default();
     // Under another `warpglass run` they are there, and nvcc warns of options that are repeated.
     if !flags.to_string_lossy().contains(FLAGS) {
         flags.push(format!("{}{FLAGS}", if flags.is_empty() { "" } else { " " }));
     }
-    if let Some(libraries) = nvcc.and_then(|nvcc| nvcc.link_libraries(scratch)) {
+    if let Some(libraries) = libraries {
         flags.push(" -L");
         flags.push(libraries);
     }

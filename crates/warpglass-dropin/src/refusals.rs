@@ -4,8 +4,10 @@ use crate::boundary::{Failure, unsupported};
 use crate::caller;
 use crate::exports::ENTRY_POINTS;
 
-/// NVIDIA's compilers ask any driver that they find for its private tables, and work without them.
-const COMPILERS: [&str; 4] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"];
+/// NVIDIA's compilers, and CMake's test of nvcc, ask any driver that they find for its private tables
+/// and work without them.
+const COMPILERS: [&str; 5] =
+    ["libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin", "CMakeDetermineCompilerABI"];
 
 /// Libraries that have only machine code, by the start of their file's name.
 const CLOSED: [(&str, &str); 12] = [

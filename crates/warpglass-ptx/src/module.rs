@@ -54,6 +54,8 @@ pub struct Module {
     pub target: Target,
     /// From `.address_size`: 32 or 64.
     pub address_bits: u32,
+    /// Whether it was made of several by [`link`](crate::link()).
+    pub is_linked: bool,
     /// Every variable and parameter, at any scope.
     pub variables: Vec<Variable>,
     /// Kernels and functions, declared or defined.

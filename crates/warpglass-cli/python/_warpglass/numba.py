@@ -31,7 +31,7 @@ def cache_apart(codegen: ModuleType) -> None:
 
 @after("numba.cuda.codegen")
 def link_as_ptx(codegen: ModuleType) -> None:
-    """Link-time optimisation fails to join Numba's line information with NVRTC's.
+    """Link-time optimisation can fail to join Numba's line information with NVRTC's.
 
     So whatever Numba compiles is linked as PTX, and only files that come compiled are optimised.
     """
@@ -44,6 +44,22 @@ def link_as_ptx(codegen: ModuleType) -> None:
         link_all(self, linker, cc, ignore_nonlto)
 
     codegen.CUDACodeLibrary._link_all = without_lto
+
+
+@after("numba.cuda.cudadrv.nvvm")
+def agree_with_nvrtc(nvvm: ModuleType) -> None:
+    """Where Numba still makes LTO-IR, its flag for line information must be the same as NVRTC's."""
+    compile_ir: Callable[..., object] = nvvm.compile_ir
+    flag = ', !"Debug Info Version"'
+
+    @functools.wraps(compile_ir)
+    def with_flag(llvmir: "str | list[str]", **options: object) -> object:
+        if "gen-lto" in options:
+            modules = [llvmir] if isinstance(llvmir, str) else llvmir
+            llvmir = [module.replace(f"i32 2{flag}", f"i32 1{flag}") for module in modules]
+        return compile_ir(llvmir, **options)
+
+    vars(nvvm)["compile_ir"] = with_flag
 
 
 @after("numba.cuda.debuginfo")

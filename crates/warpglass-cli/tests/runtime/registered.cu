@@ -55,7 +55,7 @@ int main() {
   config.gridDim = config.blockDim = 1;
   OK(cudaLaunchKernelEx(&config, add<int>, 2));
   cudaKernel_t kernel;
-  OK(cudaGetKernel(&kernel, add<int>));
+  OK(cudaGetKernel(&kernel, (const void*)add<int>));
   void* arguments[] = {&seven};
   OK(cudaLaunchKernel(kernel, 1, 1, arguments));
   assert(read_total() == 21 + 2 + 7);

@@ -43,6 +43,7 @@ impl<'a> Parser<'a> {
         self.advance()?;
         self.header()?;
         let module = &mut self.module;
+        module.is_linked = true;
         module.version = module.version.max(version);
         module.target = std::cmp::max_by_key(module.target, target, |it| (it.sm, it.suffix));
         module.address_bits = module.address_bits.min(address_bits);

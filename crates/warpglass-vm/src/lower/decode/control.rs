@@ -85,6 +85,11 @@ impl Decoder<'_> {
         if variadic {
             return self.unsupported(format!("the variadic function `{name}`"));
         }
+        // Numba declares a result for C functions that have none. Link-time optimisation, which
+        // linking here stands in for, lets that pass.
+        if self.module.is_linked && declared.results.is_empty() {
+            self.moves(&std::mem::take(&mut results), &[]);
+        }
         if declared.is_kernel
             || arguments.len() != words(&declared.parameters)
             || results.len() != words(&declared.results)
