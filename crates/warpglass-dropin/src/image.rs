@@ -187,9 +187,9 @@ pub fn is_for_link_time(bytes: &[u8]) -> bool {
 
 /// What a linker is given.
 pub enum Input {
-    /// All of these are linked.
+    /// Each of these must have PTX.
     Code(Vec<Unit>),
-    /// Only those are linked that define something that is needed.
+    /// Those that have PTX are all linked, needed or not, as the real driver does.
     Archive(Vec<Unit>),
 }
 

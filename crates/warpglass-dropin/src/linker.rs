@@ -9,8 +9,7 @@ use crate::image::{self, Input};
 #[derive(Default)]
 pub struct Linker {
     texts: Vec<String>,
-    /// The members of archives that nothing has needed yet.
-    spare: Vec<String>,
+
     /// Whether a member of an archive had no PTX, and so might define anything.
     has_unread: bool,
 }
@@ -28,7 +27,8 @@ impl Linker {
             }
             Input::Archive(units) => {
                 self.has_unread |= units.iter().any(Result::is_err);
-                self.spare.extend(units.into_iter().flatten());
+                self.texts
+                    .extend(units.into_iter().flatten().filter(|text| !is_device_runtime(text)));
             }
         }
         Ok(())
@@ -50,32 +50,26 @@ impl Linker {
                 misuse(INVALID_IMAGE, "there is nothing to link").help("add some code first")
             );
         }
-        loop {
-            let text = ptx::link(self.texts.iter().map(String::as_str));
-            let module = ptx::parse(&text).map_err(|error| {
-                misuse(INVALID_SOURCE, error.message)
-                    .help("link it once, or make it `static` or `inline`")
-            })?;
-            let mut missing = module.undefined();
-            missing.retain(|name| !is_provided(name));
-            let helps = |member: &String| {
-                ptx::parse(member).is_ok_and(|it| missing.iter().any(|name| it.defines(name)))
-            };
-            let Some(first) = missing.first() else { return Ok(as_cubin(&text)) };
-            match self.spare.iter().position(helps) {
-                Some(member) => self.texts.push(self.spare.remove(member)),
-                // A kernel that calls it is refused, by name, when it is launched.
-                None if self.has_unread => return Ok(as_cubin(&text)),
-                None => {
-                    return Err(misuse(
-                        INVALID_SOURCE,
-                        format!("Undefined reference to '{first}'"),
-                    )
-                    .help("add the code that defines it, compiled with `-rdc=true`"));
-                }
-            }
+        let text = ptx::link(self.texts.iter().map(String::as_str));
+        let module = ptx::parse(&text).map_err(|error| {
+            misuse(INVALID_SOURCE, error.message)
+                .help("link it once, or make it `static` or `inline`")
+        })?;
+        // With a member unread, a kernel that calls such a function is refused when it is launched.
+        match module.undefined().into_iter().find(|name| !self.has_unread && !is_provided(name)) {
+            None => Ok(as_cubin(&text)),
+            Some(name) => Err(misuse(INVALID_SOURCE, format!("Undefined reference to '{name}'"))
+                .help("add the code that defines it, compiled with `-rdc=true`")),
         }
     }
+}
+
+/// NVIDIA's `libcudadevrt` works only with the real driver, so the virtual GPU has its own functions.
+fn is_device_runtime(text: &str) -> bool {
+    let is_ours = |name: &str| name.starts_with("cuda") && warpglass_vm::is_built_in(name);
+    ptx::parse(text).is_ok_and(|module| {
+        module.functions.iter().any(|it| it.body.is_some() && is_ours(&it.name))
+    })
 }
 
 /// Whether the driver or NVIDIA's device runtime defines this function. The virtual GPU refuses

@@ -38,12 +38,6 @@ impl Module {
         }
     }
 
-    /// Whether it has a body or a value for this name.
-    pub fn defines(&self, name: &str) -> bool {
-        let function = self.functions.iter().any(|it| it.name == name && it.body.is_some());
-        function || self.variable(name).is_some_and(|variable| !variable.external)
-    }
-
     /// The names that its kernels lead to, and that it only declares.
     pub fn undefined(&self) -> BTreeSet<&str> {
         let kernels = (0..self.functions.len()).filter(|&index| self.functions[index].is_kernel);
