@@ -42,7 +42,9 @@ fn whatever_is_not_implemented_fails_and_says_its_name() {
 #[test]
 fn registered_kernels_and_variables_work_across_files() {
     let files = ["registered.cu", "other.cu"].map(|name| fixture("runtime").join(name));
-    run(files).assert_clean("right\n");
+    // The sanitizer also shows that the stand-in leaks nothing into a program that has one.
+    let options = ["-Xcompiler", "-fsanitize=address"].map(Into::into);
+    run(files.into_iter().chain(options)).assert_clean("right\n");
 }
 
 #[test]

@@ -80,6 +80,11 @@ impl Configuration {
     }
 }
 
+/// An empty list holds no memory, so a thread that ends leaks none.
+fn take_pending() -> Option<Configuration> {
+    PENDING.with_borrow_mut(|pending| pending.pop().inspect(|_| pending.shrink_to_fit()))
+}
+
 /// A size that is too large stays too large.
 fn narrow(bytes: u64) -> u32 {
     bytes.try_into().unwrap_or(u32::MAX)
@@ -99,7 +104,7 @@ extern "C" fn pop(
     stream: Out<Handle<Stream>>,
 ) -> Code {
     remember(boundary::enter("", || {
-        let given = PENDING.with_borrow_mut(|pending| pending.pop()).ok_or_else(|| {
+        let given = take_pending().ok_or_else(|| {
             misuse(MISSING_CONFIGURATION, "a kernel was called like a function of the host")
                 .help("launch it with `kernel<<<grid, block>>>(...)`, also through a pointer")
         })?;
