@@ -53,3 +53,8 @@ fn mistakes_with_symbols_and_launches_say_what_to_change() {
     assert_eq!((outcome.status, &*outcome.stdout), (86, "13 1 21 12 52 1 700\n"));
     insta::assert_snapshot!(outcome.shown(&fixture("runtime")));
 }
+
+#[test]
+fn thrust_s_compaction_in_place_is_no_race() {
+    run([fixture("runtime/in_place.cu")]).assert_clean("400 19950\n");
+}

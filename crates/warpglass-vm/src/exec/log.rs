@@ -282,7 +282,9 @@ impl Log {
             self.races.found.sort_by_key(|race| !layout.writes(race.earlier & race.later));
         }
         let races = run.layout.iter().flat_map(|layout| {
-            self.races.found.iter().map(|found| race::describe(run, layout, found))
+            let found = self.races.found.iter();
+            let shown = found.filter(|found| !race::is_a_library_s_own(run, layout, found));
+            shown.map(|found| race::describe(run, layout, found))
         });
         let findings = by_lines(races.chain(others.into_iter().map(|fault| fault.locate(run))));
         if self.printed.len() > MAX_PRINTED {

@@ -3,6 +3,7 @@
 use super::Run;
 use super::log::position;
 use crate::check::{Layout, Race, Record, Verdict};
+use crate::finding::is_library;
 use crate::lower::{Action, Bulk, MbarrierStep, Op, Role, Scope, Strength};
 use crate::memory::SHARED_BASE;
 use crate::{Finding, Kind, Location};
@@ -165,4 +166,17 @@ pub(super) fn describe(run: &Run<'_>, layout: &Layout, race: &Race) -> Finding {
         count,
         ..finding
     }
+}
+
+/// Whether the race is part of how a library compacts in place, as `thrust::unique` does.
+///
+/// A block overwrites what an earlier one has read, once their look-back says that it may. Thrust
+/// puts no fence there, and relies on a load being over once its value has been used. The user can
+/// change neither side.
+pub(super) fn is_a_library_s_own(run: &Run<'_>, layout: &Layout, race: &Race) -> bool {
+    let &Race { earlier, later, .. } = race;
+    run.program.communicates
+        && !layout.writes(earlier)
+        && layout.block(earlier) < layout.block(later)
+        && [earlier, later].into_iter().all(|record| is_library(&side(run, layout, record, true)))
 }
