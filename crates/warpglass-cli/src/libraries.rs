@@ -1,14 +1,14 @@
 //! Puts the stand-in libraries and NVRTC where a program's loader can be pointed at them.
 
 use std::ffi::CString;
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use warpglass::toolkit;
 
-use crate::Failure;
+use crate::{Failure, unpack};
 
 macro_rules! embed {
     ($($soname:literal),*) => {
@@ -31,29 +31,18 @@ pub fn suits_loader(folder: &Path) -> bool {
 
 /// The folder that holds the stand-in: in the cache if that will do, else under `scratch`.
 pub fn unpack_stand_in(scratch: &Path) -> Result<PathBuf, Failure> {
-    toolkit::cache_dir()
-        .map(|cache| cache.join("stand-in").join(env!("STAND_IN_HASH")))
-        .filter(|folder| suits_loader(folder))
-        .and_then(|folder| unpack(folder).ok())
-        .map_or_else(|| unpack(scratch.join("stand-in")), Ok)
-        .map_err(|error| {
-            Failure::new(
-                format!("cannot unpack the stand-in driver to the cache or {scratch:?}: {error}"),
-                "set WARPGLASS_CACHE_DIR to a folder that you can write to and run programs from",
-            )
-        })
+    unpack::folder("stand-in", env!("STAND_IN_HASH"), scratch, fill).map_err(|error| {
+        Failure::new(
+            format!("cannot unpack the stand-in driver to the cache or {scratch:?}: {error}"),
+            "set WARPGLASS_CACHE_DIR to a folder that you can write to and run programs from",
+        )
+    })
 }
 
-fn unpack(folder: PathBuf) -> io::Result<PathBuf> {
+fn fill(folder: PathBuf) -> io::Result<PathBuf> {
     for (soname, bytes) in STAND_INS {
         let library = folder.join(soname);
-        if !fs::read(&library).is_ok_and(|found| found == bytes) {
-            fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(bytes)?;
-            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-            file.persist(&library)?;
-        }
+        unpack::file(&library, bytes, 0o755)?;
         // The name without a version goes to the first that has it.
         match symlink(soname, library.with_extension("")) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),

@@ -11,6 +11,7 @@ mod run;
 mod sarif;
 mod setup;
 mod supervise;
+mod unpack;
 mod watchers;
 
 use std::fmt::Display;

@@ -2,15 +2,11 @@
 //!
 //! `python/_warpglass/__init__.py` says how to add a library.
 
-use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use warpglass::toolkit;
-
-use crate::{Failure, libraries};
+use crate::{Failure, unpack};
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => {
@@ -39,31 +35,17 @@ const FILES: &[(&str, &str)] = embed![
 pub fn unpack_hook(scratch: &Path) -> Result<PathBuf, Failure> {
     let mut hasher = DefaultHasher::new();
     FILES.hash(&mut hasher);
-    toolkit::cache_dir()
-        .map(|cache| cache.join(format!("python/{:016x}", hasher.finish())))
-        .filter(|folder| libraries::suits_loader(folder))
-        .and_then(|folder| unpack(folder).ok())
-        .map_or_else(|| unpack(scratch.join("python")), Ok)
-        .map_err(|error| {
-            Failure::new(
-                format!("cannot unpack the Python hook to the cache or {scratch:?}: {error}"),
-                "set WARPGLASS_CACHE_DIR to a folder that you can write to",
-            )
-        })
+    unpack::folder("python", &format!("{:016x}", hasher.finish()), scratch, fill).map_err(|error| {
+        Failure::new(
+            format!("cannot unpack the Python hook to the cache or {scratch:?}: {error}"),
+            "set WARPGLASS_CACHE_DIR to a folder that you can write to",
+        )
+    })
 }
 
-/// Each file appears whole, as another run may be reading the folder.
-fn unpack(folder: PathBuf) -> io::Result<PathBuf> {
+fn fill(folder: PathBuf) -> io::Result<PathBuf> {
     for (name, text) in FILES {
-        let path = folder.join(name);
-        if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-            let parent = path.parent().unwrap_or(&folder);
-            fs::create_dir_all(parent)?;
-            let mut file = tempfile::NamedTempFile::new_in(parent)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-            file.persist(path)?;
-        }
+        unpack::file(&folder.join(name), text.as_bytes(), 0o644)?;
     }
     Ok(folder)
 }

@@ -1,0 +1,37 @@
+//! Writes out the files that the binary carries.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use warpglass::toolkit;
+
+use crate::libraries::suits_loader;
+
+/// Has `fill` make the folder `name`: in the cache, under `hash`, if that will do, else in `scratch`.
+pub fn folder(
+    name: &str,
+    hash: &str,
+    scratch: &Path,
+    fill: fn(PathBuf) -> io::Result<PathBuf>,
+) -> io::Result<PathBuf> {
+    toolkit::cache_dir()
+        .map(|cache| cache.join(name).join(hash))
+        .filter(|folder| suits_loader(folder))
+        .and_then(|folder| fill(folder).ok())
+        .map_or_else(|| fill(scratch.join(name)), Ok)
+}
+
+/// Writes a file unless it is there already. It appears whole, as another run may be reading it.
+pub fn file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    if !fs::read(path).is_ok_and(|found| found == bytes) {
+        let parent = path.parent().unwrap_or(path);
+        fs::create_dir_all(parent)?;
+        let mut file = tempfile::NamedTempFile::new_in(parent)?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        file.persist(path)?;
+    }
+    Ok(())
+}
