@@ -34,11 +34,7 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         let fields = fields.iter().map(describe).collect::<Result<Vec<_>>>()?;
         let text = name.unraw().to_string();
         quote! {
-            &::warpglass::__private::Layout::structure(
-                #text,
-                ::core::mem::size_of::<Self>(),
-                const { &[#(#fields),*] },
-            )
+            &::warpglass::__private::Layout::structure::<Self>(#text, const { &[#(#fields),*] })
         }
     } else {
         return Err(Error::new_spanned(

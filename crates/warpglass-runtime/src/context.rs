@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use smallvec::SmallVec;
 
+use crate::alarm::Alarms;
 use crate::backend::{Backend, Command, Handle, Place, Space};
 use crate::memory::Pool;
 use crate::order::{Access, Clocks, History, Stamp, StreamId};
@@ -29,6 +30,7 @@ pub(crate) struct State {
     pub records: Vec<Record>,
     idle_records: Vec<usize>,
     pub pool: Pool,
+    pub alarms: Alarms,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +71,7 @@ pub(crate) enum Kind {
     },
     /// Its code and its variables.
     Module(Handle),
+    Alarm,
 }
 
 pub(crate) type Use<'a> = (&'a Arc<Resource>, Access);
@@ -79,6 +82,11 @@ impl State {
         self.records.resize_with(self.records.len().max(slot + 1), Record::default);
         self.records[slot].host = host;
         slot
+    }
+
+    pub fn remove_record(&mut self, slot: usize) -> Record {
+        self.idle_records.push(slot);
+        std::mem::take(&mut self.records[slot])
     }
 }
 
@@ -168,6 +176,12 @@ impl Context {
     }
 
     pub fn synchronize(&self, stream: StreamId) -> Result<()> {
+        self.await_stream(stream)?;
+        self.check_alarms(stream)
+    }
+
+    /// Leaves the alarms for a caller that can report them.
+    fn await_stream(&self, stream: StreamId) -> Result<()> {
         let (handle, stamp) = {
             let state = self.state();
             (state.queues[stream.0].stream, state.clocks.latest(stream))
@@ -197,10 +211,16 @@ impl Context {
                     self.backend.synchronize_event(event)?;
                     self.state().clocks.note_finished(stamp);
                 }
-                _ => self.synchronize(stamp.stream)?,
+                _ => self.await_stream(stamp.stream)?,
             }
         }
         Ok(())
+    }
+
+    /// The error of an alarm that concerns the last work to write a resource.
+    pub fn check_alarms_of(&self, slot: usize) -> Result<()> {
+        let written = self.state().records[slot].history.conflicts(Access::Read).next();
+        written.map_or(Ok(()), |stamp| self.check_alarms(stamp.stream))
     }
 
     /// Waits for the work that uses a resource, and gives it back to the driver.
@@ -209,16 +229,12 @@ impl Context {
             // A wait fails only on a device that has stopped for good, which its next user is told.
             let _ = self.await_resource(slot, Access::Write);
         }
-        let record = {
-            let mut state = self.state();
-            state.idle_records.push(slot);
-            std::mem::take(&mut state.records[slot])
-        };
+        let record = self.state().remove_record(slot);
         if let Some(host) = record.host {
             self.backend.destroy_event(host.event);
         }
         match kind {
-            Kind::Memory { capacity: 0, .. } => {}
+            Kind::Memory { capacity: 0, .. } | Kind::Alarm => {}
             // SAFETY: no handle to the memory is left, and its work has finished.
             Kind::Memory { place, .. } => unsafe { self.backend.free(place) },
             Kind::Module(module) => self.backend.unload(module),
@@ -248,17 +264,19 @@ impl Resource {
         match self.kind {
             Kind::Memory { .. } => "a buffer",
             Kind::Module(_) => "the module",
+            Kind::Alarm => "an alarm",
         }
     }
 }
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        if let Kind::Memory { place, capacity } = self.kind
-            && place.space == Space::Device
-        {
-            return self.context.recycle(self.slot, place.address, capacity);
+        match self.kind {
+            Kind::Memory { place: Place { space: Space::Device, address }, capacity } => {
+                self.context.recycle(self.slot, address, capacity);
+            }
+            Kind::Alarm => self.context.state().drop_alarm(self.slot),
+            kind => self.context.release(self.slot, kind),
         }
-        self.context.release(self.slot, self.kind);
     }
 }

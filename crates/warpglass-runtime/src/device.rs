@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, Once};
 use std::{env, fmt};
 
-use crate::backend::Backend;
+
 use crate::backend::cuda::{self, Cuda};
 use crate::backend::virtual_gpu::VirtualGpu;
 use crate::context::Context;
@@ -82,7 +82,7 @@ pub struct MemoryUsage {
     /// What the pool keeps for reuse.
     pub pooled: usize,
     /// How many times the driver has given device memory. It stops growing in a steady state,
-    /// except on the virtual GPU, which reuses nothing.
+    /// except on the virtual GPU, which reuses nothing unless [asked](VirtualOptions::pool).
     pub driver_allocations: u64,
 }
 
@@ -173,7 +173,7 @@ impl Device {
             return Ok(device.clone());
         }
         let (backend, info) = Cuda::open(ordinal)?;
-        let device = Self::over(backend, info, None)?;
+        let device = Self::over(Context::new(Box::new(backend), info), None)?;
         Ok(open.entry(ordinal).or_insert(device).clone())
     }
 
@@ -188,15 +188,13 @@ impl Device {
 
     pub(crate) fn with_options(options: &VirtualOptions, fallback: Option<String>) -> Result<Self> {
         let (backend, info) = VirtualGpu::open(options.config()?);
-        Self::over(backend, info, fallback)
+        let mut context = Context::new(Box::new(backend), info);
+        context.pooled = options.pool;
+        Self::over(context, fallback)
     }
 
-    fn over(
-        backend: impl Backend + 'static,
-        info: DeviceInfo,
-        fallback: Option<String>,
-    ) -> Result<Self> {
-        let context = Arc::new(Context::new(Box::new(backend), info));
+    fn over(context: Context, fallback: Option<String>) -> Result<Self> {
+        let context = Arc::new(context);
         let default_queue = Queue::live(&context)?;
         Ok(Self(Arc::new(Shared { context, default_queue, fallback, locals: Locals::default() })))
     }

@@ -51,6 +51,9 @@ pub enum ErrorKind {
     InvalidUse,
     /// Warpglass or the device cannot do this. It is not a fault in the program.
     Unsupported,
+    /// A kernel met data that it cannot accept, such as an index out of range, and raised an
+    /// [`Alarm`](crate::Alarm). The device is still usable.
+    BadData,
     /// A kernel did something illegal. All later work on its device fails too.
     Fault,
     /// The virtual GPU found a mistake that does not stop a kernel, such as a race.
@@ -64,6 +67,11 @@ impl Error {
     /// An error of the given kind. `message` states the cause, in lower case with no full stop.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Inner { kind, message: message.into(), help: None, findings: Vec::new() }))
+    }
+
+    /// An error of the kind [`ErrorKind::OutOfMemory`], for want of `requested` bytes.
+    pub fn out_of_memory(requested: usize, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::OutOfMemory { requested }, message)
     }
 
     /// Adds the cure.
@@ -102,7 +110,7 @@ impl Error {
     }
 
     /// The cause, without the cure.
-    pub(crate) fn message(&self) -> &str {
+    pub fn message(&self) -> &str {
         &self.0.message
     }
 }

@@ -63,7 +63,7 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         self.context.backend.synchronize_event(self.handle)?;
         self.context.state().clocks.note_finished(self.stamp);
-        Ok(())
+        self.context.check_alarms(self.stamp.stream)
     }
 
     /// Whether it has happened. Does not block.
@@ -71,7 +71,8 @@ impl Event {
     /// # Errors
     /// If a kernel on the device has faulted.
     pub fn has_happened(&self) -> Result<bool> {
-        self.context.backend.has_happened(self.handle)
+        let has_happened = self.context.backend.has_happened(self.handle)?;
+        self.context.check_alarms(self.stamp.stream).map(|()| has_happened)
     }
 
     /// The device's time from `start` to this event, or zero if this one came first. Blocks until

@@ -79,6 +79,7 @@ pub struct Layout {
     /// Empty for arrays and pointers, whose names are built from their parts.
     name: &'static str,
     pub(crate) size: usize,
+    pub(crate) align: usize,
     pub(crate) shape: Shape,
     /// Whether some of its bytes belong to no field, and so may be uninitialised.
     pub(crate) padded: bool,
@@ -123,18 +124,19 @@ impl Layout {
     pub(crate) const BOOL: &'static Self = &Self::scalar("bool", 1, Scalar::Bool);
 
     const fn scalar(name: &'static str, size: usize, scalar: Scalar) -> Self {
-        Self { name, size, shape: Shape::Scalar(scalar), padded: false }
+        Self { name, size, align: size, shape: Shape::Scalar(scalar), padded: false }
     }
 
-    /// A struct of `size` bytes.
-    pub const fn structure(name: &'static str, size: usize, fields: &'static [Field]) -> Self {
+    /// The struct `T`.
+    pub const fn structure<T>(name: &'static str, fields: &'static [Field]) -> Self {
+        let (size, align) = (size_of::<T>(), align_of::<T>());
         let (mut covered, mut padded, mut index) = (0, false, 0);
         while index < fields.len() {
             covered += fields[index].layout.size;
             padded |= fields[index].layout.padded;
             index += 1;
         }
-        Self { name, size, shape: Shape::Struct(fields), padded: padded || covered != size }
+        Self { name, size, align, shape: Shape::Struct(fields), padded: padded || covered != size }
     }
 
     /// Copies a value into `target`, whose bytes stay as they are where the value has padding.
@@ -173,7 +175,7 @@ impl Layout {
 }
 
 /// The bytes of some values, with zeros for padding.
-pub(crate) fn bytes_of<T: DeviceType>(values: &[T]) -> Cow<'_, [u8]> {
+pub fn bytes_of<T: DeviceType>(values: &[T]) -> Cow<'_, [u8]> {
     if !T::LAYOUT.padded {
         // SAFETY: with no padding, all of the values' bytes are initialised.
         let bytes =
@@ -221,6 +223,7 @@ unsafe impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     const LAYOUT: &'static Layout = &Layout {
         name: "",
         size: size_of::<Self>(),
+        align: align_of::<Self>(),
         shape: Shape::Array(T::LAYOUT, N),
         padded: T::LAYOUT.padded,
     };
@@ -229,5 +232,5 @@ unsafe impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
 // SAFETY: it is a `u64`, which the host never follows.
 unsafe impl<T: DeviceType> DeviceType for DevicePtr<T> {
     const LAYOUT: &'static Layout =
-        &Layout { name: "", size: 8, shape: Shape::Pointer(|| T::LAYOUT), padded: false };
+        &Layout { name: "", size: 8, align: 8, shape: Shape::Pointer(|| T::LAYOUT), padded: false };
 }

@@ -9,8 +9,10 @@
 #[macro_use]
 mod dynamic;
 
+mod alarm;
 mod backend;
 mod context;
+mod cpp_types;
 mod device;
 mod error;
 mod event;
@@ -32,6 +34,8 @@ mod virtual_options;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use alarm::Alarm;
+pub use cpp_types::{CppType, CppTypes};
 pub use device::{Device, DeviceInfo, DeviceKind, MemoryUsage};
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
@@ -40,7 +44,7 @@ pub use graph::Graph;
 pub use half::{bf16, f16};
 pub use jit::Source;
 pub use launch::{Arg, ArgList, Args, Dim3, Kernel, LaunchConfig};
-pub use layout::{DevicePtr, DeviceType};
+pub use layout::{DevicePtr, DeviceType, bytes_of};
 pub use memory::{Buffer, PinnedBuffer, PinnedMut, PinnedRef, Slice, SliceMut};
 pub use module::Module;
 pub use stream::Stream;

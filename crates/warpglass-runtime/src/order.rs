@@ -102,6 +102,22 @@ impl Clocks {
         stamp.stream == stream || stamp.count <= waited() || self.is_finished(stamp)
     }
 
+    /// Whether `stream` may have waited, directly or through others, for work that came after
+    /// `stamp` on that stream. It errs towards yes.
+    pub fn may_follow(&self, stream: StreamId, stamp: Stamp) -> bool {
+        let (mut reached, mut next) = (vec![stream.0], 0);
+        while let Some(&waiter) = reached.get(next) {
+            for (other, &count) in self.0[waiter].waited.iter().enumerate() {
+                let least = if other == stamp.stream.0 { stamp.count } else { 0 };
+                if count > least && !reached.contains(&other) {
+                    reached.push(other);
+                }
+            }
+            next += 1;
+        }
+        reached.contains(&stamp.stream.0)
+    }
+
     /// Notes that `stream` has been made to wait for `stamp`.
     pub fn note_wait(&mut self, stream: StreamId, stamp: Stamp) {
         let waited = &mut self.0[stream.0].waited;

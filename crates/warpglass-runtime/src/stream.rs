@@ -73,7 +73,8 @@ impl Stream {
     /// Blocks until all of its work has finished.
     ///
     /// # Errors
-    /// If a kernel on the device has faulted, or the stream is capturing a graph.
+    /// If a kernel on the device has faulted, its work has raised an [`Alarm`](crate::Alarm), or it
+    /// is capturing a graph.
     pub fn synchronize(&self) -> Result<()> {
         self.context().synchronize(self.live("wait")?.0)
     }
@@ -89,7 +90,7 @@ impl Stream {
         if is_idle {
             self.context().state().clocks.note_finished(latest);
         }
-        Ok(is_idle)
+        self.context().check_alarms(id).map(|()| is_idle)
     }
 
     /// Whether this is the stream that [`Device::capture`] lends, whose work goes into a graph.

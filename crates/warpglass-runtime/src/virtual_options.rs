@@ -29,6 +29,7 @@ pub struct VirtualOptions {
     threads: Option<usize>,
     deny_warnings: Option<bool>,
     suppressions: Option<Suppressions>,
+    pub(crate) pool: bool,
 }
 
 impl VirtualOptions {
@@ -62,6 +63,12 @@ impl VirtualOptions {
     /// fault that stops a kernel still fails the device.
     pub fn suppress(self, suppressions: Suppressions) -> Self {
         Self { suppressions: Some(suppressions), ..self }
+    }
+
+    /// Whether buffers are rounded up and reused, as on hardware. That shows how often a program
+    /// would allocate from the driver, but hides small overruns and use after free.
+    pub fn pool(self, pool: bool) -> Self {
+        Self { pool, ..self }
     }
 
     /// A fresh virtual H100 with these settings.

@@ -34,9 +34,12 @@
 //! | launch | [`Stream::launch`], [`LaunchConfig`], [`Args`], [`DeviceType`](trait@DeviceType) |
 //! | set constants | [`Module::global`] |
 //! | overlap, time and replay work | [`Device::new_stream`], [`Event`], [`Graph`] |
-//! | reduce | [`algo`] |
+//! | reduce, scan, select, sort and search | [`algo`] |
 //! | choose the virtual GPU's seed and checks | [`VirtualOptions`] |
 //! | act on a failure | [`Error::kind`], [`Error::findings`] |
+
+// The derive names this crate.
+extern crate self as warpglass;
 
 pub mod algo;
 

@@ -10,7 +10,7 @@ use crate::layout::Layout;
 use crate::memory::Region;
 use crate::order::Access;
 use crate::scratch::with_scratch;
-use crate::{Buffer, DeviceType, PinnedBuffer, Slice, SliceMut};
+use crate::{Alarm, Buffer, DeviceType, PinnedBuffer, Slice, SliceMut};
 
 /// One argument of a kernel.
 ///
@@ -20,6 +20,7 @@ use crate::{Buffer, DeviceType, PinnedBuffer, Slice, SliceMut};
 /// | `&Buffer<T>`, `&PinnedBuffer<T>`, [`Slice<T>`] | `const T*`, `const void*` |
 /// | `&mut Buffer<T>`, `&mut PinnedBuffer<T>`, [`SliceMut<T>`] | those, `T*` and `void*` |
 /// | an `Option` of a buffer or a slice | the same, with `None` as null |
+/// | [`&Alarm`](Alarm) | `unsigned long long*` |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     label = "not a kernel argument",
@@ -115,6 +116,13 @@ memory_args! {
     Write: &mut PinnedBuffer<T>, |buffer| buffer.as_slice().region();
     Write: SliceMut<'_, T>, |slice| slice.region();
     Write: &mut SliceMut<'_, T>, |slice| slice.region();
+}
+
+impl Arg for &Alarm {}
+impl sealed::Arg for &Alarm {
+    fn raw(&self) -> Raw<'_> {
+        memory::<u64>(Some(self.region()), Access::Write)
+    }
 }
 
 macro_rules! tuples {

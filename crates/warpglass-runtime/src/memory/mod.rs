@@ -7,6 +7,7 @@ mod slice;
 mod transfer;
 
 pub use self::buffer::Buffer;
+pub(crate) use self::pinned::host_is_full;
 pub use self::pinned::{PinnedBuffer, PinnedMut, PinnedRef};
 pub(crate) use self::pool::Pool;
 pub(crate) use self::slice::Region;

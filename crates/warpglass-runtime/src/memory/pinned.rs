@@ -93,7 +93,7 @@ pub(super) fn host_memory() -> usize {
     usize::try_from(pages).map_or(usize::MAX, |pages| pages.saturating_mul(size as usize))
 }
 
-pub(super) fn host_is_full(requested: usize) -> Error {
+pub(crate) fn host_is_full(requested: usize) -> Error {
     let (wanted, total) = (Bytes(requested), Bytes(host_memory()));
     let message = format!("cannot allocate {wanted} on the host, which has {total} in all");
     Error::new(ErrorKind::OutOfMemory { requested }, message)
@@ -119,6 +119,7 @@ impl<T: DeviceType> PinnedBuffer<T> {
         self.update(|host| host.readers += 1);
         let guard = PinnedRef(self);
         self.resource.context.await_resource(self.resource.slot, Access::Read)?;
+        self.resource.context.check_alarms_of(self.resource.slot)?;
         Ok(guard)
     }
 
@@ -130,6 +131,7 @@ impl<T: DeviceType> PinnedBuffer<T> {
         self.update(|host| host.writing = true);
         let guard = PinnedMut(self);
         guard.0.resource.context.await_resource(guard.0.resource.slot, Access::Write)?;
+        guard.0.resource.context.check_alarms_of(guard.0.resource.slot)?;
         Ok(guard)
     }
 

@@ -34,7 +34,7 @@ impl<'a, T: DeviceType> Slice<'a, T> {
     pub(super) fn whole(resource: &'a Arc<Resource>, len: usize) -> Self {
         let place = match resource.kind {
             Kind::Memory { place, .. } => place,
-            Kind::Module(_) => Place { space: Space::Device, address: 0 },
+            Kind::Module(_) | Kind::Alarm => Place { space: Space::Device, address: 0 },
         };
         Self { resource, place, len, element: PhantomData }
     }

@@ -3,43 +3,69 @@
 //!
 //! ```text
 //! cargo bench -p warpglass --bench gpu
-//! cargo bench -p warpglass --bench gpu -- --sweep    # the shapes that `reduce` could take
+//! cargo bench -p warpglass --bench gpu -- --only scan --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
+mod algorithms;
 #[path = "../../tests/suite/counting_heap.rs"]
 mod counting_heap;
 mod launch;
 mod measure;
 mod peers;
-mod reduce;
+mod to_host;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::Parser;
 use warpglass::Device;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
+#[derive(Parser)]
+struct Options {
+    /// Time only the algorithms whose names contain one of these
+    #[arg(long, num_args = 1..)]
+    only: Vec<String>,
+    /// The lengths, as powers of two
+    #[arg(long, num_args = 1.., default_values_t = [10, 16, 20, 24, 28], value_parser = 4..=28)]
+    sizes: Vec<i64>,
+    /// Time these tunings in place of the device's: `portable`, `FIELD=NUMBER` or
+    /// `FIELD=THREADS,BYTES,RESIDENT[,AHEAD,PAUSE,ENGINE]`, several joined by `+`
+    #[arg(long = "try", num_args = 1..)]
+    tunings: Vec<String>,
+    /// Write the algorithms' results and their chart into this folder
+    #[arg(long)]
+    report: Option<PathBuf>,
+    /// A library that nvcc has made from peers.cu already
+    #[arg(long)]
+    peers: Option<PathBuf>,
+    /// Cargo passes it
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
 fn main() -> Outcome<ExitCode> {
-    let device = Device::cuda(0)?;
-    println!("{device}, driver for CUDA {}", device.info().driver_version);
-    let input = reduce::Input::new(&device)?;
-    if std::env::args().any(|argument| argument == "--sweep") {
-        input.sweep()?;
+    let (options, device) = (Options::parse(), Device::cuda(0)?);
+    let peers = peers::Peers::load(options.peers.clone())?;
+    let version = peers.cub_version;
+    let version = format!("{}.{}.{}", version / 100_000, version / 100 % 1000, version % 100);
+    let setting = format!("{}, CUDA {}, CUB {version}", device.info().name, device.info().driver_version);
+    println!("{setting}");
+    if !options.tunings.is_empty() {
+        algorithms::sweep(&device, &peers, &options)?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let peers = peers::Peers::build()?;
-    let version = peers.cub_version;
-    println!("CUB and Thrust {}.{}.{}", version / 100_000, version / 100 % 1000, version % 100);
-    let alone = input.thrust_alone(&peers)?;
-    let met = [
-        launch::launches(&device)?,
-        input.on_the_device(&peers)?,
-        input.to_the_host(&peers, &alone)?,
-    ];
-    input.other_types()?;
-    launch::compilations(&device)?;
-    Ok(if met.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    let mut met = true;
+    if options.only.is_empty() {
+        let input = to_host::Input::new(&device)?;
+        let alone = input.thrust_alone(&peers)?;
+        met &= launch::launches(&device)? & input.to_the_host(&peers, &alone)?;
+        launch::compilations(&device)?;
+    }
+    met &= algorithms::compare(&device, &peers, &options, &setting)?;
+    Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn verdict(met: bool, claim: &str) -> bool {

@@ -1,6 +1,7 @@
 //! The raw driver, CUB and Thrust, called with nothing of Warpglass in between.
 
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::null_mut;
 
@@ -10,39 +11,50 @@ use crate::Outcome;
 
 pub type SumToHost = unsafe extern "C" fn(u64, c_int) -> f32;
 
-/// The functions of `peers.cu`. Each takes the address and the length of an array of floats.
+/// `Arrays` in `peers.cu`.
+#[repr(C)]
+pub struct Addresses {
+    pub arrays: [u64; 5],
+    pub lengths: [c_int; 2],
+}
+
+/// The functions of `peers.cu`.
 pub struct Peers {
     pub cub_version: c_int,
-    pub cub_sum_timed: unsafe extern "C" fn(u64, c_int, c_int, *mut f32) -> f32,
+    /// Runs the named workload some times over, and gives the milliseconds that the device took.
+    pub run: unsafe extern "C" fn(*const c_char, *const Addresses, c_int) -> f32,
     pub cub_sum_to_host: SumToHost,
     pub thrust_sum_to_host: SumToHost,
 }
 
 impl Peers {
-    pub fn build() -> Outcome<Self> {
+    /// `built` is a library that was made from `peers.cu` earlier, which saves a minute.
+    pub fn load(built: Option<PathBuf>) -> Outcome<Self> {
         let dir = tempfile::tempdir()?;
-        let (source, library) = (dir.path().join("peers.cu"), dir.path().join("libpeers.so"));
-        std::fs::write(&source, include_str!("peers.cu"))?;
-        let status = Command::new("nvcc")
-            .args(["-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o"])
-            .args([&library, &source])
-            .status()
-            .map_err(|error| format!("cannot run nvcc, which builds the peers: {error}"))?;
-        if !status.success() {
-            return Err("nvcc could not build the peers".into());
-        }
-        // SAFETY: the library was just built from `peers.cu`, whose signatures these are, and it is
+        let library = built.map_or_else(|| build(dir.path()), Ok)?;
+        // SAFETY: the library was built from `peers.cu`, whose signatures these are, and it is
         // never unloaded.
         unsafe {
             let library = Box::leak(Box::new(Library::new(library)?));
             Ok(Self {
                 cub_version: library.get::<extern "C" fn() -> c_int>(b"cub_version")?(),
-                cub_sum_timed: *library.get(b"cub_sum_timed")?,
+                run: *library.get(b"run_workload")?,
                 cub_sum_to_host: *library.get(b"cub_sum_to_host")?,
                 thrust_sum_to_host: *library.get(b"thrust_sum_to_host")?,
             })
         }
     }
+}
+
+fn build(dir: &Path) -> Outcome<PathBuf> {
+    let (source, library) = (dir.join("peers.cu"), dir.join("libpeers.so"));
+    std::fs::write(&source, include_str!("peers.cu"))?;
+    let status = Command::new("nvcc")
+        .args(["-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", "-o"])
+        .args([&library, &source])
+        .status()
+        .map_err(|error| format!("cannot run nvcc, which builds the peers: {error}"))?;
+    if status.success() { Ok(library) } else { Err("nvcc could not build the peers".into()) }
 }
 
 type Object = *mut c_void;

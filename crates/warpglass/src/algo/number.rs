@@ -1,4 +1,4 @@
-//! The element types of algorithms, and their spellings in kernels.
+//! The element types of algorithms.
 
 use crate::{DeviceType, bf16, f16};
 
@@ -9,60 +9,113 @@ pub trait Number: DeviceType + Sealed {
     type Sum: Number;
 }
 
-pub trait Sealed: Sized {
-    /// Its name in C++.
-    const CPP: &'static str;
-    /// The C++ type to compute in, of 32 bits or more. It holds the sum of 16 narrower elements.
-    const CPP_WIDE: &'static str;
+/// A type for positions and counts: an integer of 32 or 64 bits. A call is refused if its type is
+/// too narrow for what it might have to hold.
+pub trait Index: Number {}
+
+/// A type whose every value is one of `U`: `U` itself, or a narrower number.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not fit in `{U}`",
+    note = "a scan's output has the type of its input, or a wider one such as `u64` for `u32`"
+)]
+pub trait FitsIn<U>: DeviceType + SealedFit<U> {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+pub trait Sealed: Sized + PartialOrd + std::fmt::Debug {
+    const CLASS: Class;
     const ZERO: Self;
     /// The least and the greatest value; infinities for floats.
     const RANGE: (Self, Self);
 
-    /// The value whose bytes are the low ones of `bits`.
-    fn from_low_bits(bits: u128) -> Self;
+    /// Its bits, extended by its sign if it is an integer.
+    fn extended_bits(self) -> u128;
+    fn as_double(self) -> f64;
 }
 
-macro_rules! numbers {
-    // `Self::$least` and `Self::$greatest` are the range; `$from_bits` converts.
-    ($least:ident..=$greatest:ident, $from_bits:path;
-     $($ty:ty => $sum:ty, $cpp:literal, $wide:literal;)*) => {$(
+pub trait SealedFit<U> {}
+
+macro_rules! integers {
+    ($class:ident: $($ty:ty => $sum:ty),*) => {$(
         impl Number for $ty {
             type Sum = $sum;
         }
 
         impl Sealed for $ty {
-            const CPP: &'static str = $cpp;
-            const CPP_WIDE: &'static str = $wide;
-            const ZERO: Self = $from_bits(0);
-            const RANGE: (Self, Self) = (Self::$least, Self::$greatest);
+            const CLASS: Class = Class::$class;
+            const ZERO: Self = 0;
+            const RANGE: (Self, Self) = (Self::MIN, Self::MAX);
 
-            fn from_low_bits(bits: u128) -> Self {
-                $from_bits(bits as _)
+            fn extended_bits(self) -> u128 {
+                self as u128
+            }
+
+            fn as_double(self) -> f64 {
+                self as f64
             }
         }
     )*};
 }
 
-numbers! {
-    MIN..=MAX, std::convert::identity;
-    i8 => i64, "signed char", "int";
-    i16 => i64, "short", "int";
-    i32 => i64, "int", "int";
-    i64 => i64, "long long", "long long";
-    isize => isize, "long long", "long long";
-    i128 => i128, "__int128", "__int128";
-    u8 => u64, "unsigned char", "unsigned";
-    u16 => u64, "unsigned short", "unsigned";
-    u32 => u64, "unsigned", "unsigned";
-    u64 => u64, "unsigned long long", "unsigned long long";
-    usize => usize, "unsigned long long", "unsigned long long";
-    u128 => u128, "unsigned __int128", "unsigned __int128";
+integers!(Signed: i8 => i64, i16 => i64, i32 => i64, i64 => i64, isize => isize, i128 => i128);
+integers!(Unsigned: u8 => u64, u16 => u64, u32 => u64, u64 => u64, usize => usize, u128 => u128);
+
+macro_rules! floats {
+    ($($ty:ty => $sum:ty),*) => {$(
+        impl Number for $ty {
+            type Sum = $sum;
+        }
+
+        impl Sealed for $ty {
+            const CLASS: Class = Class::Float;
+            const ZERO: Self = Self::from_bits(0);
+            const RANGE: (Self, Self) = (Self::NEG_INFINITY, Self::INFINITY);
+
+            fn extended_bits(self) -> u128 {
+                self.to_bits().into()
+            }
+
+            fn as_double(self) -> f64 {
+                self.into()
+            }
+        }
+    )*};
 }
 
-numbers! {
-    NEG_INFINITY..=INFINITY, Self::from_bits;
-    f16 => f32, "__half", "float";
-    bf16 => f32, "__nv_bfloat16", "float";
-    f32 => f32, "float", "float";
-    f64 => f64, "double", "double";
+floats!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
+
+impl Index for i32 {}
+impl Index for u32 {}
+impl Index for i64 {}
+impl Index for u64 {}
+impl Index for isize {}
+impl Index for usize {}
+
+impl<T: DeviceType> SealedFit<T> for T {}
+impl<T: DeviceType> FitsIn<T> for T {}
+
+macro_rules! fits {
+    ($($narrow:ty: $($wide:ty)*;)*) => {$($(
+        impl SealedFit<$wide> for $narrow {}
+        impl FitsIn<$wide> for $narrow {}
+    )*)*};
+}
+
+fits! {
+    u8: u16 u32 u64 usize u128 i16 i32 i64 isize i128;
+    u16: u32 u64 usize u128 i32 i64 isize i128;
+    u32: u64 usize u128 i64 isize i128;
+    u64: u128 i128;
+    i8: i16 i32 i64 isize i128;
+    i16: i32 i64 isize i128;
+    i32: i64 isize i128;
+    i64: i128;
+    f16: f32 f64;
+    bf16: f32 f64;
+    f32: f64;
 }

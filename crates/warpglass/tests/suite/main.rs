@@ -17,7 +17,7 @@ mod launch;
 mod limits;
 mod memory;
 mod ptx;
-mod reduce;
+
 mod streams;
 mod structs;
 mod support;

@@ -1,154 +1,76 @@
-// Sum, minimum or maximum in one launch. Each block reduces its tiles to one partial result, and
-// the last block of the grid combines those in index order. So the order of operations depends on
-// the length, the alignment and the grid, but never on timing.
+// A reduction in one launch. Each block reduces its share to one partial result, and the last block
+// of the grid combines those in order. So the grouping depends on the length, the alignment and the
+// grid, but never on timing.
 //
-// The host defines:  INPUT, OUTPUT   the types of an element and of the result
-//                    WIDE            INPUT widened to at least 32 bits
-//                    TOTAL           the type to accumulate in
-//                    OPERATOR        Sum, Min or Max
-//                    THREADS, LOADS  threads in a block, and 16-byte loads in flight in each
-#include "platform.cuh"
+// The program gives Input and Operator, and `items`: the vectors that a thread has in flight.
+#include "program.cuh"
 
-using Input = INPUT;
-using Output = OUTPUT;
-using Wide = WIDE;
-using Total = TOTAL;
+#include "collectives.cuh"
+#include "letters.cuh"
+#include "vectors.cuh"
 
-template <class T> constexpr bool is_float = T(1) / T(2) > T(0);
-template <class T> constexpr bool is_signed = !(T(-1) > T(0));
+using State = Operator::State;
+static_assert(sizeof(State) <= letter_bytes);
 
-// Floats start from NaN, which `fmin` and `fmax` pass over.
-template <class T> __device__ T extreme(bool greatest) {
-  if constexpr (is_float<T>) {
-    return T(__uint_as_float(0x7fc00000));
-  } else {
-    constexpr T most = is_signed<T> ? ((T(1) << (8 * sizeof(T) - 2)) - 1) * 2 + 1 : T(-1);
-    return greatest ? most : ~most;
-  }
-}
-
-struct Sum {
-  static constexpr bool grows = true;
-  __device__ static Total identity() { return 0; }
-  template <class T> __device__ static T apply(T a, T b) { return a + b; }
-  // Signed overflow is undefined in C++; these wrap.
-  __device__ static long long apply(long long a, long long b) { return u64(a) + u64(b); }
-  __device__ static __int128 apply(__int128 a, __int128 b) {
-    return (unsigned __int128)a + (unsigned __int128)b;
-  }
-};
-
-struct Min {
-  static constexpr bool grows = false;
-  __device__ static Total identity() { return extreme<Total>(true); }
-  template <class T> __device__ static T apply(T a, T b) {
-    if constexpr (is_float<T>) return fmin(a, b);
-    else return b < a ? b : a;
-  }
-};
-
-struct Max {
-  static constexpr bool grows = false;
-  __device__ static Total identity() { return extreme<Total>(false); }
-  template <class T> __device__ static T apply(T a, T b) {
-    if constexpr (is_float<T>) return fmax(a, b);
-    else return a < b ? b : a;
-  }
-};
-
-using Operator = OPERATOR;
-
-constexpr u32 per_vector = sizeof(uint4) / sizeof(Input);
-
-// Elements First to First + Count, as a tree. Narrow ones stay in 32 bits, where adding is cheaper.
-template <u32 First, u32 Count> __device__ auto fold(const Input (&items)[per_vector]) {
-  if constexpr (Count > 1) {
-    return Operator::apply(fold<First, Count / 2>(items), fold<First + Count / 2, Count / 2>(items));
-  } else if constexpr (Operator::grows && sizeof(Input) == sizeof(Wide)) {
-    return Total(items[First]);
-  } else {
-    return Wide(items[First]);
-  }
-}
-
-__device__ Total reduce_vector(uint4 vector) {
-  Input items[per_vector];
-  memcpy(items, &vector, sizeof vector);
-  return fold<0, per_vector>(items);
-}
-
-__device__ Total reduce_warp(Total value) {
-#pragma unroll
-  for (u32 flip = warp_width / 2; flip > 0; flip /= 2) {
-    value = Operator::apply(value, shuffle_xor(value, flip));
-  }
-  return value;
-}
-
-// The result is right in thread 0. A barrier must separate two calls.
-__device__ Total reduce_block(Total value) {
-  constexpr u32 warps = THREADS / warp_width;
-  __shared__ Total of_warp[warps];
-  value = reduce_warp(value);
-  if (threadIdx.x % warp_width == 0) of_warp[threadIdx.x / warp_width] = value;
-  __syncthreads();
-  if (threadIdx.x >= warp_width) return value;
-  return reduce_warp(threadIdx.x < warps ? of_warp[threadIdx.x] : Operator::identity());
-}
-
-__device__ Total reduce_thread(const Input* __restrict__ input, u64 length) {
-  const u64 to_boundary = (0 - u64(input)) % sizeof(uint4) / sizeof(Input);
-  const u64 head = to_boundary < length ? to_boundary : length;
-  const u64 count = (length - head) / per_vector;
-  const uint4* __restrict__ vectors = reinterpret_cast<const uint4*>(input + head);
-
-  constexpr u64 tile = THREADS * LOADS;
-  Total total = Operator::identity();
-  u64 i = blockIdx.x * tile + threadIdx.x;
-  for (; i + (LOADS - 1) * THREADS < count; i += gridDim.x * tile) {
-    uint4 loaded[LOADS];
-#pragma unroll
-    for (u32 k = 0; k < LOADS; k++) loaded[k] = vectors[i + k * THREADS];
-    Total of_tile = reduce_vector(loaded[0]);
-#pragma unroll
-    for (u32 k = 1; k < LOADS; k++) of_tile = Operator::apply(of_tile, reduce_vector(loaded[k]));
-    total = Operator::apply(total, of_tile);
-  }
-  // Only the last tile can be partial, so this stays within it.
-#pragma unroll 1
-  for (; i < count; i += THREADS) total = Operator::apply(total, reduce_vector(vectors[i]));
-
-  if (blockIdx.x == 0) {
-    const u64 tail = head + count * per_vector + threadIdx.x;
-    if (threadIdx.x < head) total = Operator::apply(total, Total(input[threadIdx.x]));
-    if (tail < length) total = Operator::apply(total, Total(input[tail]));
-  }
+// Blocks take tiles in turn, which suits the memory best.
+__device__ State reduce_in_any_order(const Operator& op, const Vectors<Input>& input) {
+  State total = op.identity();
+  input.for_each<threads, items>([&](const auto& some, u64 position) {
+    total = op.combine(total, lift_all(op, some, position));
+  });
   return total;
 }
 
-// `letters` has room for a partial result from each block, and is zero before and after. The result
-// goes to `output` or, if that is null, to `mailbox` in the host's memory.
-extern "C" __global__ void __launch_bounds__(THREADS)
-reduce(const Input* __restrict__ input, u64 length, u64* letters, Output* output, u64* mailbox) {
-  Total total = reduce_block(reduce_thread(input, length));
+// Each warp takes one stretch of the input, and leaves its result in lane 0.
+__device__ State reduce_in_order(const Operator& op, const Vectors<Input>& input) {
+  constexpr u64 step = warp_width * items;
+  const u64 warps = u64(gridDim.x) * (threads / warp_width);
+  const u64 own = u64(blockIdx.x) * (threads / warp_width) + warp();
+  const u64 stretch = round_up((input.count + warps - 1) / warps, step);
+  const u64 end = least(input.count, (own + 1) * stretch);
+
+  State total = op.identity();
+  const auto add_singles = [&](u64 from, u64 to) {
+#pragma unroll 1
+    for (u64 i = from; i < to; i++) total = op.combine(total, op.lift(input.elements[i], i));
+  };
+  if (own == 0) add_singles(0, input.head);
+  for (u64 first = own * stretch; first < end; first += step) {
+    Vectors<Input>::Raw loaded[items];
+#pragma unroll
+    for (u32 k = 0; k < items; k++) loaded[k] = input.load(least(first + k * warp_width + lane(), end - 1));
+#pragma unroll
+    for (u32 k = 0; k < items; k++) {
+      const u64 i = first + k * warp_width + lane();
+      const State state = lift_all(op, input.unpack(loaded[k]).items, input.position(i));
+      total = op.combine(total, reduce_warp(op, i < end ? state : op.identity()));
+    }
+  }
+  if (own == warps - 1) add_singles(input.tail, input.length);
+  return lane() == 0 ? total : op.identity();
+}
+
+extern "C" __global__ void __launch_bounds__(threads)
+reduce(const void* __restrict__ elements, u64 length, void* output, u64* mailbox, u64* words,
+       u32 stamp, const Constants constants) {
+  const Operator op{constants};
+  const Vectors<Input> input(elements, length);
+  State total = Operator::commutes ? reduce_in_any_order(op, input) : reduce_in_order(op, input);
+  total = reduce_block<threads>(op, total);
 
   if (gridDim.x > 1) {
-    constexpr u32 words = Words<Total>::count;
-    if (threadIdx.x == 0) send<Scope::device>(letters + blockIdx.x * words, total);
+    const Letters letters{words, stamp};
+    if (threadIdx.x == 0) letters.send(blockIdx.x, total);
     // Only one block waits, and it is the last to start, so it keeps no other from running.
     if (blockIdx.x != gridDim.x - 1) return;
-    total = Operator::identity();
-    for (u32 block = threadIdx.x; block < gridDim.x; block += THREADS) {
-      total = Operator::apply(total, receive<Total>(letters + block * words));
+    const u32 each = (gridDim.x + threads - 1) / threads;
+    total = op.identity();
+#pragma unroll 1
+    for (u32 block = threadIdx.x * each; block < least(gridDim.x, (threadIdx.x + 1) * each); block++) {
+      total = op.combine(total, Expected<State>(letters, block).receive(op.identity()));
     }
     __syncthreads();
-    total = reduce_block(total);
+    total = reduce_block<threads>(op, total);
   }
-
-  if (threadIdx.x != 0) return;
-  if (output) {
-    *output = Output(total);
-  } else {
-    send<Scope::system>(mailbox, Output(total));
-  }
+  if (threadIdx.x == 0) deliver(op.finish(op.combine(op.start(), total)), output, mailbox);
 }

@@ -1,0 +1,52 @@
+//! Tunings from the command line.
+
+use warpglass::algo::tuning::{PORTABLE, Shape, Tuning};
+
+use crate::Outcome;
+
+pub fn parse(text: &str, mut tuning: Tuning) -> Outcome<&'static Tuning> {
+    for change in text.split('+') {
+        let Some((field, numbers)) = change.split_once('=') else {
+            tuning = if change == "portable" { PORTABLE } else { Err(format!("no `=` in `{change}`"))? };
+            continue;
+        };
+        let numbers: Vec<u32> = numbers.split(',').map(str::parse).collect::<Result<_, _>>()?;
+        match (field, &numbers[..]) {
+            ("window", &[number]) => tuning.radix.window = number,
+            ("short_length", &[number]) => tuning.radix.short_length = number as usize,
+            ("count_bytes", &[number]) => tuning.radix.count_bytes = number as usize,
+            ("histogram_bytes", &[number]) => tuning.histogram_bytes = number as usize,
+            ("merge_unaided", &[number]) => tuning.merge_unaided = number as usize,
+            (_, &[threads, bytes, resident, ref rest @ ..]) => {
+                let shape = shape(&mut tuning, field).ok_or(format!("`{field}` is not a shape"))?;
+                let ahead = rest.first().copied().unwrap_or(shape.ahead);
+                let poll_pause = rest.get(1).copied().unwrap_or(shape.poll_pause);
+                let uses_engine = rest.get(2).map_or(shape.uses_engine, |&flag| flag != 0);
+                *shape = Shape { threads, bytes, resident, ahead, poll_pause, uses_engine };
+            }
+            _ => return Err(format!("cannot read `{change}`; see --help").into()),
+        }
+    }
+    Ok(Box::leak(Box::new(tuning)))
+}
+
+fn shape<'a>(tuning: &'a mut Tuning, field: &str) -> Option<&'a mut Shape> {
+    Some(match field {
+        "reduce" => &mut tuning.reduce,
+        "scan" => &mut tuning.scan,
+        "select" => &mut tuning.select,
+        "by_key" => &mut tuning.by_key,
+        "segmented" => &mut tuning.segmented,
+        "histogram" => &mut tuning.histogram,
+        "search" => &mut tuning.search,
+        "gather" => &mut tuning.gather,
+        "merge" => &mut tuning.merge,
+        "block" => &mut tuning.radix.block,
+        "short" => &mut tuning.radix.short,
+        "narrow" => &mut tuning.radix.narrow,
+        "wide" => &mut tuning.radix.wide,
+        "pairs" => &mut tuning.radix.pairs,
+        "count" => &mut tuning.radix.count,
+        _ => return None,
+    })
+}

@@ -1,0 +1,55 @@
+// What the kernels need to know about types.
+#pragma once
+#include "platform.cuh"
+
+template <bool First, class A, class B> struct Choice { using Type = A; };
+template <class A, class B> struct Choice<false, A, B> { using Type = B; };
+template <bool First, class A, class B> using Either = typename Choice<First, A, B>::Type;
+
+template <u32 Bytes>
+using Unsigned = Either<Bytes == 1, u8, Either<Bytes == 2, u16,
+                 Either<Bytes == 4, u32, Either<Bytes == 8, u64, u128>>>>;
+
+// Stands for any type that is only moved, so that types of one size share a kernel.
+template <u32 Size, u32 Align> struct Opaque { Unsigned<Align> words[Size / Align]; };
+
+template <class T> constexpr bool is_float = false;
+template <> constexpr bool is_float<__half> = true;
+template <> constexpr bool is_float<__nv_bfloat16> = true;
+template <> constexpr bool is_float<float> = true;
+template <> constexpr bool is_float<double> = true;
+
+template <class T> constexpr bool is_signed = T(-1) < T(0);
+
+// The type to compute in: a number of 32 bits or more.
+template <class T> using Wide = decltype(+T());
+
+template <class T> constexpr __device__ T least(T a, T b) { return b < a ? b : a; }
+template <class T> constexpr __device__ T greatest(T a, T b) { return a < b ? b : a; }
+template <class T> constexpr __device__ T round_up(T value, T unit) { return (value + unit - 1) / unit * unit; }
+
+// How many of the `most` places from `first` on lie below `length`.
+template <class T> __device__ u32 within(T length, T first, u32 most) {
+  return first < length ? least<T>(length - first, most) : 0;
+}
+
+// The greatest or the least value of a type, or an infinity.
+template <class T, bool Greatest> __device__ T limit() {
+  if constexpr (is_float<T>) {
+    return T(__uint_as_float(Greatest ? 0x7f800000 : 0xff800000));
+  } else {
+    constexpr T most = Unsigned<sizeof(T)>(-1) >> is_signed<T>;
+    return Greatest ? most : ~most;
+  }
+}
+
+// The values that the host passes to operators, at places that it fixes in their types.
+struct Constants {
+  u64 words[64];
+
+  template <class T, u32 At> __device__ T get() const {
+    T value;
+    memcpy(&value, words + At, sizeof value);
+    return value;
+  }
+};

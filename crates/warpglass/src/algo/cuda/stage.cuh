@@ -1,0 +1,117 @@
+// Moving a tile between global and shared memory, 16 bytes at a time whatever its elements are.
+//
+// The copy in shared memory lies as far into a cache line as the original does. So a slice at any
+// offset goes at full speed, and only its first and last few bytes are moved singly.
+#pragma once
+#include "numbers.cuh"
+
+constexpr u32 line = 128;
+
+// Room for `Bytes`, in at most `Parts` runs of elements.
+template <u32 Bytes, u32 Parts = 1> struct alignas(line) Stage {
+  u8 bytes[round_up(Bytes, line) + (2 * Parts - 1) * line];
+
+  // Where to keep what belongs at `global`: first, or after a part that ends at `after`.
+  template <class T> __device__ T* place(const T* global, const void* after = nullptr) {
+    const u32 used = after ? static_cast<const u8*>(after) - bytes : 0;
+    return reinterpret_cast<T*>(bytes + round_up(used, line) + u32(u64(global)) % line);
+  }
+};
+
+// A run of bytes, cut where it meets multiples of 16.
+struct Cut {
+  u32 head, body, tail;
+
+  __device__ Cut(const void* global, u32 bytes) {
+    head = least((0 - u32(u64(global))) % 16, bytes);
+    body = (bytes - head) / 16 * 16;
+    tail = bytes - head - body;
+  }
+
+  __device__ void copy_ends(void* to, const void* from) const {
+    const u32 i = threadIdx.x < head ? threadIdx.x : threadIdx.x + body;
+    if (threadIdx.x < head + tail) static_cast<u8*>(to)[i] = static_cast<const u8*>(from)[i];
+  }
+
+  // All loads come before the first store, so that they are in flight together.
+  template <u32 Threads, u32 MostBytes> __device__ void copy_body(void* to, const void* from) const {
+    constexpr u32 rows = (MostBytes / 16 + Threads - 1) / Threads, batch = least(rows, 16u);
+    const uint4* source = reinterpret_cast<const uint4*>(static_cast<const u8*>(from) + head);
+    uint4* target = reinterpret_cast<uint4*>(static_cast<u8*>(to) + head);
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < body / 16; first += batch * Threads) {
+      uint4 held[batch];
+#pragma unroll
+      for (u32 k = 0; k < batch; k++) {
+        if (first + k * Threads < body / 16) held[k] = source[first + k * Threads];
+      }
+#pragma unroll
+      for (u32 k = 0; k < batch; k++) {
+        if (first + k * Threads < body / 16) target[first + k * Threads] = held[k];
+      }
+    }
+  }
+};
+
+// Moves runs of at most `Most` elements, with the copy engine if `Engine`. All of a block's threads
+// make every call, in this order: any `load` and `pad`, `await_loads`, `await_writes`, `store`.
+template <u32 Threads, u32 Most, bool Engine> struct Mover {
+  u64* arrival;
+
+  __device__ Mover() {
+    if constexpr (Engine) {
+      __shared__ u64 barrier;
+      arrival = &barrier;
+      if (threadIdx.x == 0) engine::prepare(arrival);
+    }
+  }
+
+  template <class T> __device__ void load(T* shared, const T* global, u32 count) const {
+    const Cut cut(global, count * sizeof(T));
+    if constexpr (!Engine) {
+      cut.copy_body<Threads, Most * sizeof(T)>(shared, global);
+    } else if (threadIdx.x == 0 && cut.body) {
+      engine::load((u8*)shared + cut.head, (const u8*)global + cut.head, cut.body, arrival);
+    }
+    cut.copy_ends(shared, global);
+  }
+
+  // Fills the rest of a last, partial tile with a real element, so that no loop has to stop early.
+  template <class T> __device__ void pad(T* shared, u32 count, const void* filler) const {
+#pragma unroll 1
+    for (u32 i = count + threadIdx.x; i < Most; i += Threads) shared[i] = *static_cast<const T*>(filler);
+  }
+
+  __device__ void await_loads() const {
+    if constexpr (Engine) {
+      if (threadIdx.x == 0) engine::finish_loads(arrival);
+    }
+    __syncthreads();
+    if constexpr (Engine) engine::await_loads(arrival);
+  }
+
+  __device__ void await_writes() const {
+    if constexpr (Engine) engine::publish_writes();
+    __syncthreads();
+  }
+
+  template <class T> __device__ void store(T* global, const T* shared, u32 count) const {
+    const Cut cut(global, count * sizeof(T));
+    cut.copy_ends(global, shared);
+    if constexpr (!Engine) {
+      cut.copy_body<Threads, Most * sizeof(T)>(global, shared);
+    } else if (threadIdx.x == 0 && cut.body) {
+      engine::store((u8*)global + cut.head, (const u8*)shared + cut.head, cut.body);
+    }
+  }
+};
+
+// Asks for the tile that the block `Ahead` places later will load to be brought into the cache.
+template <u32 Ahead, u32 Tile, class T> __device__ void prefetch_tile(const T* all, u64 length) {
+  if constexpr (Ahead > 0) {
+    const u64 first = (u64(blockIdx.x) + Ahead) * Tile;
+    if (threadIdx.x != 0 || first >= length) return;
+    const Cut cut(all + first, within(length, first, Tile) * sizeof(T));
+    if (cut.body) engine::prefetch((const u8*)(all + first) + cut.head, cut.body);
+  }
+}

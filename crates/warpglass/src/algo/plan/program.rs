@@ -1,0 +1,284 @@
+//! Describing a kernel, and getting it compiled once for each device.
+//!
+//! A program is a list of tokens that stand for the C++ which a kernel's file includes as
+//! `program.cuh`. The list is the key of the cache, so a call whose kernel is already loaded makes no
+//! text and does not touch the heap. Values go into [`Constants`], and not into the key.
+
+use std::any::TypeId;
+use std::fmt::Write;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::tile::Tile;
+use super::{Call, lock};
+use crate::algo::Function;
+use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
+
+/// A file under `src/algo`, as its path and its text.
+macro_rules! source_file {
+    ($path:literal) => {
+        ($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/algo/", $path)))
+    };
+}
+
+/// A kernel's file, its name there, and the headers that are its own.
+macro_rules! template {
+    ($path:literal, $entry:literal $(, $header:literal)*) => {
+        &$crate::algo::plan::program::Template {
+            file: $crate::algo::plan::program::source_file!($path),
+            entry: $entry,
+            headers: &[$($crate::algo::plan::program::source_file!($header)),*],
+        }
+    };
+}
+
+pub(in crate::algo) use {source_file, template};
+
+const HEADERS: [(&str, &str); 10] = [
+    source_file!("cuda/alarm.cuh"),
+    source_file!("cuda/collectives.cuh"),
+    source_file!("cuda/letters.cuh"),
+    source_file!("cuda/look_back.cuh"),
+    source_file!("cuda/numbers.cuh"),
+    source_file!("cuda/operators.cuh"),
+    source_file!("cuda/platform.cuh"),
+    source_file!("cuda/predicates.cuh"),
+    source_file!("cuda/stage.cuh"),
+    source_file!("cuda/vectors.cuh"),
+];
+
+pub struct Template {
+    pub file: (&'static str, &'static str),
+    pub entry: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+const CONSTANT_WORDS: usize = 64;
+
+/// The values of a program: a fold's start, a range's ends, what functions capture.
+#[derive(Clone, Copy, DeviceType)]
+#[repr(C)]
+pub struct Constants {
+    words: [u64; CONSTANT_WORDS],
+}
+
+/// A Rust type, and how to write it in C++.
+#[derive(Clone, Copy)]
+pub struct Type {
+    id: TypeId,
+    size: usize,
+    name: fn(&mut CppTypes) -> String,
+}
+
+impl Type {
+    pub fn of<T: CppType>() -> Self {
+        Self { id: TypeId::of::<T>(), size: size_of::<T>(), name: CppTypes::name::<T> }
+    }
+}
+
+impl PartialEq for Type {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Type {}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+/// All of a user's function but the values that it captures.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Code {
+    pub body: Arc<str>,
+    pub parameters: Vec<(&'static str, Type)>,
+    pub result: Type,
+    pub captures: Vec<(String, Type)>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Token {
+    Text(&'static str),
+    Number(u64),
+    /// It starts a line, and ends the one before.
+    Alias(&'static str),
+    Constant(&'static str, u64),
+    Type(Type),
+    /// With the word at which its captures start.
+    Function(Arc<Code>, usize),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    path: &'static str,
+    tile: Tile,
+    tokens: SmallVec<[Token; 32]>,
+}
+
+#[derive(Default)]
+struct Loaded(Mutex<FxHashMap<Key, Kernel>>);
+
+pub struct Program {
+    template: &'static Template,
+    key: Key,
+    pub constants: Constants,
+    /// It may pass the limit, which is reported when the kernel is asked for.
+    words_used: usize,
+}
+
+impl Program {
+    pub fn new(template: &'static Template, tile: Tile) -> Self {
+        let key = Key { path: template.file.0, tile, tokens: SmallVec::new() };
+        Self { template, key, constants: Constants { words: [0; _] }, words_used: 0 }
+    }
+
+    fn push(&mut self, token: Token) -> &mut Self {
+        self.key.tokens.push(token);
+        self
+    }
+
+    /// Defines a number or a flag.
+    pub fn constant(&mut self, name: &'static str, value: impl Into<u64>) -> &mut Self {
+        self.push(Token::Constant(name, value.into()))
+    }
+
+    /// Starts to define a type. The calls below spell it.
+    pub fn alias(&mut self, name: &'static str) -> &mut Self {
+        self.push(Token::Alias(name))
+    }
+
+    pub fn text(&mut self, text: &'static str) -> &mut Self {
+        self.push(Token::Text(text))
+    }
+
+    pub fn name<T: DeviceType>(&mut self) -> &mut Self {
+        self.push(Token::Type(Type::of::<T>()))
+    }
+
+    pub fn unsigned(&mut self, bytes: usize) -> &mut Self {
+        self.text("Unsigned<").push(Token::Number(bytes as u64)).text(">")
+    }
+
+    /// A type that is only moved.
+    pub fn opaque(&mut self, size: usize, align: usize) -> &mut Self {
+        let (size, align) = (size as u64, align.min(16) as u64);
+        self.text("Opaque<").push(Token::Number(size)).text(", ").push(Token::Number(align)).text(">")
+    }
+
+    /// Puts a value among the constants, and spells where.
+    pub fn pass<T: DeviceType>(&mut self, value: T) -> &mut Self {
+        self.push(Token::Number(self.words_used as u64)).store(&bytes_of(&[value]))
+    }
+
+    pub fn function<S>(&mut self, function: &Function<S>) -> &mut Self {
+        self.push(Token::Function(function.code.clone(), self.words_used));
+        function.values.iter().fold(self, |program, bytes| program.store(bytes))
+    }
+
+    fn store(&mut self, bytes: &[u8]) -> &mut Self {
+        let free = self.constants.words.iter_mut().skip(self.words_used);
+        for (word, bytes) in free.zip(bytes.chunks(8)) {
+            *word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        }
+        self.words_used += bytes.len().div_ceil(8);
+        self
+    }
+
+    /// The same definitions for another kernel's file.
+    pub fn retarget(&mut self, template: &'static Template) -> &mut Self {
+        (self.template, self.key.path) = (template, template.file.0);
+        self
+    }
+
+    fn source(&self) -> Source {
+        let Template { file: (path, text), headers, .. } = *self.template;
+        let source = Source::new(text).name(format!("warpglass/algo/{path}"));
+        // A function that forgets its `return` would otherwise get only a warning.
+        let mut source = source.option("--device-int128").option("-default-device").option("--diag-error=117,940");
+        for (path, text) in HEADERS.iter().chain(headers) {
+            source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
+        }
+
+        let Tile { threads, items, resident, ahead, poll_pause, uses_engine } = self.key.tile;
+        let mut definitions = format!(
+            "constexpr u32 threads = {threads}, items = {items}, resident = {resident};\n\
+             constexpr u32 ahead = {ahead}, poll_pause = {poll_pause};\n\
+             constexpr bool uses_engine = {uses_engine}"
+        );
+        // A user's names are kept apart from the kernel's, and are declared before them.
+        let (mut types, mut user) = (CppTypes::new(), String::new());
+        for (index, token) in self.key.tokens.iter().enumerate() {
+            let _ = match token {
+                Token::Text(text) => write!(definitions, "{text}"),
+                Token::Number(number) => write!(definitions, "{number}"),
+                Token::Alias(name) => write!(definitions, ";\nusing {name} = "),
+                Token::Constant(name, value) => {
+                    write!(definitions, ";\nconstexpr u64 {name} = {value}ull")
+                }
+                Token::Type(ty) => {
+                    let _ = writeln!(user, "using wg_{index} = {};", (ty.name)(&mut types));
+                    write!(definitions, "user::wg_{index}")
+                }
+                Token::Function(code, at) => {
+                    let file = format!("function_{index}.cu");
+                    user += &code.declare(&format!("wg_{index}"), &file, *at, &mut types);
+                    source = source.header(file, format!("{}\n", code.body));
+                    write!(definitions, "user::wg_{index}")
+                }
+            };
+        }
+        let types = types.definitions();
+        source.header(
+            "program.cuh",
+            format!(
+                "#pragma once\n#include \"numbers.cuh\"\nnamespace user {{\n{types}{user}}}\n\
+                 #include \"operators.cuh\"\n#include \"predicates.cuh\"\n{definitions};\n"
+            ),
+        )
+    }
+}
+
+impl Code {
+    /// A struct to call, whose body is in `file`, so that messages have the user's own line numbers.
+    fn declare(&self, name: &str, file: &str, mut at: usize, types: &mut CppTypes) -> String {
+        let mut spell = |ty: &Type| (ty.name)(types);
+        let parameters = self.parameters.iter().map(|(name, ty)| format!("{} {name}", spell(ty)));
+        let (parameters, result) = (parameters.collect::<Vec<_>>().join(", "), spell(&self.result));
+        let mut text = format!(
+            "struct {name} {{\n  const ::Constants& wg_constants;\n  \
+             __device__ {result} operator()({parameters}) const {{\n"
+        );
+        for (name, ty) in &self.captures {
+            let _ = writeln!(text, "    const auto {name} = wg_constants.get<{}, {at}>();", spell(ty));
+            at += ty.size.div_ceil(8);
+        }
+        text + &format!("#include \"{file}\"\n  }}\n}};\n")
+    }
+}
+
+impl Call<'_> {
+    pub fn kernel(&self, program: &Program) -> Result<Kernel> {
+        if program.words_used > CONSTANT_WORDS {
+            let (name, used, most) = (self.name, 8 * program.words_used, 8 * CONSTANT_WORDS);
+            let message = format!(
+                "`{name}` was given {used} bytes of captured and starting values, but {most} is the most"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_help("write a table that does not change into the function's body"));
+        }
+        let device = self.stream.device();
+        let loaded = device.local::<Loaded>();
+        if let Some(kernel) = lock(&loaded.0).get(&program.key) {
+            return Ok(kernel.clone());
+        }
+        // Other threads go on meanwhile. If one compiles the same, the first to finish is kept.
+        let kernel = device.compile(program.source())?.kernel(program.template.entry)?;
+        Ok(lock(&loaded.0).entry(program.key.clone()).or_insert_with(|| kernel.clone()).clone())
+    }
+}

@@ -1,0 +1,79 @@
+//! Reducing segments that offsets mark: one launch of `kernel.cu`.
+
+use super::operator::largest_state;
+use super::plan::Call;
+use super::plan::program::{Program, template};
+use super::plan::scratch::Needs;
+use super::plan::tile::Tile;
+use super::{Index, On, Operator};
+use crate::{DeviceType, Result, Slice, SliceMut, Stream};
+
+/// Makes `output[i]` the reduction of `input[offsets[i]..offsets[i + 1]]`.
+///
+/// The work is shared out by elements, so segments may be of very different lengths, or empty. Floats
+/// give the same bits on every run.
+///
+/// ```
+/// use warpglass::algo::{Max, segmented_reduce};
+/// # let stream = warpglass::Device::new()?.stream();
+/// let (values, offsets) = (stream.upload(&[3, 8, 5, 1])?, stream.upload(&[0u32, 2, 2, 4])?);
+/// let mut greatest = stream.alloc(3)?;
+/// segmented_reduce(&stream, &values, &offsets, Max, &mut greatest)?;
+/// assert_eq!(stream.download(&greatest)?, [8, i32::MIN, 5]);
+/// # Ok::<(), warpglass::Error>(())
+/// ```
+///
+/// # Errors
+/// [As for any algorithm](super#errors), or if there is not one more offset than outputs. Offsets
+/// that fall or lie outside `input` are [bad data](super#bad-data).
+pub fn segmented_reduce<'a, T: DeviceType, N: Index, Op: Operator<T>>(
+    on: impl Into<On<'a>>,
+    input: impl Into<Slice<'a, T>>,
+    offsets: impl Into<Slice<'a, N>>,
+    operator: Op,
+    output: impl Into<SliceMut<'a, Op::Output>>,
+) -> Result<()> {
+    let (mut call, input) = (Call::new("segmented_reduce", on), input.into());
+    let (stream, offsets, output) = (call.stream, offsets.into(), output.into());
+    let (len, segments) = (input.len(), output.len());
+    call.check_element::<T>()?;
+    call.check_element::<Op::Output>()?;
+    if offsets.len().saturating_sub(1) != segments {
+        return Err(call.invalid(
+            format!("was given {} offsets for {segments} outputs", offsets.len()),
+            format!("pass {}: the start of each segment, and the end of the last", segments + 1),
+        ));
+    }
+    if segments == 0 {
+        return Ok(());
+    }
+    let tile = tile::<T, Op::Output>(&call);
+    let letter_bytes = letter_bytes::<Op::Output>(Op::STATE_BYTES);
+    let mut program = Program::new(template!("segmented/kernel.cu", "segmented_reduce"), tile);
+    operator.spell(program.alias("Input").name::<T>().alias("Offset").name::<N>().alias("Operator"));
+    let kernel = call.kernel(program.constant("letter_bytes", letter_bytes as u64))?;
+
+    let tiles = tile.count(len).max(1);
+    call.with_alarm(Needs::look_back(tiles, letter_bytes), |scratch, alarm| {
+        let (words, stamp) = (scratch.words, scratch.stamp);
+        let args = (input, len, offsets, segments, output, alarm, words, stamp, program.constants);
+        // SAFETY: the lengths are as the kernel is told, it keeps each segment within its tile, and
+        // there are letters for every tile.
+        unsafe { stream.launch(&kernel, tile.grid(tiles), args) }
+    })
+}
+
+/// For [`segmented_reduce`] of `len` elements, with results `R`.
+pub fn scratch<T: DeviceType, R: DeviceType>(stream: &Stream, len: usize) -> usize {
+    let tiles = tile::<T, R>(&Call::new("segmented_reduce", stream)).count(len).max(1);
+    Needs::look_back(tiles, letter_bytes::<R>(largest_state::<R>())).bytes()
+}
+
+fn tile<T, R>(call: &Call<'_>) -> Tile {
+    call.tuning.segmented.blocked(size_of::<T>(), size_of::<T>(), largest_state::<R>())
+}
+
+/// An operator's state and a flag, as C++ lays them out.
+fn letter_bytes<R>(state_bytes: usize) -> usize {
+    state_bytes + align_of::<R>().max(4)
+}

@@ -1,0 +1,107 @@
+//! Gather and scatter, and how the errors that kernels find reach the host.
+
+use std::fmt::Debug;
+
+use warpglass::ErrorKind::BadData;
+use warpglass::algo::{Sum, gather, reduce, scatter, scratch};
+use warpglass::{Buffer, DeviceType, Result, Stream};
+
+use crate::cases::{Reach, check, stream};
+use crate::support::refused;
+use crate::values::{Affine, Odd, Texture};
+
+fn moves<T: DeviceType + PartialEq + Debug>(reach: Reach) {
+    check(reach, |case| {
+        let len = case.len * 4 / size_of::<T>().max(4);
+        let bound = 1 + case.noise.below(2 * len + 1);
+        let indices: Vec<u32> = (0..len).map(|_| case.noise.below(bound) as u32).collect();
+        let (uploaded, (mut table, at_first)) = (case.upload(&indices)?, case.output::<T>(bound)?);
+        let (mut picked, _) = case.output(len)?;
+        gather(case.scratch(scratch::gather(&case.stream))?.on(), table.read(), uploaded.read(), picked.write())?;
+        picked.expect(&indices.iter().map(|&at| at_first[at as usize]).collect::<Vec<_>>())?;
+
+        let values = case.noise.values::<T>(len, Texture::Random);
+        let mut scratch = case.scratch(scratch::scatter::<T>(&case.stream, bound))?;
+        scatter(scratch.on(), case.upload(&values)?.read(), uploaded.read(), table.write())?;
+        let mut allowed = vec![vec![]; bound];
+        indices.iter().zip(values).for_each(|(&at, value)| allowed[at as usize].push(value));
+        for ((found, allowed), before) in table.download()?.into_iter().zip(allowed).zip(at_first) {
+            assert!(allowed.contains(&found) || allowed.is_empty() && found == before, "{found:?}");
+        }
+        Ok(())
+    });
+}
+
+for_types!(moves: moves(Reach::Tiny): u8, i16, u32, u64, u128, padded = Affine, odd = Odd, row = [u32; 300]);
+
+#[test]
+fn bad_indices_are_named_and_passed_over() -> Result<()> {
+    let stream = stream();
+    let (values, mut output) = (stream.upload(&[10u32, 20, 30])?, stream.zeros::<u32>(3)?);
+    gather(&stream, &values, &stream.upload(&[2, -1, 0])?, &mut output)?;
+    refused(stream.download(&output), BadData, &["`gather` found -1 at `indices[1]`", "input has 3"]);
+    assert_eq!(stream.download(&output)?, [30, 0, 10]);
+
+    scatter(&stream, &values, &stream.upload(&[1, 0, u64::MAX])?, &mut output)?;
+    refused(stream.synchronize(), BadData, &["18446744073709551615 at `indices[2]`", "output has 3"]);
+    assert_eq!(stream.download(&output)?, [20, 10, 10]);
+
+    let (nothing, mut many) = (stream.zeros::<u32>(0)?, stream.zeros::<u32>(50_000)?);
+    gather(&stream, &nothing, &stream.zeros::<u32>(50_000)?, &mut many)?;
+    refused(stream.synchronize(), BadData, &["found 0 at", "input has 0"]);
+    stream.synchronize()
+}
+
+/// A buffer that a gather with a bad index has written.
+fn spoil(stream: &Stream) -> Result<Buffer<u32>> {
+    let (zero, mut output) = (stream.zeros::<u32>(1)?, stream.zeros::<u32>(1)?);
+    let mut index = stream.alloc(1)?;
+    stream.fill(&mut index, 7u32)?;
+    gather(stream, &zero, &index, &mut output)?;
+    Ok(output)
+}
+
+#[test]
+fn every_way_of_waiting_reports_it_once() -> Result<()> {
+    let waits: [fn(&Stream, &Buffer<u32>) -> Result<()>; 6] = [
+        |stream, output| reduce(stream, output, Sum).map(drop),
+        |stream, _| stream.record()?.synchronize(),
+        |stream, _| {
+            while !stream.is_idle()? {}
+            Ok(())
+        },
+        |stream, output| stream.device().new_stream()?.download(output).map(drop),
+        |stream, output| {
+            let (middle, mut copy) = (stream.device().new_stream()?, stream.alloc(1)?);
+            middle.copy(output, &mut copy)?;
+            stream.device().new_stream()?.download(&copy).map(drop)
+        },
+        |stream, output| {
+            let mut pinned = stream.device().pinned(1)?;
+            stream.copy(output, &mut pinned)?;
+            pinned.read().map(drop)
+        },
+    ];
+    for wait in waits {
+        let stream = stream();
+        refused(wait(&stream, &spoil(&stream)?), BadData, &["found 7"]);
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_unrelated_stream_is_not_told_and_a_graph_is_heard_at_each_replay() -> Result<()> {
+    let device = crate::cases::open(0);
+    let (stream, other) = (device.new_stream()?, device.new_stream()?);
+    let graph = device.capture(|stream| spoil(stream).map(drop))?;
+    spoil(&stream)?;
+    other.synchronize()?;
+    refused(stream.synchronize(), BadData, &["found 7"]);
+    stream.replay(&graph)?;
+    refused(stream.synchronize(), BadData, &["found 7"]);
+    stream.replay(&graph)?;
+    drop(graph);
+    refused(stream.synchronize(), BadData, &["found 7"]);
+    stream.synchronize()
+}
