@@ -168,10 +168,13 @@ fn scalar_name(scalar: Scalar, size: usize) -> &'static str {
         Scalar::Bool => "bool",
         Scalar::Char => "char",
         Scalar::Signed => ["signed char", "short", "int", "long long", "__int128"][width],
-        Scalar::Unsigned => {
-            ["unsigned char", "unsigned short", "unsigned", "unsigned long long", "unsigned __int128"]
-                [width]
-        }
+        Scalar::Unsigned => [
+            "unsigned char",
+            "unsigned short",
+            "unsigned",
+            "unsigned long long",
+            "unsigned __int128",
+        ][width],
         Scalar::Float => ["__half", "float", "double"][width - 1],
         Scalar::BrainFloat => "__nv_bfloat16",
     }

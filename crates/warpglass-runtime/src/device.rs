@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, Once};
 use std::{env, fmt};
 
-
 use crate::backend::cuda::{self, Cuda};
 use crate::backend::virtual_gpu::VirtualGpu;
 use crate::context::Context;

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! cargo bench -p warpglass --bench gpu
-//! cargo bench -p warpglass --bench gpu -- --only scan --sizes 28 --try scan={128,256},{124,188},4
+//! cargo bench -p warpglass --bench gpu -- --only exclusive --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
 mod algorithms;
@@ -24,14 +24,14 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Parser)]
 struct Options {
-    /// Time only the algorithms whose names contain one of these
+    /// Time only the algorithms whose names start with one of these
     #[arg(long, num_args = 1..)]
     only: Vec<String>,
     /// The lengths, as powers of two
     #[arg(long, num_args = 1.., default_values_t = [10, 16, 20, 24, 28], value_parser = 4..=28)]
     sizes: Vec<i64>,
     /// Time these tunings in place of the device's: `portable`, `FIELD=NUMBER` or
-    /// `FIELD=THREADS,BYTES,RESIDENT[,AHEAD,PAUSE,ENGINE]`, several joined by `+`
+    /// `FIELD=THREADS,BYTES,RESIDENT[,AHEAD,WINDOW,ENGINE]`, several joined by `+`
     #[arg(long = "try", num_args = 1..)]
     tunings: Vec<String>,
     /// Write the algorithms' results and their chart into this folder
@@ -50,7 +50,8 @@ fn main() -> Outcome<ExitCode> {
     let peers = peers::Peers::load(options.peers.clone())?;
     let version = peers.cub_version;
     let version = format!("{}.{}.{}", version / 100_000, version / 100 % 1000, version % 100);
-    let setting = format!("{}, CUDA {}, CUB {version}", device.info().name, device.info().driver_version);
+    let setting =
+        format!("{}, CUDA {}, CUB {version}", device.info().name, device.info().driver_version);
     println!("{setting}");
     if !options.tunings.is_empty() {
         algorithms::sweep(&device, &peers, &options)?;

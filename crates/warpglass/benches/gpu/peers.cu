@@ -75,7 +75,7 @@ struct Mix {
   __device__ u32 operator()(u32 a, u32 b) const { return a ^ b; }
 };
 struct Upper {
-  __device__ bool operator()(u32 x) const { return x >= 1u << 31; }
+  template <class T> __device__ bool operator()(T x) const { return x >> (8 * sizeof(T) - 1); }
 };
 struct Less {
   __device__ bool operator()(u32 a, u32 b) const { return a < b; }
@@ -96,6 +96,14 @@ template <class T> Workload exclusive_sum() {
   return WORKLOAD(cub::DeviceScan::ExclusiveSum(t, bytes, (const T*)p.a, (T*)p.x, p.n, s));
 }
 
+template <class K> Workload sort_pairs() {
+  return WORKLOAD(cub::DeviceRadixSort::SortPairs(t, bytes, (const K*)p.a, (K*)p.x, (const u32*)p.b, (u32*)p.y, p.n, 0, 8 * sizeof(K), s));
+}
+
+template <class T> Workload select_upper() {
+  return WORKLOAD(cub::DeviceSelect::If(t, bytes, (const T*)p.a, (T*)p.x, p.count, p.n, Upper(), s));
+}
+
 const std::map<std::string, Workload> workloads = {
     {"sum", WORKLOAD(cub::DeviceReduce::Sum(t, bytes, (const float*)p.a, (float*)p.x, p.n, s))},
     {"sum bytes", WORKLOAD(cub::DeviceReduce::Sum(t, bytes, (const u8*)p.a, (u64*)p.x, p.n, s))},
@@ -107,15 +115,20 @@ const std::map<std::string, Workload> workloads = {
     {"scan u64", exclusive_sum<u64>()},
     {"scan f32", WORKLOAD(cub::DeviceScan::InclusiveSum(t, bytes, (const float*)p.a, (float*)p.x, p.n, s))},
     {"scan by", WORKLOAD(cub::DeviceScan::InclusiveScan(t, bytes, (const u32*)p.a, (u32*)p.x, Mix(), p.n, s))},
-    {"select", WORKLOAD(cub::DeviceSelect::If(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, Upper(), s))},
+    {"select u8", select_upper<u8>()},
+    {"select u32", select_upper<u32>()},
+    {"select u64", select_upper<u64>()},
     {"flagged", WORKLOAD(cub::DeviceSelect::Flagged(t, bytes, (const u32*)p.a, (const u8*)p.b, (u32*)p.x, p.count, p.n, s))},
     {"partition", WORKLOAD(cub::DevicePartition::If(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, Upper(), s))},
     {"unique", WORKLOAD(cub::DeviceSelect::Unique(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, s))},
+    {"sort u8", sort_keys<u8>()},
     {"sort u16", sort_keys<u16>()},
     {"sort u32", sort_keys<u32>()},
     {"sort u64", sort_keys<u64>()},
     {"sort f32", sort_keys<float>()},
-    {"sort pairs", WORKLOAD(cub::DeviceRadixSort::SortPairs(t, bytes, (const u32*)p.a, (u32*)p.x, (const u32*)p.b, (u32*)p.y, p.n, 0, 32, s))},
+    {"sort f64", sort_keys<double>()},
+    {"pairs u32", sort_pairs<u32>()},
+    {"pairs u64", sort_pairs<u64>()},
     {"merge", WORKLOAD(cub::DeviceMergeSort::StableSortKeysCopy(t, bytes, (const u32*)p.a, (u32*)p.x, p.n, Less(), s))},
     {"merge pairs", WORKLOAD(cub::DeviceMergeSort::SortPairsCopy(t, bytes, (const u32*)p.a, (const u32*)p.b, (u32*)p.x, (u32*)p.y, p.n, Less(), s))},
     {"by key", WORKLOAD(cub::DeviceReduce::ReduceByKey(t, bytes, (const u32*)p.a, (u32*)p.x, (const float*)p.b, (float*)p.y, p.count, cuda::std::plus<>(), p.n, s))},

@@ -17,10 +17,10 @@ pub struct Shape {
     pub bytes: u32,
     /// The blocks that are to fit on a multiprocessor.
     pub resident: u32,
-    /// How many tiles ahead a block prefetches, with the copy engine; or 0.
+    /// How many KiB ahead of its tile a block prefetches, with the copy engine; or 0.
     pub ahead: u32,
-    /// The nanoseconds between two looks at a letter that has not come.
-    pub poll_pause: u32,
+    /// The tiles that the look-back of a radix sort reads at once.
+    pub window: u32,
     /// Whether tiles are moved by the copy engine of sm_90.
     pub uses_engine: bool,
 }
@@ -32,15 +32,17 @@ pub struct Tuning {
     pub select: Shape,
     pub by_key: Shape,
     pub segmented: Shape,
+    /// Up to this length, each segment goes to one warp or block, unless most are long.
+    pub segmented_short_length: usize,
     pub histogram: Shape,
     /// The shared memory that a histogram's counters may take.
     pub histogram_bytes: usize,
     pub search: Shape,
+    /// The shared memory that a search may fill with the elements that it probes first.
+    pub search_bytes: usize,
     pub gather: Shape,
     pub radix: RadixTuning,
-    pub merge: Shape,
-    /// Up to this many tiles, the blocks of a merge find their own splits.
-    pub merge_unaided: usize,
+    pub merge: MergeTuning,
     /// From this length on, kernels count in 64 bits. It is at most 2^31.
     pub wide_from: usize,
 }
@@ -49,52 +51,70 @@ pub struct Tuning {
 pub struct RadixTuning {
     /// For what one block can sort.
     pub block: Shape,
-    /// For up to `short_length` keys, where more and smaller tiles keep the device busy.
-    pub short: Shape,
-    pub short_length: usize,
+    /// For up to so many keys, where more and smaller tiles keep the device busy.
+    pub short: [(usize, Shape); 2],
     /// For keys of up to four bytes, for wider ones, and for any with values.
     pub narrow: Shape,
     pub wide: Shape,
     pub pairs: Shape,
-    /// The tiles that a look-back reads at once.
-    pub window: u32,
     pub count: Shape,
     /// The shared memory that the counters of digits may take.
     pub count_bytes: usize,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct MergeTuning {
+    /// For up to so many elements, where a small tile is sorted sooner.
+    pub short: (usize, Shape),
+    /// For a key and its value of up to four bytes in all, and for more.
+    pub narrow: Shape,
+    pub wide: Shape,
+    /// Up to this many tiles, the blocks of a merge find their own splits.
+    pub unaided: usize,
+}
+
 pub const fn shape(threads: u32, bytes: u32, resident: u32) -> Shape {
-    Shape { threads, bytes, resident, ahead: 0, poll_pause: 0, uses_engine: false }
+    Shape { threads, bytes, resident, ahead: 0, window: 8, uses_engine: false }
 }
 
-const fn with_engine(shape: Shape) -> Shape {
-    Shape { uses_engine: true, ..shape }
+impl Shape {
+    const fn with_engine(self, ahead: u32) -> Self {
+        Self { uses_engine: true, ahead, ..self }
+    }
+
+    const fn with_window(self, window: u32) -> Self {
+        Self { window, ..self }
+    }
 }
 
-/// Measured on an H100 80GB HBM3 (driver 580), with `cargo bench -p warpglass --bench gpu -- sweep`.
+/// Measured on an H100 80GB HBM3 (driver 580), with the benchmark's `--try`.
 pub const HOPPER: Tuning = Tuning {
-    reduce: shape(512, 64, 4),
-    scan: with_engine(shape(256, 124, 4)),
-    select: with_engine(shape(256, 124, 4)),
-    by_key: with_engine(shape(256, 152, 3)),
-    segmented: with_engine(shape(128, 252, 6)),
-    histogram: shape(1024, 64, 1),
+    reduce: shape(512, 64, 3),
+    scan: shape(256, 156, 4).with_engine(4500),
+    select: shape(256, 156, 4).with_engine(6000),
+    by_key: shape(256, 152, 5).with_engine(9000),
+    segmented: shape(256, 156, 5).with_engine(4000),
+    segmented_short_length: 1 << 22,
+    histogram: shape(1024, 32, 1),
     histogram_bytes: 192 << 10,
-    search: shape(256, 8, 1),
+    search: shape(512, 8, 2),
+    search_bytes: 32 << 10,
     gather: shape(256, 16, 1),
     radix: RadixTuning {
-        block: shape(512, 32, 1),
-        short: shape(256, 32, 4),
-        short_length: 1 << 20,
-        narrow: shape(512, 96, 2),
-        wide: shape(512, 128, 2),
-        pairs: shape(512, 128, 2),
-        window: 8,
+        block: shape(512, 128, 1),
+        short: [(1 << 18, shape(256, 64, 4)), (1 << 22, shape(256, 128, 2))],
+        narrow: shape(384, 192, 2).with_engine(3000).with_window(2),
+        wide: shape(256, 384, 2).with_engine(3000).with_window(4),
+        pairs: shape(512, 384, 1).with_engine(3000).with_window(4),
         count: shape(1024, 64, 1),
         count_bytes: 128 << 10,
     },
-    merge: shape(256, 68, 4),
-    merge_unaided: 1024,
+    merge: MergeTuning {
+        short: (1 << 17, shape(512, 40, 1)),
+        narrow: shape(256, 92, 4),
+        wide: shape(256, 156, 2),
+        unaided: 1024,
+    },
     wide_from: 1 << 31,
 };
 
@@ -102,27 +122,31 @@ pub const HOPPER: Tuning = Tuning {
 /// only on an H100.
 pub const PORTABLE: Tuning = Tuning {
     reduce: shape(256, 64, 4),
-    scan: shape(256, 92, 3),
-    select: shape(256, 92, 3),
-    by_key: shape(256, 88, 3),
-    segmented: shape(256, 92, 3),
+    scan: shape(256, 156, 4),
+    select: shape(128, 156, 5),
+    by_key: shape(128, 152, 5),
+    segmented: shape(128, 156, 5),
+    segmented_short_length: 1 << 22,
     histogram: shape(512, 64, 2),
     histogram_bytes: 32 << 10,
-    search: shape(256, 8, 1),
+    search: shape(512, 8, 2),
+    search_bytes: 16 << 10,
     gather: shape(256, 16, 1),
     radix: RadixTuning {
-        block: shape(256, 48, 1),
-        short: shape(256, 32, 2),
-        short_length: 1 << 19,
-        narrow: shape(256, 88, 2),
-        wide: shape(256, 128, 2),
-        pairs: shape(256, 128, 2),
-        window: 4,
+        block: shape(256, 144, 1),
+        short: [(1 << 17, shape(256, 32, 2)), (1 << 19, shape(256, 64, 2))],
+        narrow: shape(256, 144, 2).with_window(4),
+        wide: shape(256, 144, 2).with_window(4),
+        pairs: shape(256, 144, 2).with_window(4),
         count: shape(512, 64, 2),
         count_bytes: 32 << 10,
     },
-    merge: shape(256, 60, 2),
-    merge_unaided: 256,
+    merge: MergeTuning {
+        short: (1 << 17, shape(512, 40, 1)),
+        narrow: shape(256, 68, 3),
+        wide: shape(256, 92, 2),
+        unaided: 256,
+    },
     wide_from: 1 << 31,
 };
 

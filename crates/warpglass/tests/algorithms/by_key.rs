@@ -25,8 +25,17 @@ fn reduces<K: DeviceType + PartialEq + Debug, V: DeviceType, Op: Operator<V, Out
     let (keys, values, mut count) = (case.upload(&keys)?, case.upload(values)?, usize::MAX);
     let (mut run_keys, _) = case.output(firsts.len())?;
     let (mut output, at_first) = case.output(firsts.len() + 3)?;
-    let mut scratch = case.scratch(scratch::reduce_by_key::<K, V, Op::Output>(&case.stream, case.len))?;
-    reduce_by_key(scratch.on(), keys.read(), values.read(), operator, run_keys.write(), output.write(), &mut count)?;
+    let mut scratch =
+        case.scratch(scratch::reduce_by_key::<K, V, Op::Output>(&case.stream, case.len))?;
+    reduce_by_key(
+        scratch.on(),
+        keys.read(),
+        values.read(),
+        operator,
+        run_keys.write(),
+        output.write(),
+        &mut count,
+    )?;
     assert_eq!(count, firsts.len());
     run_keys.expect(&firsts)?;
     output.expect_start(&results, &at_first)
@@ -44,7 +53,10 @@ for_types!(tuned_sums: sums(Reach::Every): u32, f32);
 
 fn in_order<V: Record>(reach: Reach) {
     check(reach, |case| {
-        let [start, values @ ..] = &case.noise.values::<V>(case.len + 1, Texture::Random)[..] else { panic!() };
+        let [start, values @ ..] = &case.noise.values::<V>(case.len + 1, Texture::Random)[..]
+        else {
+            panic!()
+        };
         let fold = |run: &[V], _| run.iter().copied().fold(*start, V::then);
         reduces::<f32, _, _>(case, values, Fold(*start, &V::combine()), fold)
     });
@@ -63,10 +75,13 @@ fn an_arg_max_gives_positions_in_the_whole_input() {
 fn encodes<T: DeviceType + PartialEq + Debug>(reach: Reach) {
     check(reach, |case| {
         let values = case.values::<T>();
-        let (firsts, lengths): (Vec<_>, Vec<_>) = values.chunk_by(T::eq).map(|run| (run[0], run.len() as u32)).unzip();
+        let (firsts, lengths): (Vec<_>, Vec<_>) =
+            values.chunk_by(T::eq).map(|run| (run[0], run.len() as u32)).unzip();
         let (input, (mut count, _)) = (case.upload(&values)?, case.output(1)?);
-        let ((mut keys, _), (mut output, _)) = (case.output(firsts.len())?, case.output(firsts.len())?);
-        let mut scratch = case.scratch(scratch::run_length_encode::<T, u32>(&case.stream, case.len))?;
+        let ((mut keys, _), (mut output, _)) =
+            (case.output(firsts.len())?, case.output(firsts.len())?);
+        let mut scratch =
+            case.scratch(scratch::run_length_encode::<T, u32>(&case.stream, case.len))?;
         run_length_encode(scratch.on(), input.read(), keys.write(), output.write(), count.write())?;
         count.expect(&[firsts.len()])?;
         keys.expect(&firsts)?;
@@ -82,7 +97,8 @@ fn runs_that_do_not_fit_are_an_error_and_overrun_nothing() -> Result<()> {
     let case = &mut Case::fixed(tuned(&TINY_AND_WIDE, 1), 0);
     let input = case.upload(&(0..2000).map(|i| i / 2).collect::<Vec<u32>>())?;
     let ((mut keys, _), (mut lengths, _)) = (case.output(600)?, case.output::<u32>(600)?);
-    let outcome = run_length_encode(&case.stream, input.read(), keys.write(), lengths.write(), &mut 0);
+    let outcome =
+        run_length_encode(&case.stream, input.read(), keys.write(), lengths.write(), &mut 0);
     refused(outcome, BadData, &["1000 results for an output with room for 600"]);
     keys.expect(&(0..600).collect::<Vec<_>>())?;
     lengths.expect(&[2; 600])

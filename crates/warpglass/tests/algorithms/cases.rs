@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use warpglass::algo::On;
-use warpglass::algo::tuning::{HOPPER, PORTABLE, RadixTuning, Shape, Tuning, shape};
+use warpglass::algo::tuning::{HOPPER, MergeTuning, PORTABLE, RadixTuning, Shape, Tuning, shape};
 use warpglass::{Buffer, Device, DeviceKind, DeviceType, Result, Slice, SliceMut, Stream};
 use warpglass::{VirtualOptions, bytes_of};
 
@@ -33,28 +33,29 @@ macro_rules! for_types {
 /// Tiles so small that a few thousand elements make many, and that compile quickly.
 const fn tiny(uses_engine: bool, wide_from: usize) -> Tuning {
     let small = Shape { uses_engine, ahead: uses_engine as u32, ..shape(64, 12, 1) };
-    let (radix, count) = (Shape { threads: 256, bytes: 8, ..small }, shape(64, 32, 1));
+    let (radix, count) = (Shape { threads: 256, bytes: 8, window: 2, ..small }, shape(64, 32, 1));
+    let merge = shape(64, 24, 1);
     Tuning {
         reduce: shape(64, 32, 1),
         scan: small,
         select: small,
         by_key: Shape { bytes: 24, ..small },
         segmented: small,
+        segmented_short_length: 1000,
+        search: shape(64, 8, 1),
         histogram: count,
         histogram_bytes: 4 << 10,
         radix: RadixTuning {
             block: radix,
-            short: radix,
-            short_length: 5000,
+            short: [(0, radix); 2],
             narrow: radix,
             wide: radix,
             pairs: radix,
-            window: 2,
+
             count,
             count_bytes: 16 << 10,
         },
-        merge: shape(64, 24, 1),
-        merge_unaided: 12,
+        merge: MergeTuning { short: (0, merge), narrow: merge, wide: merge, unaided: 12 },
         wide_from,
         ..PORTABLE
     }
@@ -65,8 +66,12 @@ pub static TINY: Tuning = tiny(true, 1 << 31);
 pub static TINY_AND_WIDE: Tuning = tiny(false, 0);
 
 /// With the tiles that otherwise take a million keys.
-static HOPPER_LONG: Tuning =
-    Tuning { radix: RadixTuning { short_length: 0, ..HOPPER.radix }, merge_unaided: 0, ..HOPPER };
+static HOPPER_LONG: Tuning = Tuning {
+    radix: RadixTuning { short: TINY.radix.short, ..HOPPER.radix },
+    merge: MergeTuning { short: TINY.merge.short, unaided: 0, ..HOPPER.merge },
+    segmented_short_length: 0,
+    ..HOPPER
+};
 
 /// One for each seed, shared so that each kernel is loaded once; or the real one each time.
 static DEVICES: LazyLock<[Device; 3]> = LazyLock::new(|| [0, 1, 2].map(open));
@@ -111,7 +116,12 @@ pub fn check(reach: Reach, property: impl Fn(&mut Case) -> Result<()>) {
     let is_real = DEVICES[0].info().kind != DeviceKind::Virtual;
     let mut setups = vec![(&TINY, 0, 5, 3_000usize), (&TINY, 1, 3, 20_000), (&TINY, 2, 3, 3_000)];
     if reach == Reach::Every || is_real {
-        setups.extend([(&TINY_AND_WIDE, 1, 6, 20_000), (&HOPPER, 2, 5, 60_000), (&HOPPER_LONG, 1, 2, 60_000), (&PORTABLE, 0, 3, 30_000)]);
+        setups.extend([
+            (&TINY_AND_WIDE, 1, 6, 20_000),
+            (&HOPPER, 2, 5, 60_000),
+            (&HOPPER_LONG, 1, 2, 60_000),
+            (&PORTABLE, 0, 3, 30_000),
+        ]);
     }
     for (index, (tuning, seed, cases, longest)) in setups.into_iter().enumerate() {
         let stream = tuned(tuning, seed);
@@ -121,16 +131,22 @@ pub fn check(reach: Reach, property: impl Fn(&mut Case) -> Result<()>) {
         let (cases, longest) = if is_real { (2 * cases, 8 * longest) } else { (cases, longest) };
         // Each test gets other cases, and the same ones on every run.
         let name = std::thread::current().name().unwrap_or_default().to_string();
-        let seed = name.bytes().fold(index as u64, |seed, byte| seed.wrapping_mul(31) ^ u64::from(byte));
-        let config = Config { rng_seed: RngSeed::Fixed(seed), max_shrink_iters: 20, ..crate::support::seeded(cases) };
+        let seed =
+            name.bytes().fold(index as u64, |seed, byte| seed.wrapping_mul(31) ^ u64::from(byte));
+        let config = Config {
+            rng_seed: RngSeed::Fixed(seed),
+            max_shrink_iters: 20,
+            ..crate::support::seeded(cases)
+        };
         let lengths = prop_oneof![1 => 0..40usize, 1 => 0..longest / 8, 3 => 0..longest];
         let cases = (lengths, any::<u64>(), prop::sample::select(&Texture::ALL[..]), any::<bool>());
-        let outcome = TestRunner::new(config).run(&cases, |(len, seed, texture, uses_workspace)| {
-            let (stream, noise) = (stream.clone(), Noise(seed));
-            let mut case = Case { stream, len, noise, texture, uses_workspace };
-            let outcome = property(&mut case).and_then(|()| case.stream.synchronize());
-            outcome.map_err(|error| TestCaseError::fail(error.to_string()))
-        });
+        let outcome =
+            TestRunner::new(config).run(&cases, |(len, seed, texture, uses_workspace)| {
+                let (stream, noise) = (stream.clone(), Noise(seed));
+                let mut case = Case { stream, len, noise, texture, uses_workspace };
+                let outcome = property(&mut case).and_then(|()| case.stream.synchronize());
+                outcome.map_err(|error| TestCaseError::fail(error.to_string()))
+            });
         outcome.unwrap_or_else(|failure| panic!("with setup {index}: {failure}"));
     }
 }

@@ -27,8 +27,10 @@ fn a_transform_sees_each_element_once() {
 fn captures_can_be_replaced_and_nested_functions_keep_their_own() -> Result<()> {
     let stream = stream();
     let inner = unsafe { Function::<fn(u8) -> f16>::from_cpp("return table[x] * by;") };
-    let inner = inner.capture("by", 1u8)?.capture("table", [1f32, 2., 4.])?.capture("by", 0.5f64)?;
-    let outer = unsafe { Function::<fn(f16) -> f64>::from_cpp("return x + by;") }.capture("by", 100)?;
+    let inner =
+        inner.capture("by", 1u8)?.capture("table", [1f32, 2., 4.])?.capture("by", 0.5f64)?;
+    let outer =
+        unsafe { Function::<fn(f16) -> f64>::from_cpp("return x + by;") }.capture("by", 100)?;
     let operator = Transform(&inner, Transform(&outer, Fold(0.25, Sum)));
     assert_eq!(reduce(&stream, &stream.upload(&[2, 0])?, operator)?, 202.75);
     Ok(())
@@ -90,7 +92,8 @@ fn awkward_structs_have_the_same_layout_in_cpp() -> Result<()> {
 fn mistakes_are_named_at_the_functions_own_line() -> Result<()> {
     let stream = stream();
     let input = stream.zeros::<u32>(4)?;
-    let sum = |function: &Function<fn(u32) -> u32>| reduce(&stream, &input, Transform(function, Sum));
+    let sum =
+        |function: &Function<fn(u32) -> u32>| reduce(&stream, &input, Transform(function, Sum));
     let misspelt = unsafe { Function::from_cpp("int y = x;\nreturn z;") };
     refused(sum(&misspelt), Compile, &[".cu:2:", "\"z\" is undefined"]);
     refused(sum(&unsafe { Function::from_cpp("x + 1;") }), Compile, &["missing return"]);
@@ -98,7 +101,11 @@ fn mistakes_are_named_at_the_functions_own_line() -> Result<()> {
     for name in ["", "x", "1st", "a; b", "é"] {
         refused(misspelt.capture(name, 1), InvalidUse, &["cannot capture"]);
     }
-    refused(sum(&misspelt.capture("z", [0u8; 513])?), Unsupported, &["520 bytes", "512 is the most"]);
+    refused(
+        sum(&misspelt.capture("z", [0u8; 513])?),
+        Unsupported,
+        &["520 bytes", "512 is the most"],
+    );
     let wide = stream.zeros::<[u8; 257]>(1)?;
     let outcome = unique(&stream, &wide, &mut stream.zeros(1)?, &mut 0);
     refused(outcome, Unsupported, &["1 to 256 bytes", "`[u8; 257]` has 257", "`gather`"]);

@@ -17,7 +17,12 @@ fn moves<T: DeviceType + PartialEq + Debug>(reach: Reach) {
         let indices: Vec<u32> = (0..len).map(|_| case.noise.below(bound) as u32).collect();
         let (uploaded, (mut table, at_first)) = (case.upload(&indices)?, case.output::<T>(bound)?);
         let (mut picked, _) = case.output(len)?;
-        gather(case.scratch(scratch::gather(&case.stream))?.on(), table.read(), uploaded.read(), picked.write())?;
+        gather(
+            case.scratch(scratch::gather(&case.stream))?.on(),
+            table.read(),
+            uploaded.read(),
+            picked.write(),
+        )?;
         picked.expect(&indices.iter().map(|&at| at_first[at as usize]).collect::<Vec<_>>())?;
 
         let values = case.noise.values::<T>(len, Texture::Random);
@@ -39,11 +44,19 @@ fn bad_indices_are_named_and_passed_over() -> Result<()> {
     let stream = stream();
     let (values, mut output) = (stream.upload(&[10u32, 20, 30])?, stream.zeros::<u32>(3)?);
     gather(&stream, &values, &stream.upload(&[2, -1, 0])?, &mut output)?;
-    refused(stream.download(&output), BadData, &["`gather` found -1 at `indices[1]`", "input has 3"]);
+    refused(
+        stream.download(&output),
+        BadData,
+        &["`gather` found -1 at `indices[1]`", "input has 3"],
+    );
     assert_eq!(stream.download(&output)?, [30, 0, 10]);
 
     scatter(&stream, &values, &stream.upload(&[1, 0, u64::MAX])?, &mut output)?;
-    refused(stream.synchronize(), BadData, &["18446744073709551615 at `indices[2]`", "output has 3"]);
+    refused(
+        stream.synchronize(),
+        BadData,
+        &["18446744073709551615 at `indices[2]`", "output has 3"],
+    );
     assert_eq!(stream.download(&output)?, [20, 10, 10]);
 
     let (nothing, mut many) = (stream.zeros::<u32>(0)?, stream.zeros::<u32>(50_000)?);

@@ -21,7 +21,12 @@ fn counts<T: Arithmetic>(
     let mut expected = vec![0u32; count];
     samples.iter().filter_map(|&x| bin_of(x)).for_each(|bin| expected[bin] += 1);
     let (input, (mut output, _)) = (case.upload(samples)?, case.output(count)?);
-    histogram(case.scratch(scratch::histogram(&case.stream))?.on(), input.read(), bins, output.write())?;
+    histogram(
+        case.scratch(scratch::histogram(&case.stream))?.on(),
+        input.read(),
+        bins,
+        output.write(),
+    )?;
     output.expect(&expected)
 }
 
@@ -33,10 +38,13 @@ fn integers<T: Arithmetic + Into<i128> + TryFrom<i128>>(reach: Reach) {
         ends.sort_by(T::order);
         let (low, width) = (ends[0].into(), ends[1].into() - ends[0].into() + 1);
         // Only what lies next to an edge can show an error of rounding.
-        let edges = (0..=bins as i128).step_by(bins / 100 + 1).map(|bin| low + bin * width / bins as i128);
-        samples.extend(edges.flat_map(|edge| edge - 1..=edge + 1).filter_map(|x| T::try_from(x).ok()));
+        let edges =
+            (0..=bins as i128).step_by(bins / 100 + 1).map(|bin| low + bin * width / bins as i128);
+        samples
+            .extend(edges.flat_map(|edge| edge - 1..=edge + 1).filter_map(|x| T::try_from(x).ok()));
         let range = ends[0]..=ends[1];
-        let bin_of = |x: T| range.contains(&x).then(|| ((x.into() - low) * bins as i128 / width) as usize);
+        let bin_of =
+            |x: T| range.contains(&x).then(|| ((x.into() - low) * bins as i128 / width) as usize);
         counts(case, &samples, (range.clone().into(), bins), bin_of)
     });
 }
@@ -47,12 +55,15 @@ for_types!(tuned_integers: integers(Reach::Every): u8, u32);
 fn edges<T: Arithmetic>(reach: Reach) {
     check(reach, |case| {
         let (samples, bins) = (case.values::<T>(), bin_count(case).min(3000));
-        let mut edges = [case.noise.values(bins, Texture::Random), vec![T::default(), T::GREATEST]].concat();
+        let mut edges =
+            [case.noise.values(bins, Texture::Random), vec![T::default(), T::GREATEST]].concat();
         edges.extend(samples.iter().take(bins / 2));
         edges.retain(|edge| !edge.is_nan());
         edges.sort_by(T::order);
         let bins = edges.len() - 1;
-        let bin_of = |x: T| edges.partition_point(|edge| *edge <= x).checked_sub(1).filter(|&bin| bin < bins);
+        let bin_of = |x: T| {
+            edges.partition_point(|edge| *edge <= x).checked_sub(1).filter(|&bin| bin < bins)
+        };
         let uploaded = case.upload(&edges)?;
         counts(case, &samples, (uploaded.read().into(), bins), bin_of)
     });
@@ -65,9 +76,11 @@ fn a_float_on_an_edge_goes_to_the_bin_that_starts_there() {
     check(Reach::Tiny, |case| {
         let (bins, width) = (1 + case.noise.below(100), 1 + case.noise.below(60));
         let (low, high) = (-7., (bins * width) as f32 - 7.);
-        let mut samples: Vec<f32> = (0..case.len).map(|i| (i % (bins * width + 20)) as f32 - 9.).collect();
+        let mut samples: Vec<f32> =
+            (0..case.len).map(|i| (i % (bins * width + 20)) as f32 - 9.).collect();
         samples.extend([f32::NAN, f32::INFINITY, high.next_down(), low - 1e-6]);
-        let bin_of = |x: f32| (low..high).contains(&x).then(|| (f64::from(x) + 7.) as usize / width);
+        let bin_of =
+            |x: f32| (low..high).contains(&x).then(|| (f64::from(x) + 7.) as usize / width);
         counts(case, &samples, ((low..high).into(), bins), bin_of)
     });
 }
@@ -82,7 +95,12 @@ fn the_end_of_a_range_counts_only_if_it_is_included() -> Result<()> {
     histogram(&stream, &samples, bf16::ZERO..bf16::from(2u8), &mut counts)?;
     assert_eq!(stream.download(&counts)?, [1, 1]);
     let far = 1i128 << 100;
-    histogram(&stream, &stream.upload(&[0, far, far + 4, far + 5, far + 10])?, far..far + 10, &mut counts)?;
+    histogram(
+        &stream,
+        &stream.upload(&[0, far, far + 4, far + 5, far + 10])?,
+        far..far + 10,
+        &mut counts,
+    )?;
     assert_eq!(stream.download(&counts)?, [2, 1]);
     Ok(())
 }
@@ -92,13 +110,29 @@ fn mistakes_are_named() -> Result<()> {
     let stream = stream();
     let (floats, mut counts) = (stream.zeros::<f32>(9)?, stream.zeros::<u32>(2)?);
     for bad in [1.0..1.0, 2.0..1.0, 0.0..f32::INFINITY, f32::NAN..1.0] {
-        refused(histogram(&stream, &floats, bad, &mut counts), InvalidUse, &["into equal bins", "must rise"]);
+        refused(
+            histogram(&stream, &floats, bad, &mut counts),
+            InvalidUse,
+            &["into equal bins", "must rise"],
+        );
     }
     let integers = stream.zeros::<u128>(1)?;
     refused(histogram(&stream, &integers, 3..3, &mut counts), InvalidUse, &["3..3", "empty"]);
-    refused(histogram(&stream, &integers, 0..=u128::MAX, &mut counts), InvalidUse, &["2^64", "edges"]);
-    refused(histogram(&stream, &floats, 0.0..1.0, counts.slice_mut(..0)?), InvalidUse, &["0 counts"]);
-    refused(histogram(&stream, &floats, &floats, &mut counts), InvalidUse, &["9 edges for 2 counts"]);
+    refused(
+        histogram(&stream, &integers, 0..=u128::MAX, &mut counts),
+        InvalidUse,
+        &["2^64", "edges"],
+    );
+    refused(
+        histogram(&stream, &floats, 0.0..1.0, counts.slice_mut(..0)?),
+        InvalidUse,
+        &["0 counts"],
+    );
+    refused(
+        histogram(&stream, &floats, &floats, &mut counts),
+        InvalidUse,
+        &["9 edges for 2 counts"],
+    );
     histogram(&stream, &floats, &stream.upload(&[0., 2., 1.])?, &mut counts)?;
     refused(stream.synchronize(), BadData, &["`edges[1]` is not at most `edges[2]`"]);
     Ok(())

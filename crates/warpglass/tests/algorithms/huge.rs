@@ -3,7 +3,9 @@
 use std::sync::{Mutex, MutexGuard};
 
 use warpglass::algo::*;
-use warpglass::{Buffer, CppTypes, Device, DeviceType, ErrorKind, LaunchConfig, Result, Slice, Stream};
+use warpglass::{
+    Buffer, CppTypes, Device, DeviceType, ErrorKind, LaunchConfig, Result, Slice, Stream,
+};
 
 use crate::support::{kernel, refused};
 
@@ -30,7 +32,13 @@ impl Gpu {
             CppTypes::new().name::<T>()
         );
         let (each, mut wrong) = (kernel(self.0.device(), source), self.0.zeros::<u64>(1)?);
-        unsafe { self.0.launch(&each, LaunchConfig::new(4096, 256), (x.device_ptr().address(), len, &mut wrong)) }?;
+        unsafe {
+            self.0.launch(
+                &each,
+                LaunchConfig::new(4096, 256),
+                (x.device_ptr().address(), len, &mut wrong),
+            )
+        }?;
         Ok(self.0.download(&wrong)?[0])
     }
 
@@ -43,7 +51,11 @@ impl Gpu {
     #[track_caller]
     fn expect<'a, T: DeviceType>(&self, x: impl Into<Slice<'a, T>>, condition: &str) -> Result<()> {
         let x = x.into();
-        assert_eq!(self.each(x.len(), &format!("if (!({condition})) *wrong = i + 1;"), x)?, 0, "{condition}");
+        assert_eq!(
+            self.each(x.len(), &format!("if (!({condition})) *wrong = i + 1;"), x)?,
+            0,
+            "{condition}"
+        );
         Ok(())
     }
 }
@@ -78,7 +90,8 @@ fn reductions_and_scans() -> Result<()> {
 fn selections_and_runs() -> Result<()> {
     let gpu = Gpu::take()?;
     let (stream, mut count) = (&gpu.0, 0);
-    let (bytes, mut output, mut rest) = (gpu.make::<u8>(LEN, "i")?, stream.alloc(LEN)?, stream.alloc(LEN)?);
+    let (bytes, mut output, mut rest) =
+        (gpu.make::<u8>(LEN, "i")?, stream.alloc(LEN)?, stream.alloc(LEN)?);
     partition(stream, &bytes, 1.., &mut output, &mut rest, &mut count)?;
     assert_eq!(count, LEN - LEN.div_ceil(256));
     gpu.expect(output.slice(..count)?, "x[i] == 1 + i % 255")?;
@@ -96,7 +109,15 @@ fn selections_and_runs() -> Result<()> {
     assert_eq!((count, stream.download(&lengths)?[0]), (1, LEN as u64));
 
     let (values, mut sums) = (gpu.make::<i32>(1 << 31, "1")?, stream.alloc(1)?);
-    reduce_by_key(stream, ones.slice(..1 << 31)?, &values, Sum, &mut output, &mut sums, &mut count)?;
+    reduce_by_key(
+        stream,
+        ones.slice(..1 << 31)?,
+        &values,
+        Sum,
+        &mut output,
+        &mut sums,
+        &mut count,
+    )?;
     assert_eq!((count, stream.download(&sums)?[0]), (1, 2_147_483_648));
     Ok(())
 }
@@ -109,7 +130,8 @@ fn sorts_and_searches() -> Result<()> {
     // Each round has every key once, and its number as the value.
     let (stream, len) = (&gpu.0, EACH << 16);
     let unsorted = gpu.make::<u16>(len, "i * 40503 + (i >> 16)")?;
-    let (rounds, mut keys, mut values) = (gpu.make::<u8>(len, "i >> 16")?, stream.alloc(len)?, stream.alloc(len)?);
+    let (rounds, mut keys, mut values) =
+        (gpu.make::<u8>(len, "i >> 16")?, stream.alloc(len)?, stream.alloc(len)?);
     let (in_order, stably) = (format!("x[i] == i / {EACH}"), format!("x[i] == i % {EACH} % 256"));
     merge_sort_pairs(stream, (&unsorted, &mut keys), (&rounds, &mut values), Ascending)?;
     gpu.expect(&keys, &in_order).and(gpu.expect(&values, &stably))?;

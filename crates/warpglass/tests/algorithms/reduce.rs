@@ -14,7 +14,8 @@ fn numbers<T: Arithmetic>(reach: Reach) {
         let input = case.upload(&values)?;
         let mut scratch = case.scratch(scratch::reduce::<T::Sum>(&case.stream))?;
         assert_eq!(reduce(scratch.on(), input.read(), Sum)?, T::total(&values));
-        let (least, greatest) = (values.iter().copied().min_by(T::order), values.iter().copied().max_by(T::order));
+        let (least, greatest) =
+            (values.iter().copied().min_by(T::order), values.iter().copied().max_by(T::order));
         assert_eq!(reduce(scratch.on(), input.read(), Min)?, least.unwrap_or(T::GREATEST));
         assert_eq!(reduce(scratch.on(), input.read(), Max)?, greatest.unwrap_or(T::LEAST));
         Ok(())
@@ -37,8 +38,13 @@ fn positions<T: Arithmetic>(reach: Reach) {
         let values: Vec<T> = case.values();
         let input = case.upload(&values)?;
         let mut scratch = case.scratch(scratch::reduce::<Indexed<T>>(&case.stream))?;
-        let found = [reduce(scratch.on(), input.read(), ArgMin)?, reduce(scratch.on(), input.read(), ArgMax)?];
-        for (found, expected) in found.into_iter().zip([false, true].map(|it| first_best(&values, 0, it))) {
+        let found = [
+            reduce(scratch.on(), input.read(), ArgMin)?,
+            reduce(scratch.on(), input.read(), ArgMax)?,
+        ];
+        for (found, expected) in
+            found.into_iter().zip([false, true].map(|it| first_best(&values, 0, it)))
+        {
             assert_eq!(found.index, expected.index);
             assert!(found.value.order(&expected.value).is_eq());
         }

@@ -19,7 +19,9 @@ struct Everything {
 
 impl Everything {
     fn new(stream: &Stream, len: usize, has_workspace: bool) -> Result<Self> {
-        let most = scratch::sort_pairs::<u32, u32>(stream, len).max(scratch::reduce::<u64>(stream)).max(1 << 16);
+        let most = scratch::sort_pairs::<u32, u32>(stream, len)
+            .max(scratch::reduce::<u64>(stream))
+            .max(1 << 16);
         let mut all = Self {
             input: stream.alloc(len)?,
             ends: stream.upload(&[0, len as u32 / 3, len as u32][..3.min(len + 1)])?,
@@ -34,12 +36,14 @@ impl Everything {
 
     fn refill(&mut self, stream: &Stream, seed: u64) -> Result<()> {
         let (mut noise, len) = (Noise(seed), self.input.len());
-        stream.write(&(0..len).map(|_| noise.below(len) as u32).collect::<Vec<_>>(), &mut self.input)
+        stream
+            .write(&(0..len).map(|_| noise.below(len) as u32).collect::<Vec<_>>(), &mut self.input)
     }
 
     fn run(&mut self, stream: &Stream) -> Result<()> {
         let Self { input, ends, words, sums: [sum, by_key, by_segment], count, workspace } = self;
-        let [scanned, chosen, sorted, values, merged, keys, bins, found, gathered, scattered] = words;
+        let [scanned, chosen, sorted, values, merged, keys, bins, found, gathered, scattered] =
+            words;
         macro_rules! on {
             () => {
                 workspace.as_mut().map_or(On::from(stream), |workspace| (stream, workspace).into())
@@ -97,6 +101,21 @@ fn a_graph_of_every_algorithm_gives_what_the_calls_do() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn pinned_memory_serves_for_inputs_outputs_and_the_workspace() -> Result<()> {
+    let stream = crate::cases::stream();
+    let (device, len) = (stream.device(), 40_000);
+    let mut keys = device.pinned_from(&(0..len as u32).rev().collect::<Vec<_>>())?;
+    let mut workspace = device.pinned::<u8>(scratch::sort::<u32>(&stream, len))?;
+    sort((&stream, &mut workspace), &mut keys, Ascending)?;
+    let mut counts = device.pinned::<u32>(4)?;
+    histogram(&stream, &keys, 0..len as u32, &mut counts)?;
+    exclusive_scan((&stream, &mut workspace), &mut keys, 0, Sum)?;
+    assert_eq!(*counts.read()?, [10_000; 4]);
+    assert!(keys.read()?.iter().zip(0u32..).all(|(&sum, i)| sum == i * i.saturating_sub(1) / 2));
+    Ok(())
+}
+
 /// How often the driver gives memory while everything runs, after a first time.
 fn allocations(device: &Device, has_workspace: bool) -> Result<u64> {
     let stream = device.new_stream()?;
@@ -124,7 +143,9 @@ fn in_steady_state_the_driver_allocates_nothing() {
     in_child("resources::in_steady_state_the_driver_allocates_nothing", &[], || {
         let device = Device::new().unwrap();
         let device = match device.info().kind {
-            warpglass::DeviceKind::Virtual => warpglass::VirtualOptions::new().pool(true).open().unwrap(),
+            warpglass::DeviceKind::Virtual => {
+                warpglass::VirtualOptions::new().pool(true).open().unwrap()
+            }
             _ => device,
         };
         assert_eq!(allocations(&device, false).unwrap(), 0);
@@ -141,7 +162,8 @@ fn empty_input_succeeds_and_launches_nothing() {
         stream.fill(&mut everything.count, 9).unwrap();
         everything.run(&stream).unwrap();
         assert_eq!(everything.results(&stream).unwrap(), [0, 0]);
-        let (floats, mut counts) = (stream.zeros::<f32>(0).unwrap(), stream.upload(&[7u32]).unwrap());
+        let (floats, mut counts) =
+            (stream.zeros::<f32>(0).unwrap(), stream.upload(&[7u32]).unwrap());
         assert_eq!(reduce(&stream, &floats, Min).unwrap(), f32::INFINITY);
         histogram(&stream, &floats, 0.0..1.0, &mut counts).unwrap();
         assert_eq!(stream.download(&counts).unwrap(), [0]);
@@ -155,7 +177,9 @@ fn a_workspace_that_is_too_small_says_what_is_needed_and_nothing_changes() -> Re
     let (mut keys, needed) = (stream.upload(&values)?, scratch::sort::<u32>(&stream, 3000));
     let mut workspace = stream.alloc::<u8>(needed)?;
     let error = sort((&stream, workspace.slice_mut(1..)?), &mut keys, Ascending).unwrap_err();
-    assert!(matches!(error.kind(), ErrorKind::OutOfMemory { requested, .. } if requested == needed));
+    assert!(
+        matches!(error.kind(), ErrorKind::OutOfMemory { requested, .. } if requested == needed)
+    );
     assert!(error.message().starts_with(&format!("`sort` needs {needed} bytes")), "{error}");
     assert_eq!(stream.download(&keys)?, values);
     sort((&stream, &mut workspace), &mut keys, Ascending)?;
@@ -171,7 +195,9 @@ fn a_full_device_says_what_is_needed_and_nothing_changes() -> Result<()> {
     let (mut keys, needed) = (stream.upload(&values)?, scratch::sort::<u32>(&stream, 1 << 20));
     let _rest = stream.alloc::<u8>(stream.device().memory_usage()?.free - needed / 2)?;
     let error = sort(&stream, &mut keys, Ascending).unwrap_err();
-    assert!(matches!(error.kind(), ErrorKind::OutOfMemory { requested, .. } if requested > 4 << 20 && requested <= needed));
+    assert!(
+        matches!(error.kind(), ErrorKind::OutOfMemory { requested, .. } if requested > 4 << 20 && requested <= needed)
+    );
     assert!(error.to_string().contains("bytes of scratch memory: cannot allocate"), "{error}");
     assert!(stream.download(&keys)? == values);
     Ok(())
@@ -190,7 +216,8 @@ fn a_workspace_is_enough_for_any_shorter_input() {
         scratch::merge_sort::<u32>,
         scratch::scatter::<u128>,
     ];
-    let mut lengths: Vec<usize> = (0..64).flat_map(|log| [(1 << log) - 1, 1 << log, (1 << log) + 1]).collect();
+    let mut lengths: Vec<usize> =
+        (0..64).flat_map(|log| [(1 << log) - 1, 1 << log, (1 << log) + 1]).collect();
     lengths.sort();
     for size in sizes {
         assert!(lengths.iter().map(|&len| size(&stream, len)).is_sorted());

@@ -30,7 +30,8 @@ for_types!(tuned_sums: sums(Reach::Every): u8, u32, u64, f32);
 
 fn widening<T: Arithmetic + warpglass::algo::FitsIn<T::Sum>>(reach: Reach) {
     check(reach, |case| {
-        let (values, (mut output, _)) = (tame::<T>(case.values()), case.output::<T::Sum>(case.len)?);
+        let (values, (mut output, _)) =
+            (tame::<T>(case.values()), case.output::<T::Sum>(case.len)?);
         let input = case.upload(&values)?;
         let mut scratch = case.scratch(scratch::scan::<T::Sum>(&case.stream, case.len))?;
         inclusive_scan(scratch.on(), (input.read(), output.write()), Sum)?;
@@ -58,7 +59,9 @@ fn scan_in_order<T: Record>(case: &mut Case) -> Result<()> {
     let (mut data, combine) = (case.upload(&values)?, T::combine());
     let mut scratch = case.scratch(scratch::scan::<T>(&case.stream, case.len))?;
     inclusive_scan(scratch.on(), data.write(), &combine)?;
-    data.expect(&values.split_first().map_or(vec![], |(&first, rest)| running(first, rest, T::then)))
+    data.expect(
+        &values.split_first().map_or(vec![], |(&first, rest)| running(first, rest, T::then)),
+    )
 }
 
 fn in_order<T: Record>(reach: Reach) {
@@ -94,7 +97,8 @@ fn a_float_scan_is_accurate_and_gives_the_same_bits_under_any_schedule() -> Resu
         stream.download(&data)
     };
     let first = scan(0)?;
-    for (&found, exact) in first.iter().zip(&running(0., &values, |sum, x| sum + f64::from(x))[1..]) {
+    for (&found, exact) in first.iter().zip(&running(0., &values, |sum, x| sum + f64::from(x))[1..])
+    {
         assert!((f64::from(found) / exact - 1.).abs() < 1e-6, "{found} against {exact}");
     }
     (1..3).try_for_each(|seed| scan(seed).map(|again| same(&again, &first)))

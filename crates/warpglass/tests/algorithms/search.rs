@@ -11,12 +11,25 @@ fn numbers<T: Arithmetic>(reach: Reach) {
         sorted.truncate(case.noise.below(sorted.len() + 1) * 2);
         sorted.sort_by(T::order);
         let (wanted, (mut positions, _)) = (case.upload(&needles)?, case.output(case.len)?);
-        let each = |find: &dyn Fn(&T) -> usize| needles.iter().map(|x| find(x) as u32).collect::<Vec<_>>();
+        let each =
+            |find: &dyn Fn(&T) -> usize| needles.iter().map(|x| find(x) as u32).collect::<Vec<_>>();
 
-        lower_bound(&case.stream.clone(), case.upload(&sorted)?.read(), wanted.read(), Ascending, positions.write())?;
+        lower_bound(
+            &case.stream.clone(),
+            case.upload(&sorted)?.read(),
+            wanted.read(),
+            Ascending,
+            positions.write(),
+        )?;
         positions.expect(&each(&|needle| sorted.partition_point(|x| x.order(needle).is_lt())))?;
         sorted.reverse();
-        upper_bound(&case.stream.clone(), case.upload(&sorted)?.read(), wanted.read(), Descending, positions.write())?;
+        upper_bound(
+            &case.stream.clone(),
+            case.upload(&sorted)?.read(),
+            wanted.read(),
+            Descending,
+            positions.write(),
+        )?;
         positions.expect(&each(&|needle| sorted.partition_point(|x| x.order(needle).is_ge())))
     });
 }
@@ -29,8 +42,15 @@ fn structs_are_found_by_a_function() {
     check(Reach::Tiny, |case| {
         let (needles, mut sorted) = (case.values::<Affine>(), case.values::<Affine>());
         sorted.sort_by_key(Affine::key);
-        let (haystack, wanted, (mut positions, _)) = (case.upload(&sorted)?, case.upload(&needles)?, case.output(case.len)?);
-        upper_bound(&case.stream, haystack.read(), wanted.read(), &Affine::before(), positions.write())?;
+        let (haystack, wanted, (mut positions, _)) =
+            (case.upload(&sorted)?, case.upload(&needles)?, case.output(case.len)?);
+        upper_bound(
+            &case.stream,
+            haystack.read(),
+            wanted.read(),
+            &Affine::before(),
+            positions.write(),
+        )?;
         let find = |needle: &Affine| sorted.partition_point(|x| x.key() <= needle.key());
         positions.expect(&needles.iter().map(find).collect::<Vec<usize>>())
     });

@@ -14,7 +14,8 @@ fn offsets(case: &mut Case) -> Vec<i64> {
     let (len, noise) = (case.len, &mut case.noise);
     let (most, unit) = ([3, 40, len + 2][noise.below(3)], [1, 1, 64][noise.below(3)]);
     let count = 1 + noise.below(most);
-    let mut offsets: Vec<_> = (0..count).map(|_| (noise.below(len + 1) / unit * unit) as i64).collect();
+    let mut offsets: Vec<_> =
+        (0..count).map(|_| (noise.below(len + 1) / unit * unit) as i64).collect();
     offsets.extend([0, len as i64].repeat(noise.below(3)));
     offsets.sort();
     offsets
@@ -27,10 +28,13 @@ fn reduces<T: DeviceType, Op: Operator<T, Output: Debug>>(
     expected: impl Fn(&[T], usize) -> Op::Output,
 ) -> Result<()> {
     let offsets = offsets(case);
-    let each = |ends: &[i64]| expected(&values[ends[0] as usize..ends[1] as usize], ends[0] as usize);
+    let each =
+        |ends: &[i64]| expected(&values[ends[0] as usize..ends[1] as usize], ends[0] as usize);
     let expected: Vec<_> = offsets.windows(2).map(each).collect();
-    let (input, offsets, (mut output, _)) = (case.upload(values)?, case.upload(&offsets)?, case.output(expected.len())?);
-    let mut scratch = case.scratch(scratch::segmented_reduce::<T, Op::Output>(&case.stream, case.len))?;
+    let (input, offsets, (mut output, _)) =
+        (case.upload(values)?, case.upload(&offsets)?, case.output(expected.len())?);
+    let mut scratch =
+        case.scratch(scratch::segmented_reduce::<T, Op::Output>(&case.stream, case.len))?;
     segmented_reduce(scratch.on(), input.read(), offsets.read(), operator, output.write())?;
     output.expect(&expected)
 }
@@ -70,7 +74,8 @@ fn any_one_bad_offset_is_found() {
         let mut offsets = [vec![0], offsets(case)].concat();
         let at = 1 + case.noise.below(offsets.len() - 1);
         offsets[at] = [-1, case.len as i64 + 1, offsets[at - 1] - 1, i64::MAX][case.noise.below(4)];
-        let (input, (mut output, _)) = (case.stream.zeros::<u8>(case.len)?, case.output(offsets.len() - 1)?);
+        let (input, (mut output, _)) =
+            (case.stream.zeros::<u8>(case.len)?, case.output(offsets.len() - 1)?);
         let uploaded = case.upload(&offsets)?;
         segmented_reduce(&case.stream, &input, uploaded.read(), Sum, output.write())?;
         refused(case.stream.synchronize(), BadData, &[&offsets[at].to_string(), "not a range"]);

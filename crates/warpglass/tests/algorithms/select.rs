@@ -51,9 +51,17 @@ fn partitions<T: Record>(reach: Reach) {
         let values = case.values::<T>();
         let (odd, even): (Vec<T>, Vec<T>) = values.iter().partition(|x| x.key() % 2 == 1);
         let (input, (mut count, _)) = (case.upload(&values)?, case.output(1)?);
-        let ((mut chosen, at_first), (mut rest, _)) = (case.output(case.len)?, case.output(even.len())?);
+        let ((mut chosen, at_first), (mut rest, _)) =
+            (case.output(case.len)?, case.output(even.len())?);
         let mut scratch = case.scratch(scratch::select::<T>(&case.stream, case.len))?;
-        partition(scratch.on(), input.read(), &T::is_odd(), chosen.write(), rest.write(), count.write())?;
+        partition(
+            scratch.on(),
+            input.read(),
+            &T::is_odd(),
+            chosen.write(),
+            rest.write(),
+            count.write(),
+        )?;
         count.expect(&[odd.len()])?;
         chosen.expect_start(&odd, &at_first)?;
         rest.expect(&even)
@@ -75,7 +83,14 @@ fn flagged<T: DeviceType + Debug>(reach: Reach) {
         if case.len % 2 == 0 {
             select_flagged(scratch.on(), input.read(), flags.read(), chosen.write(), &mut count)?;
         } else {
-            partition_flagged(scratch.on(), input.read(), flags.read(), chosen.write(), rest.write(), &mut count)?;
+            partition_flagged(
+                scratch.on(),
+                input.read(),
+                flags.read(),
+                chosen.write(),
+                rest.write(),
+                &mut count,
+            )?;
             rest.expect(&clear)?;
         }
         assert_eq!(count, set.len());
@@ -88,7 +103,8 @@ for_types!(flagged: flagged(Reach::Tiny): u8, f64);
 fn uniques<T: DeviceType + PartialEq + Debug>(reach: Reach) {
     check(reach, |case| {
         let mut values = case.values::<T>();
-        let (input, (mut output, at_first), mut count) = (case.upload(&values)?, case.output(case.len)?, 0);
+        let (input, (mut output, at_first), mut count) =
+            (case.upload(&values)?, case.output(case.len)?, 0);
         unique(&case.stream, input.read(), output.write(), &mut count)?;
         values.dedup();
         assert_eq!(count, values.len());

@@ -50,7 +50,8 @@ fn keys<K: Arithmetic>(case: &mut Case) -> Result<(Column<K>, Direction, Vec<usi
     if case.noise.below(5) == 0 {
         values.sort_by(K::order);
     }
-    let (keys, direction) = (Column::new(case, values)?, [Ascending, Descending][case.noise.below(2)]);
+    let (keys, direction) =
+        (Column::new(case, values)?, [Ascending, Descending][case.noise.below(2)]);
     let order = keys.order(|a, b| if direction == Ascending { a.order(b) } else { b.order(a) });
     Ok((keys, direction, order))
 }
@@ -84,8 +85,10 @@ impl<K: Arithmetic, V: DeviceType + Debug> Pair for (K, V) {
 
 fn radix_pairs<P: Pair>(reach: Reach) {
     check(reach, |case| {
-        let ((mut keys, direction, order), mut values) = (keys::<P::Key>(case)?, values::<P::Value>(case)?);
-        let mut scratch = case.scratch(scratch::sort_pairs::<P::Key, P::Value>(&case.stream, case.len))?;
+        let ((mut keys, direction, order), mut values) =
+            (keys::<P::Key>(case)?, values::<P::Value>(case)?);
+        let mut scratch =
+            case.scratch(scratch::sort_pairs::<P::Key, P::Value>(&case.stream, case.len))?;
         sort_pairs(scratch.on(), keys.data(), values.data(), direction)?;
         keys.expect(&order).and(values.expect(&order))
     });
@@ -110,8 +113,10 @@ for_types!(tuned_merge: merge(Reach::Every): u32);
 
 fn merge_pairs<P: Pair>(reach: Reach) {
     check(reach, |case| {
-        let ((mut keys, direction, order), mut values) = (keys::<P::Key>(case)?, values::<P::Value>(case)?);
-        let mut scratch = case.scratch(scratch::merge_sort_pairs::<P::Key, P::Value>(&case.stream, case.len))?;
+        let ((mut keys, direction, order), mut values) =
+            (keys::<P::Key>(case)?, values::<P::Value>(case)?);
+        let mut scratch =
+            case.scratch(scratch::merge_sort_pairs::<P::Key, P::Value>(&case.stream, case.len))?;
         merge_sort_pairs(scratch.on(), keys.data(), values.data(), direction)?;
         keys.expect(&order).and(values.expect(&order))
     });
@@ -152,7 +157,8 @@ fn nans_of_both_signs_come_after_infinity_and_zeros_keep_their_order() -> Result
 #[test]
 fn there_must_be_a_value_for_each_key() -> Result<()> {
     let stream = stream();
-    let outcome = sort_pairs(&stream, &mut stream.zeros::<u32>(3)?, &mut stream.zeros::<u8>(2)?, Ascending);
+    let outcome =
+        sort_pairs(&stream, &mut stream.zeros::<u32>(3)?, &mut stream.zeros::<u8>(2)?, Ascending);
     refused(outcome, ErrorKind::InvalidUse, &["`sort_pairs` was given 3 keys, but 2 values"]);
     Ok(())
 }

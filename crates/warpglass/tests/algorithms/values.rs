@@ -57,7 +57,8 @@ impl Noise {
                 }
             }
             if let Texture::Special = texture {
-                let top = [0, 1, 0x7c00, 0x7f80, 0x7ff0, 0x7fff][self.below(6)] | self.below(2) << 15;
+                let top =
+                    [0, 1, 0x7c00, 0x7f80, 0x7ff0, 0x7fff][self.below(6)] | self.below(2) << 15;
                 bytes.fill([0, 0, 0xff][self.below(3)]);
                 bytes.iter_mut().rev().zip([top >> 8, top]).for_each(|(to, byte)| *to = byte as u8);
             }
@@ -68,7 +69,9 @@ impl Noise {
 }
 
 /// A number whose sums are exact in any order, if it is [`tame`](Self::tame).
-pub trait Arithmetic: Number<Sum: Default + PartialEq + Debug> + PartialOrd + Debug + Default {
+pub trait Arithmetic:
+    Number<Sum: Default + PartialEq + Debug> + PartialOrd + Debug + Default
+{
     const LEAST: Self;
     const GREATEST: Self;
 
@@ -157,7 +160,8 @@ pub struct Affine {
 }
 
 impl Record for Affine {
-    const THEN: &str = "return {(a.scale | 1) * (b.scale | 1), u32(a.shift * (b.scale | 1) + b.shift)};";
+    const THEN: &str =
+        "return {(a.scale | 1) * (b.scale | 1), u32(a.shift * (b.scale | 1) + b.shift)};";
     const KEY: &str = ".scale";
 
     fn then(self, other: Self) -> Self {

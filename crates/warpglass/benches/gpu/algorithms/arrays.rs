@@ -71,7 +71,9 @@ impl Arrays {
             let make = stream.device().compile(source(formula))?.kernel("make")?;
             let mut bytes = zeros(len * formula.1)?;
             // SAFETY: there is room for `len` elements.
-            unsafe { stream.launch(&make, LaunchConfig::linear(len, 256), (&mut bytes.0, len, n)) }?;
+            unsafe {
+                stream.launch(&make, LaunchConfig::linear(len, 256), (&mut bytes.0, len, n))
+            }?;
             stream.synchronize().map(|()| bytes)
         };
         let (m, output) = ((workload.m)(n), n * workload.a.1.max(4));
@@ -85,7 +87,9 @@ impl Arrays {
     }
 
     pub fn clear_outputs(&mut self, stream: &Stream) -> Result<()> {
-        [&mut self.x, &mut self.y, &mut self.count].into_iter().try_for_each(|it| stream.fill(&mut it.0, 0))
+        [&mut self.x, &mut self.y, &mut self.count]
+            .into_iter()
+            .try_for_each(|it| stream.fill(&mut it.0, 0))
     }
 
     /// Whether the outputs have the same bits, or for a sum of fractions nearly the same value.
@@ -96,14 +100,21 @@ impl Arrays {
         }
         if workload.peer == "arg max" {
             // The rest is padding.
-            return Ok(stream.download(self.x.read::<u32>(3)?)? == stream.download(peer.x.read::<u32>(3)?)?);
+            return Ok(stream.download(self.x.read::<u32>(3)?)?
+                == stream.download(peer.x.read::<u32>(3)?)?);
         }
         let differ = stream.device().compile(source(workload.a))?.kernel("differ")?;
         let mut found = stream.zeros::<u32>(1)?;
         for (ours, theirs) in [(&self.x, &peer.x), (&self.y, &peer.y), (&self.count, &peer.count)] {
             let words = ours.0.len() / 8;
             // SAFETY: both have that many words.
-            unsafe { stream.launch(&differ, LaunchConfig::linear(words, 256), (&ours.0, &theirs.0, words, &mut found)) }?;
+            unsafe {
+                stream.launch(
+                    &differ,
+                    LaunchConfig::linear(words, 256),
+                    (&ours.0, &theirs.0, words, &mut found),
+                )
+            }?;
         }
         Ok(stream.download(&found)? == [0])
     }

@@ -58,7 +58,7 @@ impl<'a> Contest<'a> {
 }
 
 fn chosen(options: &Options) -> Vec<Workload> {
-    let is_chosen = |it: &Workload| options.only.iter().any(|part| it.name.contains(part));
+    let is_chosen = |it: &Workload| options.only.iter().any(|part| it.name.starts_with(part));
     workloads::all().into_iter().filter(|it| options.only.is_empty() || is_chosen(it)).collect()
 }
 
@@ -108,12 +108,16 @@ pub fn compare(device: &Device, peers: &Peers, options: &Options, setting: &str)
 pub fn sweep(device: &Device, peers: &Peers, options: &Options) -> Outcome<()> {
     let parse = |text: &String| tunings::parse(text, *Tuning::of(device));
     let tunings: Vec<_> = options.tunings.iter().map(parse).collect::<Outcome<_>>()?;
-    let jobs = chosen(options).into_iter().flat_map(|it| tunings.iter().map(move |&tuning| (it, tuning)));
+    let jobs =
+        chosen(options).into_iter().flat_map(|it| tunings.iter().map(move |&tuning| (it, tuning)));
     warm_up(device, jobs.collect(), &options.sizes);
     for workload in chosen(options) {
         let contest = |&size| Contest::new(&device.stream(), peers, workload, size);
         let mut contests: Vec<_> = options.sizes.iter().map(contest).collect::<Outcome<_>>()?;
-        println!("\n{}: microseconds, and the speed against the peer's, at 2^{:?}", workload.name, options.sizes);
+        println!(
+            "\n{}: microseconds, and the speed against the peer's, at 2^{:?}",
+            workload.name, options.sizes
+        );
         for (text, tuning) in options.tunings.iter().zip(&tunings) {
             let stream = tuned(device, tuning)?;
             let cells = contests.iter_mut().map(|contest| match contest.time(&stream, 3) {

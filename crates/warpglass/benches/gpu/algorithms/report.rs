@@ -55,7 +55,10 @@ pub fn verdicts(rows: &[Row], sizes: &[i64]) -> bool {
             least = if speed < least.0 { (speed, row.name, size) } else { least };
             match row.target {
                 Some(target) if size == LARGEST => {
-                    let claim = format!("{} of 2^{size} is {speed:.3} times CUB; at least {target}", row.name);
+                    let claim = format!(
+                        "{} of 2^{size} is {speed:.3} times CUB; at least {target}",
+                        row.name
+                    );
                     met &= verdict(speed >= target, &claim);
                 }
                 Some(_) => logarithms.push(speed.ln()),
@@ -65,12 +68,17 @@ pub fn verdicts(rows: &[Row], sizes: &[i64]) -> bool {
         if !logarithms.is_empty() {
             let (count, sum) = (logarithms.len(), logarithms.iter().sum::<f64>());
             let mean = (sum / count as f64).exp();
-            let claim = format!("the geometric mean of {count} at 2^{size} is {mean:.3}; at least {SHORT_MEAN}");
+            let claim = format!(
+                "the geometric mean of {count} at 2^{size} is {mean:.3}; at least {SHORT_MEAN}"
+            );
             met &= verdict(mean >= SHORT_MEAN, &claim);
         }
     }
     let (speed, name, size) = least;
-    met & verdict(speed >= FLOOR, &format!("the least is {speed:.3}, for {name} of 2^{size}; at least {FLOOR}"))
+    met & verdict(
+        speed >= FLOOR,
+        &format!("the least is {speed:.3}, for {name} of 2^{size}; at least {FLOOR}"),
+    )
 }
 
 /// A dot for each size, on a logarithmic scale that ends at `MOST`.
@@ -79,7 +87,9 @@ pub fn chart(rows: &[Row], sizes: &[i64], setting: &str) -> String {
     const COLOURS: [&str; 5] = ["#f2b701", "#e68310", "#11a579", "#3969ac", "#111"];
     let x = |speed: f64| 290. + 160. * speed.clamp(0.75, MOST).log2();
     let y = |row: usize| 84 + 16 * row;
-    let colour = |column: usize| COLOURS[(column + COLOURS.len() * sizes.len() - sizes.len()) % COLOURS.len()];
+    let colour = |column: usize| {
+        COLOURS[(column + COLOURS.len() * sizes.len() - sizes.len()) % COLOURS.len()]
+    };
     let (bottom, height) = (y(rows.len()) - 8, y(rows.len()) + 20);
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='810' height='{height}' font-family='sans-serif' font-size='12'>\n\
@@ -94,16 +104,27 @@ pub fn chart(rows: &[Row], sizes: &[i64], setting: &str) -> String {
         line(format_args!("<text x='{}' y='62'>2^{size}</text>", left + 8));
     }
     for tick in [0.8, 1., 1.5, 2., 3., 4., 6., MOST] {
-        let (x, stroke, more) = (x(tick), if tick == 1. { "#555" } else { "#ddd" }, if tick == MOST { " or more" } else { "" });
+        let (x, stroke, more) = (
+            x(tick),
+            if tick == 1. { "#555" } else { "#ddd" },
+            if tick == MOST { " or more" } else { "" },
+        );
         line(format_args!("<path d='M{x:.1} 74V{bottom}' stroke='{stroke}'/>"));
-        line(format_args!("<text x='{x:.1}' y='{}' text-anchor='middle'>{tick}{more}</text>", bottom + 16));
+        line(format_args!(
+            "<text x='{x:.1}' y='{}' text-anchor='middle'>{tick}{more}</text>",
+            bottom + 16
+        ));
     }
     for (index, row) in rows.iter().enumerate() {
         let (y, weight) = (y(index), if row.target.is_some() { "bold" } else { "normal" });
         line(format_args!("<text x='12' y='{}' font-weight='{weight}'>{}</text>", y + 4, row.name));
         line(format_args!("<path d='M222 {y}H770' stroke='#eee'/>"));
         for (column, speed) in row.speeds().enumerate() {
-            line(format_args!("<circle cx='{:.1}' cy='{y}' r='4' fill='{}'/>", x(speed), colour(column)));
+            line(format_args!(
+                "<circle cx='{:.1}' cy='{y}' r='4' fill='{}'/>",
+                x(speed),
+                colour(column)
+            ));
         }
     }
     svg + "</svg>\n"

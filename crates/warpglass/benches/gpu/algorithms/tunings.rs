@@ -7,22 +7,27 @@ use crate::Outcome;
 pub fn parse(text: &str, mut tuning: Tuning) -> Outcome<&'static Tuning> {
     for change in text.split('+') {
         let Some((field, numbers)) = change.split_once('=') else {
-            tuning = if change == "portable" { PORTABLE } else { Err(format!("no `=` in `{change}`"))? };
+            tuning =
+                if change == "portable" { PORTABLE } else { Err(format!("no `=` in `{change}`"))? };
             continue;
         };
         let numbers: Vec<u32> = numbers.split(',').map(str::parse).collect::<Result<_, _>>()?;
         match (field, &numbers[..]) {
-            ("window", &[number]) => tuning.radix.window = number,
-            ("short_length", &[number]) => tuning.radix.short_length = number as usize,
+            ("short_length", &[number]) => tuning.radix.short[0].0 = number as usize,
+            ("medium_length", &[number]) => tuning.radix.short[1].0 = number as usize,
             ("count_bytes", &[number]) => tuning.radix.count_bytes = number as usize,
             ("histogram_bytes", &[number]) => tuning.histogram_bytes = number as usize,
-            ("merge_unaided", &[number]) => tuning.merge_unaided = number as usize,
+            ("search_bytes", &[number]) => tuning.search_bytes = number as usize,
+            ("segmented_short_length", &[number]) => {
+                tuning.segmented_short_length = number as usize
+            }
+            ("merge_unaided", &[number]) => tuning.merge.unaided = number as usize,
             (_, &[threads, bytes, resident, ref rest @ ..]) => {
                 let shape = shape(&mut tuning, field).ok_or(format!("`{field}` is not a shape"))?;
                 let ahead = rest.first().copied().unwrap_or(shape.ahead);
-                let poll_pause = rest.get(1).copied().unwrap_or(shape.poll_pause);
+                let window = rest.get(1).copied().unwrap_or(shape.window);
                 let uses_engine = rest.get(2).map_or(shape.uses_engine, |&flag| flag != 0);
-                *shape = Shape { threads, bytes, resident, ahead, poll_pause, uses_engine };
+                *shape = Shape { threads, bytes, resident, ahead, window, uses_engine };
             }
             _ => return Err(format!("cannot read `{change}`; see --help").into()),
         }
@@ -40,9 +45,12 @@ fn shape<'a>(tuning: &'a mut Tuning, field: &str) -> Option<&'a mut Shape> {
         "histogram" => &mut tuning.histogram,
         "search" => &mut tuning.search,
         "gather" => &mut tuning.gather,
-        "merge" => &mut tuning.merge,
+        "merge_short" => &mut tuning.merge.short.1,
+        "merge_narrow" => &mut tuning.merge.narrow,
+        "merge_wide" => &mut tuning.merge.wide,
         "block" => &mut tuning.radix.block,
-        "short" => &mut tuning.radix.short,
+        "short" => &mut tuning.radix.short[0].1,
+        "medium" => &mut tuning.radix.short[1].1,
         "narrow" => &mut tuning.radix.narrow,
         "wide" => &mut tuning.radix.wide,
         "pairs" => &mut tuning.radix.pairs,

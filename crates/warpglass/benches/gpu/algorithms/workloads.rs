@@ -1,5 +1,6 @@
 //! What is timed. `peers.cu` has the other side of each.
 
+use std::ops::RangeFrom;
 use std::sync::LazyLock;
 
 use warpglass::algo::*;
@@ -37,15 +38,22 @@ const RUNS_OF_4: Formula = Formula("u32", 4, "i / 4 + (i % 4 >= hash(i / 4) % 4)
 const RUNS_OF_500: Formula = Formula("u32", 4, "i / 500 + (i % 500 >= hash(i / 500) % 500)");
 
 // SAFETY: each is arithmetic on unsigned arguments.
-static SQUARE: LazyLock<Function<fn(u32) -> u64>> = LazyLock::new(|| unsafe { Function::from_cpp("return 1ull * x * x;") });
+static SQUARE: LazyLock<Function<fn(u32) -> u64>> =
+    LazyLock::new(|| unsafe { Function::from_cpp("return 1ull * x * x;") });
 // SAFETY: as above.
-static MIX: LazyLock<Function<fn(u32, u32) -> u32>> = LazyLock::new(|| unsafe { Function::from_cpp("return a ^ b;") });
+static MIX: LazyLock<Function<fn(u32, u32) -> u32>> =
+    LazyLock::new(|| unsafe { Function::from_cpp("return a ^ b;") });
 // SAFETY: as above.
-static LESS: LazyLock<Function<fn(u32, u32) -> bool>> = LazyLock::new(|| unsafe { Function::from_cpp("return a < b;") });
+static LESS: LazyLock<Function<fn(u32, u32) -> bool>> =
+    LazyLock::new(|| unsafe { Function::from_cpp("return a < b;") });
 
-const UPPER: std::ops::RangeFrom<u32> = 1 << 31..;
+const UPPER: RangeFrom<u32> = 1 << 31..;
 
-fn reduces<T: DeviceType, Op: Operator<T>>(stream: &Stream, p: &mut Arrays, operator: Op) -> Result<()> {
+fn reduces<T: DeviceType, Op: Operator<T>>(
+    stream: &Stream,
+    p: &mut Arrays,
+    operator: Op,
+) -> Result<()> {
     reduce_into(stream, p.a.read::<T>(p.n)?, operator, p.x.write(1)?)
 }
 
@@ -57,13 +65,28 @@ fn sorts<T: Number>(stream: &Stream, p: &mut Arrays) -> Result<()> {
     sort(stream, (p.a.read::<T>(p.n)?, p.x.write(p.n)?), Ascending)
 }
 
+fn sorts_pairs<K: Number>(stream: &Stream, p: &mut Arrays) -> Result<()> {
+    let values = (p.b.read::<u32>(p.n)?, p.y.write(p.n)?);
+    sort_pairs(stream, (p.a.read::<K>(p.n)?, p.x.write(p.n)?), values, Ascending)
+}
+
+fn selects<T: Number>(stream: &Stream, p: &mut Arrays, range: RangeFrom<T>) -> Result<()> {
+    select(stream, p.a.read(p.n)?, range, p.x.write(p.n)?, p.count.write(1)?)
+}
+
 fn by_key(stream: &Stream, p: &mut Arrays) -> Result<()> {
     let (keys, values) = (p.a.read::<u32>(p.n)?, p.b.read::<f32>(p.n)?);
     reduce_by_key(stream, keys, values, Sum, p.x.write(p.n)?, p.y.write(p.n)?, p.count.write(1)?)
 }
 
 fn encodes(stream: &Stream, p: &mut Arrays) -> Result<()> {
-    run_length_encode(stream, p.a.read::<u32>(p.n)?, p.x.write(p.n)?, p.y.write::<u32>(p.n)?, p.count.write(1)?)
+    run_length_encode(
+        stream,
+        p.a.read::<u32>(p.n)?,
+        p.x.write(p.n)?,
+        p.y.write::<u32>(p.n)?,
+        p.count.write(1)?,
+    )
 }
 
 fn segments(stream: &Stream, p: &mut Arrays) -> Result<()> {
@@ -86,7 +109,12 @@ fn scatters(stream: &Stream, p: &mut Arrays) -> Result<()> {
     scatter(stream, p.a.read::<u32>(p.n)?, p.b.read::<u32>(p.n)?, p.x.write(p.n)?)
 }
 
-fn workload(name: &'static str, peer: &'static str, a: Formula, run: fn(&Stream, &mut Arrays) -> Result<()>) -> Workload {
+fn workload(
+    name: &'static str,
+    peer: &'static str,
+    a: Formula,
+    run: fn(&Stream, &mut Arrays) -> Result<()>,
+) -> Workload {
     Workload { name, peer, a, b: POSITIONS, m: |n| n, run, target: None }
 }
 
@@ -109,14 +137,9 @@ pub fn all() -> Vec<Workload> {
     vec![
         workload("sum, f32", "sum", FRACTIONS, |s, p| reduces::<f32, _>(s, p, Sum)).reach(0.99),
         workload("exclusive scan, u32", "scan u32", WORDS, scans::<u32>).reach(1.1),
-        workload("select half, u32", "select", WORDS, |s, p| {
-            select(s, p.a.read(p.n)?, UPPER, p.x.write(p.n)?, p.count.write(1)?)
-        }).reach(1.1),
+        workload("select half, u32", "select u32", WORDS, |s, p| selects(s, p, UPPER)).reach(1.1),
         workload("sort, u32 keys", "sort u32", WORDS, sorts::<u32>).reach(1.05),
-        workload("sort, u32 pairs", "sort pairs", WORDS, |s, p| {
-            let values = (p.b.read::<u32>(p.n)?, p.y.write(p.n)?);
-            sort_pairs(s, (p.a.read::<u32>(p.n)?, p.x.write(p.n)?), values, Ascending)
-        }).reach(1.0),
+        workload("sort, u32 pairs", "pairs u32", WORDS, sorts_pairs::<u32>).reach(1.0),
         workload("sort, u64 keys", "sort u64", LONG_WORDS, sorts::<u64>).reach(1.0),
 
         workload("sort, sorted u32", "sort u32", sorted, sorts::<u32>),
@@ -124,8 +147,11 @@ pub fn all() -> Vec<Workload> {
         workload("sort, u32 with 1 bit in 8 set", "sort u32", keys("hash(i) & hash(i) >> 32 & hash(~i)"), sorts::<u32>),
         workload("sort, u32 of 16 values", "sort u32", keys("hash(hash(i) % 16)"), sorts::<u32>),
         workload("sort, u32 below 2^16", "sort u32", keys("hash(i) % 65536"), sorts::<u32>),
+        workload("sort, u8", "sort u8", BYTES, sorts::<u8>),
         workload("sort, u16", "sort u16", Formula("u16", 2, "hash(i)"), sorts::<u16>),
         workload("sort, f32", "sort f32", Formula("float", 4, "int(hash(i)) / 1e3f"), sorts::<f32>),
+        workload("sort, f64", "sort f64", Formula("double", 8, "(long long)hash(i) / 1e3"), sorts::<f64>),
+        workload("sort, u64 keys with u32 values", "pairs u64", LONG_WORDS, sorts_pairs::<u64>),
         workload("merge sort, u32 keys", "merge", WORDS, |s, p| {
             merge_sort(s, (p.a.read(p.n)?, p.x.write(p.n)?), &*LESS)
         }),
@@ -146,6 +172,8 @@ pub fn all() -> Vec<Workload> {
         workload("scan by a function, u32", "scan by", WORDS, |s, p| {
             inclusive_scan(s, (p.a.read::<u32>(p.n)?, p.x.write(p.n)?), &*MIX)
         }),
+        workload("select half, u8", "select u8", BYTES, |s, p| selects(s, p, 128u8..)),
+        workload("select half, u64", "select u64", LONG_WORDS, |s, p| selects(s, p, 1u64 << 63..)),
         workload("select by flags, u32", "flagged", WORDS, |s, p| {
             select_flagged(s, p.a.read::<u32>(p.n)?, p.b.read(p.n)?, p.x.write(p.n)?, p.count.write(1)?)
         }).with(Formula("u8", 1, "hash(~i) % 2"), |n| n),

@@ -2,11 +2,12 @@
 // and counts the heads. A head writes its own key, and the result of the run before it. The place
 // after the last element counts as a head, and the tiles cover that too.
 //
-// The program gives Key, Value, Operator and `has_values`. Without values, each key counts as a 1.
+// The program gives Key, Value, Operator and `has_values`. Without values, it sums a 1 for each key.
 #include "program.cuh"
 
 #include "alarm.cuh"
 #include "look_back.cuh"
+#include "marks.cuh"
 #include "stage.cuh"
 
 using Output = Operator::Output;
@@ -27,17 +28,35 @@ struct Runs {
   }
 };
 
-template <bool Given, class T> __device__ T value_or_one(const T& value) {
-  if constexpr (Given) return value;
-  else return 1;
-}
+// The values of one thread's share of a tile. As templates, these compile only the case in use.
+struct Share {
+  const Operator& op;
+  const Value* values;
+  u64 position;
+
+  template <class V = Value> __device__ Operator::State lift(u32 k) const {
+    if constexpr (has_values) return op.lift(values[k], position + k);
+    else return op.lift(V(1), 0);
+  }
+
+  template <class V = Value> __device__ Operator::State add(Operator::State state, u32 from, u32 to) const {
+    if constexpr (!has_values) return op.combine(state, op.lift(V(to - from), 0));
+#pragma unroll 1
+    for (; from < to; from += 4) {
+#pragma unroll
+      for (u32 k = 0; k < 4; k++) {
+        if (from + k < to) state = op.combine(state, lift(from + k));
+      }
+    }
+    return state;
+  }
+};
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
 reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_values, u64 length,
-              void* run_keys, void* run_results, u64 room, void* count_output, u64* mailbox,
-              u64* alarm, u64* words, u32 stamp, const Constants constants) {
-  constexpr u32 capacity = tile * greatest<u32>(sizeof(Key) + has_values * sizeof(Value), sizeof(Output));
-  __shared__ Stage<capacity, 2> stage;
+              void* __restrict__ run_keys, void* __restrict__ run_results, u64 room, void* count_output,
+              u64* mailbox, u64* alarm, u64* words, u32 stamp, const Constants constants) {
+  __shared__ Stage<tile * (sizeof(Key) + has_values * sizeof(Value)), 2> stage;
   const Operator op{constants};
   const Runs runs{op};
   const Letters letters{words, stamp};
@@ -50,8 +69,9 @@ reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_va
   Key* staged_keys = stage.place(keys);
   Value* staged_values = stage.place(values, staged_keys + tile);
   mover.load(staged_keys, keys, count);
+  if (has_values) mover.load(staged_values, values, count);
   mover.pad(staged_keys, count, all_keys);
-  if (has_values) mover.load(staged_values, values, count), mover.pad(staged_values, count, all_values);
+  if (has_values) mover.pad(staged_values, count, all_values);
   prefetch_tile<ahead, tile>(keys - first, length);
   if (has_values) prefetch_tile<ahead, tile>(values - first, length);
   Key previous{};
@@ -59,67 +79,59 @@ reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_va
   mover.await_loads();
   if (own > 0) previous = staged_keys[own - 1];
 
-  Key held_keys[items];
-  Value held_values[items];
-  const auto lift = [&](u32 k) { return op.lift(value_or_one<has_values>(held_values[k]), first + own + k); };
-  u64 heads = 0;
+  const auto share_at = [&](u32 start) { return Share{op, staged_values + start, first + start}; };
+  Marks heads = first + own == 0;
+  Operator::State open;
 #pragma unroll
   for (u32 k = 0; k < items; k++) {
-    held_keys[k] = staged_keys[own + k];
-    if (has_values) held_values[k] = staged_values[own + k];
-    if (!(previous == held_keys[k])) heads |= 1ull << k;
-    previous = held_keys[k];
+    const Key key = staged_keys[own + k];
+    const Operator::State next = share_at(own).lift(k);
+    const bool is_head = !(previous == key);
+    if (is_head) heads |= Marks(1) << k;
+    open = is_head || k == 0 ? next : op.combine(open, next);
+    previous = key;
   }
-  heads |= first + own == 0;
-  if (own + items > count) heads = own > count ? 0 : heads % (1ull << (count - own)) | 1ull << (count - own);
-  Operator::State open = lift(0);
-#pragma unroll
-  for (u32 k = 1; k < items; k++) open = heads >> k & 1 ? lift(k) : op.combine(open, lift(k));
-  const Scanned<Runs::State> scanned = scan_block<threads>(runs, {open, Index(__popcll(heads))});
-  const Runs::State before = before_tile(runs, letters, scanned.total);
-  const u32 rank = scanned.before.heads, in_tile = scanned.total.heads;
-  const auto finish = [&](const Operator::State& run) { return op.finish(op.combine(op.start(), run)); };
+  if (own + items > count) {
+    const Marks end = own > count ? 0 : Marks(1) << (count - own);
+    heads = own > count ? 0 : (heads & (end - 1)) | end;
+  }
+  const Scanned<Runs::State> scanned = scan_block<threads>(runs, {open, count_of_marks(heads)});
+  const Runs::State earlier_tiles = before_tile(runs, letters, scanned.total);
+  const Runs::State before = runs.combine(earlier_tiles, scanned.before);
 
-  Key* key_output = static_cast<Key*>(run_keys) + before.heads;
-  Key* new_keys = stage.place(key_output);
-  Key* next_key = new_keys + rank;
-#pragma unroll
-  for (u32 k = 0; k < items; k++) {
-    if (heads >> k & 1) *next_key++ = held_keys[k];
-  }
-  const u32 runs_in_tile = in_tile - (count < tile);
-  const auto store_keys = [&] { mover.store(key_output, new_keys, within<u64>(room, before.heads, runs_in_tile)); };
-  // If most keys are heads, the results must wait for the keys' room.
-  const bool both_fit = in_tile * (sizeof(Key) + sizeof(Output)) <= capacity;
-  if (!both_fit) {
-    mover.await_writes();
-    store_keys();
-    __syncthreads();
-  }
-
-  // The very first head ends no run.
-  const u32 skipped = first == 0;
-  const u64 first_result = before.heads + skipped - 1;
-  Output* result_output = static_cast<Output*>(run_results) + first_result;
-  Output* results = stage.place(result_output, new_keys + (both_fit ? in_tile : 0));
-  u32 next = rank - skipped;
-  open = runs.combine(before, scanned.before).open;
-#pragma unroll
-  for (u32 k = 0; k < items; k++) {
-    if (heads >> k & 1) {
-      if (k > 0 || next != ~0u) results[next] = finish(open);
-      next++;
-      open = lift(k);
-    } else {
-      open = op.combine(open, lift(k));
+  // A warp lists some of its heads at a time, and then each lane writes the outputs of one. It
+  // reduces again the few values that lie between that head and the one before, or its share's start.
+  constexpr u32 listed = 8 * warp_width;
+  __shared__ u16 lists[threads / warp_width][listed];
+  u16* list = lists[warp()];
+  const Index first_run = from_lane(before.heads, 0);
+  u32 rank = before.heads - first_run;
+  const u32 in_warp = from_lane(rank + count_of_marks(heads), warp_width - 1);
+  Key* key_output = static_cast<Key*>(run_keys) + first_run;
+  Output* result_output = static_cast<Output*>(run_results) + first_run - 1;
+  const u32 key_room = within<u64>(room, first_run, in_warp), result_room = within<u64>(room + 1, first_run, in_warp);
+  Marks unlisted = heads;
+  for (u32 done = 0; done < in_warp; done += warp_width) {
+    if (done % listed == 0) {
+      sync_warp();
+      for (; unlisted && rank < done + listed; unlisted &= unlisted - 1) {
+        list[rank++ - done] = lane() * 64 + lowest_mark(unlisted);
+      }
+      sync_warp();
     }
+    const u32 run = done + lane();
+    const u32 entry = run < in_warp ? list[run % listed] : 0, owner = entry / 64, head = entry % 64;
+    const u32 start = (warp() * warp_width + owner) * items;
+    const Marks earlier = from_lane(heads, owner) & ((Marks(1) << head) - 1);
+    Operator::State state = from_lane(before.open, owner);
+    if (earlier) state = op.identity();
+    state = share_at(start).add(state, highest_mark(earlier | 1), head);
+    if (run < key_room && start + head < count) key_output[run] = staged_keys[start + head];
+    if (run < result_room && first_run + run > 0) result_output[run] = op.finish(op.combine(op.start(), state));
   }
-  mover.await_writes();
-  if (both_fit) store_keys();
-  mover.store(result_output, results, within(room, first_result, in_tile - skipped));
 
   if (count < tile && threadIdx.x == 0) {
-    const u64 total = u64(before.heads) + runs_in_tile;
+    const u64 total = earlier_tiles.heads + scanned.total.heads - 1;
     deliver_count(total, total, room, count_output, mailbox, alarm, letters);
   }
 }

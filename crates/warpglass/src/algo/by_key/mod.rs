@@ -83,8 +83,9 @@ fn most_scratch<K, R>(stream: &Stream, len: usize, value_bytes: usize) -> usize 
 }
 
 fn tile<K, R>(call: &Call<'_>, value_bytes: usize) -> Tile {
-    let bytes = (size_of::<K>() + value_bytes).max(size_of::<R>());
-    call.tuning.by_key.blocked(bytes, size_of::<K>().max(value_bytes), 0)
+    let (bytes, stride) = (size_of::<K>() + value_bytes, size_of::<K>().max(value_bytes));
+    // For each thread, its part of its warp's list and state.
+    call.tuning.by_key.blocked(bytes, stride, 16 + largest_state::<R>().div_ceil(16))
 }
 
 /// An operator's state and a count, as C++ lays them out.

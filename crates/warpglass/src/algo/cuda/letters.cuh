@@ -39,7 +39,7 @@ template <class T> struct Expected {
   }
 
   // Waits for it or, if it is not wanted, gives `otherwise`.
-  __device__ T receive(const T& otherwise, u32 pause_nanoseconds = 0) {
+  __device__ T receive(const T& otherwise) {
     if (!place) return otherwise;
     Words<T> parts;
     for (;;) {
@@ -47,7 +47,6 @@ template <class T> struct Expected {
 #pragma unroll
       for (u32 k = 0; k < count; k++) whole &= seen[k] >> 32 == stamp, parts.word[k] = seen[k];
       if (whole) return parts.value();
-      pause(pause_nanoseconds);
 #pragma unroll
       for (u32 k = 0; k < count; k++) seen[k] = load_relaxed(place + k);
     }

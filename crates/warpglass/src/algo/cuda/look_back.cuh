@@ -27,17 +27,17 @@ __device__ typename Op::State look_back(const Op& op, const Letters& letters,
   const u64 groups_at = round_up(gridDim.x, fan), regions_at = groups_at + groups_at / fan;
   const bool ends_group = tile % fan == fan - 1, ends_region = ends_group && group % fan == fan - 1;
 
-  if (lane() == 0 && !ends_group) letters.send(tile, own);
+  if (lane() == 0) letters.send(tile, own);
   if (!wanted && !ends_group) return op.identity();
   Expected<State> of_tile(letters, group * fan + lane(), lane() < tile % fan);
   Expected<State> of_group(letters, groups_at + region * fan + lane(), lane() < group % fan);
   Expected<State> of_regions(letters, regions_at + region - 1, lane() == 0 && region > 0);
 
-  const State tiles = reduce_warp(op, of_tile.receive(op.identity(), poll_pause));
+  const State tiles = reduce_warp(op, of_tile.receive(op.identity()));
   const bool sends = lane() == 0 && ends_group;
   if (sends && !ends_region) letters.send(groups_at + group, op.combine(tiles, own));
-  const State groups = reduce_warp(op, of_group.receive(op.identity(), poll_pause));
-  const State before = op.combine(of_regions.receive(op.start(), poll_pause), op.combine(groups, tiles));
+  const State groups = reduce_warp(op, of_group.receive(op.identity()));
+  const State before = op.combine(of_regions.receive(op.start()), op.combine(groups, tiles));
   if (sends && ends_region) letters.send(regions_at + region, op.combine(before, own));
   return before;
 }

@@ -54,15 +54,10 @@ using Lanes = u32;
 __device__ inline u32 lane() { return threadIdx.x % warp_width; }
 __device__ inline u32 warp() { return threadIdx.x / warp_width; }
 __device__ inline Lanes lanes_below() { return (1u << lane()) - 1; }
+__device__ inline Lanes lanes_above() { return ~1u << lane(); }
 __device__ inline u32 count_of(Lanes lanes) { return __popc(lanes); }
 __device__ inline Lanes ballot(bool vote) { return __ballot_sync(~0u, vote); }
 __device__ inline void sync_warp() { __syncwarp(); }
-
-__device__ inline u32 highest_of(Lanes lanes) {
-  u32 highest;
-  asm("bfind.u32 %0, %1;" : "=r"(highest) : "r"(lanes));
-  return highest;
-}
 
 // The lanes whose `byte` equals this one's. Eight votes are far quicker than `match.any`. They keep
 // the integer unit busy, so the multiplier does the inverting: `ones` is ~0, hidden from the compiler.
@@ -147,12 +142,6 @@ template <class T> __device__ T load_relaxed(const T* address) {
 __device__ inline void store_for_host(u64* address, u64 value) { *(volatile u64*)address = value; }
 __device__ inline u64 load_from_host(const u64* address) { return *(const volatile u64*)address; }
 __device__ inline void fence_for_host() { __threadfence_system(); }
-
-__device__ inline void pause(u32 nanoseconds) {
-#if __CUDA_ARCH__ >= 700
-  if (nanoseconds) __nanosleep(nanoseconds);
-#endif
-}
 
 // The copy engine of sm_90 and later. Addresses and sizes are multiples of 16 bytes. Elsewhere these
 // are only declared, for code that `if constexpr` leaves out.

@@ -20,6 +20,7 @@ template <u32 Bytes, u32 Parts = 1> struct alignas(line) Stage {
 
 // A run of bytes, cut where it meets multiples of 16.
 struct Cut {
+  static constexpr u32 most_singles = 32;
   u32 head, body, tail;
 
   __device__ Cut(const void* global, u32 bytes) {
@@ -33,21 +34,22 @@ struct Cut {
     if (threadIdx.x < head + tail) static_cast<u8*>(to)[i] = static_cast<const u8*>(from)[i];
   }
 
-  // All loads come before the first store, so that they are in flight together.
-  template <u32 Threads, u32 MostBytes> __device__ void copy_body(void* to, const void* from) const {
-    constexpr u32 rows = (MostBytes / 16 + Threads - 1) / Threads, batch = least(rows, 16u);
+  // A batch of loads comes before its stores, so that they are in flight together.
+  template <u32 Threads> __device__ void copy_body(void* to, const void* from) const {
+    constexpr u32 batch = 8;
     const uint4* source = reinterpret_cast<const uint4*>(static_cast<const u8*>(from) + head);
     uint4* target = reinterpret_cast<uint4*>(static_cast<u8*>(to) + head);
+    const u32 count = body / 16;
 #pragma unroll 1
-    for (u32 first = threadIdx.x; first < body / 16; first += batch * Threads) {
-      uint4 held[batch];
+    for (u32 first = threadIdx.x; first < count; first += batch * Threads) {
+      uint4 held[batch] = {};
 #pragma unroll
       for (u32 k = 0; k < batch; k++) {
-        if (first + k * Threads < body / 16) held[k] = source[first + k * Threads];
+        if (first + k * Threads < count) held[k] = (source + first)[k * Threads];
       }
 #pragma unroll
       for (u32 k = 0; k < batch; k++) {
-        if (first + k * Threads < body / 16) target[first + k * Threads] = held[k];
+        if (first + k * Threads < count) (target + first)[k * Threads] = held[k];
       }
     }
   }
@@ -67,9 +69,10 @@ template <u32 Threads, u32 Most, bool Engine> struct Mover {
   }
 
   template <class T> __device__ void load(T* shared, const T* global, u32 count) const {
+    if (Engine && threadIdx.x >= Cut::most_singles) return;
     const Cut cut(global, count * sizeof(T));
     if constexpr (!Engine) {
-      cut.copy_body<Threads, Most * sizeof(T)>(shared, global);
+      cut.copy_body<Threads>(shared, global);
     } else if (threadIdx.x == 0 && cut.body) {
       engine::load((u8*)shared + cut.head, (const u8*)global + cut.head, cut.body, arrival);
     }
@@ -96,10 +99,11 @@ template <u32 Threads, u32 Most, bool Engine> struct Mover {
   }
 
   template <class T> __device__ void store(T* global, const T* shared, u32 count) const {
+    if (Engine && threadIdx.x >= Cut::most_singles) return;
     const Cut cut(global, count * sizeof(T));
     cut.copy_ends(global, shared);
     if constexpr (!Engine) {
-      cut.copy_body<Threads, Most * sizeof(T)>(global, shared);
+      cut.copy_body<Threads>(global, shared);
     } else if (threadIdx.x == 0 && cut.body) {
       engine::store((u8*)global + cut.head, (const u8*)shared + cut.head, cut.body);
     }

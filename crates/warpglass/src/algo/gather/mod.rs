@@ -31,7 +31,8 @@ pub fn gather<'a, T: DeviceType, N: Index>(
     indices: impl Into<Slice<'a, N>>,
     output: impl Into<SliceMut<'a, T>>,
 ) -> Result<()> {
-    let (call, input, indices, output) = (Call::new("gather", on), input.into(), indices.into(), output.into());
+    let (call, input, indices, output) =
+        (Call::new("gather", on), input.into(), indices.into(), output.into());
     call.check_lengths(("indices", indices.len()), ("places in its output", output.len()))?;
     run(call, input, indices, output, Job::Gather)
 }
@@ -75,7 +76,11 @@ enum Job {
 }
 
 fn scatter_job<T>() -> Job {
-    if size_of::<T>() == align_of::<T>() && size_of::<T>() <= 8 { Job::Scatter } else { Job::Settle }
+    if size_of::<T>() == align_of::<T>() && size_of::<T>() <= 8 {
+        Job::Scatter
+    } else {
+        Job::Settle
+    }
 }
 
 impl Job {
@@ -107,12 +112,14 @@ fn run<T: DeviceType, N: Index>(
         call.kernel(program.constant("width", width as u64).constant("job", job as u64))
     };
     let claim = (job == Job::Settle).then(|| kernel(Job::Claim)).transpose()?;
-    let launches = claim.map(|claim| (claim, count)).into_iter().chain([(kernel(job)?, count * width)]);
+    let launches =
+        claim.map(|claim| (claim, count)).into_iter().chain([(kernel(job)?, count * width)]);
 
     call.with_alarm(job.needs(bound), |mut scratch, alarm| {
         for (kernel, words) in launches {
             let (winners, letters) = (lend(&mut scratch.parts[0]), lend(&mut scratch.words));
-            let args = (input, &mut output, indices, count, bound, winners, alarm, letters, scratch.stamp);
+            let args =
+                (input, &mut output, indices, count, bound, winners, alarm, letters, scratch.stamp);
             // SAFETY: one side has `count` elements and the other, like the winners, has `bound`,
             // against which the kernel checks each index.
             unsafe { stream.launch(&kernel, tile.cover(words), args) }?;

@@ -76,7 +76,8 @@ pub fn histogram<'a, T: Number, N: Index>(
     bins: impl Into<Bins<'a, T>>,
     counts: impl Into<SliceMut<'a, N>>,
 ) -> Result<()> {
-    let (mut call, samples, mut counts) = (Call::new("histogram", on), samples.into(), counts.into());
+    let (mut call, samples, mut counts) =
+        (Call::new("histogram", on), samples.into(), counts.into());
     let (stream, len, bin_count) = (call.stream, samples.len(), counts.len());
     call.check_holds::<N>("counts", len)?;
     if !(1..=MAX_BINS).contains(&bin_count) {
@@ -104,7 +105,8 @@ pub fn histogram<'a, T: Number, N: Index>(
     call.with_alarm(edges.map_or(Needs::default(), |_| Needs::ALARM), |scratch, alarm| {
         stream.fill(counts.slice_mut(..)?.cast::<u32>()?, 0)?;
         let (bins, words, stamp) = (bin_count as u32, scratch.words, scratch.stamp);
-        let args = (samples, len, edges, counts, bins, copies, alarm, words, stamp, program.constants);
+        let args =
+            (samples, len, edges, counts, bins, copies, alarm, words, stamp, program.constants);
         // SAFETY: the lengths are as the kernel is told, and it checks each bin against `bins`.
         unsafe { stream.launch(&kernel, config, args) }
     })
@@ -117,7 +119,12 @@ pub fn scratch(_stream: &Stream) -> usize {
 
 impl<'a, T: Number> Kind<'a, T> {
     /// Names its struct in `bins.cuh`, and gives the edges if it has any.
-    fn spell(self, call: &Call<'_>, bins: usize, program: &mut Program) -> Result<Option<Slice<'a, T>>> {
+    fn spell(
+        self,
+        call: &Call<'_>,
+        bins: usize,
+        program: &mut Program,
+    ) -> Result<Option<Slice<'a, T>>> {
         let (low, high, is_inclusive) = match self {
             Self::Even { low, high, is_inclusive } => (low, high, is_inclusive),
             Self::Edges(edges) if edges.len() == bins + 1 => {
@@ -147,12 +154,20 @@ impl<'a, T: Number> Kind<'a, T> {
         if high < low || high == low && !is_inclusive {
             return refuse("the range must not be empty");
         }
-        let Ok(last) = u64::try_from(high.extended_bits().wrapping_sub(low.extended_bits()) - u128::from(!is_inclusive))
-        else {
+        let Ok(last) = u64::try_from(
+            high.extended_bits().wrapping_sub(low.extended_bits()) - u128::from(!is_inclusive),
+        ) else {
             return refuse("equal bins can span at most 2^64 integers; pass their edges");
         };
         let [whole, upper, lower] = integer_scale(u128::from(last) + 1, bins as u128);
-        let words = [low.extended_bits() as u64, (low.extended_bits() >> 64) as u64, last, whole, upper, lower];
+        let words = [
+            low.extended_bits() as u64,
+            (low.extended_bits() >> 64) as u64,
+            last,
+            whole,
+            upper,
+            lower,
+        ];
         program.text("EvenIntegers<Sample, ").pass(words).text(">");
         Ok(None)
     }

@@ -67,9 +67,12 @@ const PASS: &Template = template!("merge_sort/pass.cu", "merge_pass", "merge_sor
 
 fn plan<K>(call: &Call<'_>, len: usize, value: ValueLayout) -> (Tile, Needs) {
     let key = size_of::<K>();
-    let tile = call.tuning.merge.blocked(key + value.size, key.max(value.size), 0);
+    let (tuning, bytes) = (&call.tuning.merge, key + value.size);
+    let long = if bytes <= 4 { tuning.narrow } else { tuning.wide };
+    let shape = if len <= tuning.short.0 { tuning.short.1 } else { long };
+    let tile = shape.blocked(bytes, key.max(value.size), 0);
     let tiles = tile.count(len);
-    let splits = if tiles > call.tuning.merge_unaided { tiles } else { 0 };
+    let splits = if tiles > tuning.unaided { tiles } else { 0 };
     (tile, value.spares(if tiles > 1 { len } else { 0 }, key).part(SPLIT_POINTS, splits, 8))
 }
 
@@ -100,16 +103,18 @@ fn run<K: DeviceType>(mut call: Call<'_>, data: Sorted<'_>, order: &impl Order<K
     value.define(&mut program);
     let (constants, passes) = (program.constants, tiles.next_power_of_two().ilog2());
     let sort_tiles = call.kernel(&program)?;
-    let mut kernel_if = |wanted: bool, file| wanted.then(|| call.kernel(program.retarget(file))).transpose();
+    let mut kernel_if =
+        |wanted: bool, file| wanted.then(|| call.kernel(program.retarget(file))).transpose();
     let merge = kernel_if(passes > 0, PASS)?;
-    let find_splits = kernel_if(tiles > call.tuning.merge_unaided, SPLITS)?;
+    let find_splits = kernel_if(tiles > call.tuning.merge.unaided, SPLITS)?;
 
     call.with_scratch(needs, |scratch| {
         let [mut spare_keys, mut spare_values, mut splits, _] = scratch.parts;
         for step in 0..=passes {
             let writes_output = (passes - step).is_multiple_of(2);
             let (keys, new_keys) = sides(&mut keys, &mut spare_keys, step == 0, writes_output);
-            let (values, new_values) = sides(&mut values, &mut spare_values, step == 0, writes_output);
+            let (values, new_values) =
+                sides(&mut values, &mut spare_values, step == 0, writes_output);
             let Some(merge) = merge.as_ref().filter(|_| step > 0) else {
                 let args = (keys, new_keys, values, new_values, len, constants);
                 // SAFETY: each array has `len` elements.
@@ -120,7 +125,13 @@ fn run<K: DeviceType>(mut call: Call<'_>, data: Sorted<'_>, order: &impl Order<K
             if let Some(find_splits) = &find_splits {
                 let config = tile.grid(tiles.div_ceil(tile.threads as usize));
                 // SAFETY: there are `len` keys, and room for a split for each tile.
-                unsafe { stream.launch(find_splits, config, (keys, len, run, lend(&mut splits), constants)) }?;
+                unsafe {
+                    stream.launch(
+                        find_splits,
+                        config,
+                        (keys, len, run, lend(&mut splits), constants),
+                    )
+                }?;
             }
             let args = (keys, new_keys, values, new_values, len, run, lend(&mut splits), constants);
             // SAFETY: as above. The splits lie within their runs, whatever the order says.

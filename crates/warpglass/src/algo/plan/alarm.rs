@@ -20,10 +20,13 @@ fn explain(&[complaint, a, b, c, d, e, ..]: &[u64; Alarm::WORDS]) -> Error {
     };
     let (message, help) = match complaint {
         1 | 2 => {
-            let (name, side) = if complaint == 1 { ("gather", "input") } else { ("scatter", "output") };
+            let (name, side) =
+                if complaint == 1 { ("gather", "input") } else { ("scatter", "output") };
             let index = number(b, d);
             (
-                format!("`{name}` found {index} at `indices[{a}]`, but its {side} has {c} elements"),
+                format!(
+                    "`{name}` found {index} at `indices[{a}]`, but its {side} has {c} elements"
+                ),
                 format!("each index must lie in `0..{c}`; those that do not were passed over"),
             )
         }

@@ -34,7 +34,9 @@ impl Call<'_> {
             Destination::Device(output) => {
                 return match known {
                     Some(value) => self.stream.fill(output, value),
-                    None => launch(self, Delivery { output: Some(output), mailbox: DevicePtr::NULL }),
+                    None => {
+                        launch(self, Delivery { output: Some(output), mailbox: DevicePtr::NULL })
+                    }
                 };
             }
             Destination::Host(result) => result,
@@ -75,8 +77,9 @@ impl Call<'_> {
         let is_delivered = || words.iter().all(|word| word.load(Ordering::Acquire) >> 32 != 0);
         if !watch(stream, is_delivered)? {
             let message = format!("`{}` finished without giving its result", self.name);
-            return Err(Error::new(ErrorKind::Driver, message)
-                .with_help("an earlier kernel may have written out of bounds; try the virtual GPU"));
+            return Err(Error::new(ErrorKind::Driver, message).with_help(
+                "an earlier kernel may have written out of bounds; try the virtual GPU",
+            ));
         }
         let mut parts = [0u32; WORDS];
         for (part, word) in parts.iter_mut().zip(words) {

@@ -37,11 +37,12 @@ macro_rules! template {
 
 pub(in crate::algo) use {source_file, template};
 
-const HEADERS: [(&str, &str); 10] = [
+const HEADERS: &[(&str, &str)] = &[
     source_file!("cuda/alarm.cuh"),
     source_file!("cuda/collectives.cuh"),
     source_file!("cuda/letters.cuh"),
     source_file!("cuda/look_back.cuh"),
+    source_file!("cuda/marks.cuh"),
     source_file!("cuda/numbers.cuh"),
     source_file!("cuda/operators.cuh"),
     source_file!("cuda/platform.cuh"),
@@ -168,7 +169,11 @@ impl Program {
     /// A type that is only moved.
     pub fn opaque(&mut self, size: usize, align: usize) -> &mut Self {
         let (size, align) = (size as u64, align.min(16) as u64);
-        self.text("Opaque<").push(Token::Number(size)).text(", ").push(Token::Number(align)).text(">")
+        self.text("Opaque<")
+            .push(Token::Number(size))
+            .text(", ")
+            .push(Token::Number(align))
+            .text(">")
     }
 
     /// Puts a value among the constants, and spells where.
@@ -200,15 +205,18 @@ impl Program {
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/algo/{path}"));
         // A function that forgets its `return` would otherwise get only a warning.
-        let mut source = source.option("--device-int128").option("-default-device").option("--diag-error=117,940");
+        let mut source = source
+            .option("--device-int128")
+            .option("-default-device")
+            .option("--diag-error=117,940");
         for (path, text) in HEADERS.iter().chain(headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }
 
-        let Tile { threads, items, resident, ahead, poll_pause, uses_engine } = self.key.tile;
+        let Tile { threads, items, resident, ahead, window, uses_engine } = self.key.tile;
         let mut definitions = format!(
             "constexpr u32 threads = {threads}, items = {items}, resident = {resident};\n\
-             constexpr u32 ahead = {ahead}, poll_pause = {poll_pause};\n\
+             constexpr u32 ahead = {ahead}, window = {window};\n\
              constexpr bool uses_engine = {uses_engine}"
         );
         // A user's names are kept apart from the kernel's, and are declared before them.
@@ -255,7 +263,8 @@ impl Code {
              __device__ {result} operator()({parameters}) const {{\n"
         );
         for (name, ty) in &self.captures {
-            let _ = writeln!(text, "    const auto {name} = wg_constants.get<{}, {at}>();", spell(ty));
+            let _ =
+                writeln!(text, "    const auto {name} = wg_constants.get<{}, {at}>();", spell(ty));
             at += ty.size.div_ceil(8);
         }
         text + &format!("#include \"{file}\"\n  }}\n}};\n")

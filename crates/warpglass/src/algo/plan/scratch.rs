@@ -110,7 +110,8 @@ impl Call<'_> {
 
         let mut kept = lock(&self.kept.letters);
         let kept = get_or_make(&mut kept, || {
-            let words = stream.alloc(KEPT_WORDS).map_err(|why| no_room(name, 8 * KEPT_WORDS, why))?;
+            let words =
+                stream.alloc(KEPT_WORDS).map_err(|why| no_room(name, 8 * KEPT_WORDS, why))?;
             Ok(KeptLetters { words, last_stamp: u32::MAX })
         })?;
         if kept.last_stamp == u32::MAX {

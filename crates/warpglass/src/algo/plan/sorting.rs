@@ -44,7 +44,10 @@ impl ValueLayout {
     }
 
     pub fn define(self, program: &mut Program) {
-        program.alias("Value").opaque(self.size.max(1), self.align).constant("has_values", self.size > 0);
+        program
+            .alias("Value")
+            .opaque(self.size.max(1), self.align)
+            .constant("has_values", self.size > 0);
     }
 
     pub fn spares(self, len: usize, key_size: usize) -> Needs {
@@ -62,7 +65,12 @@ pub struct Sorted<'a> {
 impl<'a> Sorted<'a> {
     pub fn keys<K: DeviceType>(call: &Call<'_>, keys: InOut<'a, K>) -> Result<Self> {
         let len = call.length_of(&keys)?;
-        Ok(Self { len, keys: Column::new(keys)?, values: Column::default(), value: ValueLayout::NONE })
+        Ok(Self {
+            len,
+            keys: Column::new(keys)?,
+            values: Column::default(),
+            value: ValueLayout::NONE,
+        })
     }
 
     pub fn with_values<V: DeviceType>(self, call: &Call<'_>, values: InOut<'a, V>) -> Result<Self> {

@@ -15,19 +15,21 @@ pub struct Tile {
     pub items: u32,
     /// The blocks that must fit on a multiprocessor, which limits the registers.
     pub resident: u32,
+    /// In tiles.
     pub ahead: u32,
-    pub poll_pause: u32,
+    pub window: u32,
     pub uses_engine: bool,
 }
 
 impl Shape {
     /// For items that take `bytes` in registers, where neighbouring threads hold neighbouring items.
     pub fn striped(&self, bytes: usize) -> Tile {
-        let Self { threads, resident, ahead, poll_pause, uses_engine, .. } = *self;
+        let Self { threads, resident, ahead, window, uses_engine, .. } = *self;
         let items = (self.bytes as usize / bytes.max(1)).max(1) as u32;
+        let ahead = (ahead << 10) / (threads * self.bytes.max(bytes as u32));
         // Larger items than were tuned for get all the registers that they want.
         let resident = if bytes > 16 { 1 } else { resident };
-        Tile { threads, items, resident, ahead, poll_pause, uses_engine }
+        Tile { threads, items, resident, ahead, window, uses_engine }
     }
 
     /// For kernels whose threads each take a run of neighbours from shared memory. An element takes
@@ -51,7 +53,9 @@ impl Tile {
     /// With as many fewer threads as it takes to have shared memory for `bytes` for each element, and
     /// `extra` for each thread.
     pub fn fit(mut self, bytes: usize, extra: usize) -> Self {
-        while self.len() * bytes + self.threads as usize * extra > SHARED_BYTES && self.threads > WARP {
+        while self.len() * bytes + self.threads as usize * extra > SHARED_BYTES
+            && self.threads > WARP
+        {
             self.threads = (self.threads / 2).next_multiple_of(WARP);
         }
         self

@@ -10,15 +10,16 @@ using Bits = Unsigned<greatest(places, 4u)>;
 constexpr Bits sign = Bits(1) << (8 * places - 1), all_ones = Key(-1);
 
 // Floats are numbered from minus infinity. The two zeros meet, and all NaNs come last.
-__device__ inline Bits ordinal(Bits key) {
+// `ones` is ~0; a caller may hide that from the compiler, to have the work done afresh.
+__device__ inline Bits ordinal(Bits key, int ones) {
   if constexpr (infinity == 0) return key;
-  const Bits size = key & (sign - 1);
-  return size > infinity ? all_ones : key & sign ? Bits(infinity) - size : Bits(infinity) + size;
+  const Bits size = key & (sign - 1) & Bits(ones);
+  return size > infinity ? all_ones : key != size ? Bits(infinity) - size : Bits(infinity) + size;
 }
 
-__device__ inline u32 digit_of(Bits key, u32 place) {
-  if constexpr (places <= 4) return byte_of(ordinal(key), place);
-  else return u8(ordinal(key) >> 8 * place);
+__device__ inline u32 digit_of(Bits key, u32 place, u32 ones = ~0u) {
+  if constexpr (places <= 4) return byte_of(ordinal(key, ones), place);
+  else return u8(ordinal(key, ones) >> 8 * place);
 }
 
 // Signs and directions only change the order in which the digits are laid out.

@@ -77,7 +77,12 @@ pub fn pairs_scratch<K: Number, V: DeviceType>(stream: &Stream, len: usize) -> u
 fn most_scratch(stream: &Stream, len: usize, key: Key, value: ValueLayout) -> usize {
     let call = Call::new("sort", stream);
     let bytes = |len| Plan::new(&call, len, key, value).needs().bytes();
-    bytes(len).max(bytes(len.min(call.tuning.radix.short_length)))
+    call.tuning
+        .radix
+        .short
+        .iter()
+        .map(|&(most, _)| bytes(len.min(most)))
+        .fold(bytes(len), usize::max)
 }
 
 const RADIX: usize = 256;
@@ -124,13 +129,13 @@ impl Plan {
             if bytes > shape.bytes as usize { Tile { threads: RADIX as u32, ..tile } } else { tile }
         };
         let is_one_block = len <= fit(&tuning.block).len();
-        let tile = fit(match (key.size, value.size) {
-            _ if is_one_block => &tuning.block,
-            _ if len <= tuning.short_length => &tuning.short,
+        let long = match (key.size, value.size) {
             (..=4, 0) => &tuning.narrow,
             (_, 0) => &tuning.wide,
             _ => &tuning.pairs,
-        });
+        };
+        let short = tuning.short.iter().find(|(most, _)| len <= *most).map(|(_, shape)| shape);
+        let tile = fit(if is_one_block { &tuning.block } else { short.unwrap_or(long) });
         Self { len, key, value, index_bytes: call.tuning.index_bytes(len), tile, is_one_block }
     }
 
@@ -159,7 +164,7 @@ fn run(mut call: Call<'_>, data: Sorted<'_>, key: Key, direction: Direction) -> 
     let (stream, tuning) = (call.stream, &call.tuning.radix);
     let (plan, descending) = (Plan::new(&call, len, key, value), direction == Descending);
     let mut program = plan.program(if plan.is_one_block { BLOCK } else { PASS }, plan.tile);
-    value.define(program.constant("window", tuning.window));
+    value.define(&mut program);
     let sort = call.kernel(&program)?;
     let config = plan.tile.cover(len).shared_bytes(plan.tile.len() * (key.size + value.size));
     if plan.is_one_block {
@@ -171,7 +176,8 @@ fn run(mut call: Call<'_>, data: Sorted<'_>, key: Key, direction: Direction) -> 
 
     let (count_tile, counters) = (tuning.count.striped(16), 4 * key.size * RADIX);
     // Clearing and adding up many copies of the counters would take longer than a short count.
-    let copies = if len <= tuning.short_length { 1 } else { (tuning.count_bytes / counters).clamp(1, 32) };
+    let copies =
+        if len <= tuning.short[0].0 { 1 } else { (tuning.count_bytes / counters).clamp(1, 32) };
     let count = call.kernel(plan.program(COUNT, count_tile).constant("copies", copies as u64))?;
     let most_blocks = call.multiprocessors() * count_tile.resident as usize;
     let blocks = (len * key.size / 16).div_ceil(count_tile.threads as usize).clamp(1, most_blocks);

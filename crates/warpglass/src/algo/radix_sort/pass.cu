@@ -104,7 +104,7 @@ sort_pass(const void* key_input, void* key_output, void* key_spare, const void* 
     if (has_digit) store_relaxed(column, (begin + total) | is_end);
   }
   const u32 begin_in_tile = ranks.share_out(total, own_digit);
-  if (!(poll_pause & 2)) ranks.stage(keys, values, step.place);
+  ranks.stage(keys, values, step.place);
 
   if (has_digit) {
     if (blockIdx.x > 0) {
@@ -113,7 +113,6 @@ sort_pass(const void* key_input, void* key_output, void* key_spare, const void* 
     }
     shifts[own_digit] = begin - begin_in_tile;
   }
-  if (poll_pause & 2) ranks.stage(keys, values, step.place);
   __syncthreads();
 
   const auto write = [&](u32 i) {

@@ -2,7 +2,7 @@
 //
 // Each warp holds one stretch of the tile, a row of neighbours at a time. It first counts its
 // digits, which fixes where its keys of each digit begin. Then for each row the lanes vote to find
-// which share a digit, and one of those takes places for them all.
+// which share a digit, and the last of those moves its counter past them all.
 #pragma once
 #include "collectives.cuh"
 #include "digits.cuh"
@@ -15,19 +15,26 @@ extern __shared__ uint4 dynamic_shared[];
 __device__ inline Key* staged_keys() { return reinterpret_cast<Key*>(dynamic_shared); }
 __device__ inline Value* staged_values() { return reinterpret_cast<Value*>(staged_keys() + tile); }
 
-// The place in the tile of this thread's item `k`.
-__device__ inline u32 own_place(u32 k) { return (warp() * items + k) * warp_width + lane(); }
+// The place in the tile of this thread's item `k`, if each thread has `rows` of them.
+__device__ inline u32 own_place(u32 k, u32 rows = items) { return (warp() * rows + k) * warp_width + lane(); }
+
+// Calls `visit(k)` for each, with a `k` that the compiler knows.
+template <class Visit> __device__ void for_rows(u32 rows, Visit visit) {
+#pragma unroll
+  for (u32 k = 0; k < items; k++) {
+    if (k == rows) break;
+    visit(k);
+  }
+}
 
 // Reads this thread's items from the first `count` of a tile.
 template <class Held, class T>
-__device__ void load_rows(Held (&held)[items], const T* from, u32 count, const Held& filler) {
-  from += own_place(0);
-  if (count == tile) {
-#pragma unroll
-    for (u32 k = 0; k < items; k++) held[k] = from[k * warp_width];
+__device__ void load_rows(Held (&held)[items], const T* from, u32 count, const Held& filler, u32 rows = items) {
+  from += own_place(0, rows);
+  if (count == rows * threads) {
+    for_rows(rows, [&](u32 k) { held[k] = from[k * warp_width]; });
   } else {
-#pragma unroll
-    for (u32 k = 0; k < items; k++) held[k] = own_place(k) < count ? Held(from[k * warp_width]) : filler;
+    for_rows(rows, [&](u32 k) { held[k] = own_place(k, rows) < count ? Held(from[k * warp_width]) : filler; });
   }
 }
 
@@ -35,12 +42,11 @@ struct Ranks {
   u32 counters[warps][radix];
 
   // Gives each of the first `radix` threads the number of keys with its own digit. It has a barrier.
-  __device__ u32 count(const Bits (&keys)[items], u32 place, u32 own_digit) {
+  __device__ u32 count(const Bits (&keys)[items], u32 place, u32 own_digit, u32 rows = items) {
 #pragma unroll
     for (u32 digit = 0; digit < radix; digit += warp_width) counters[warp()][digit + lane()] = 0;
     sync_warp();
-#pragma unroll
-    for (u32 k = 0; k < items; k++) atomicAdd(&counters[warp()][digit_of(keys[k], place)], 1);
+    for_rows(rows, [&](u32 k) { atomicAdd(&counters[warp()][digit_of(keys[k], place)], 1); });
     __syncthreads();
     u32 total = 0;
     if (threadIdx.x < radix) {
@@ -76,30 +82,21 @@ struct Ranks {
   }
 
   // Writes this thread's items to their places in shared memory.
-  __device__ void stage(const Bits (&keys)[items], const Value (&values)[items], u32 place) {
+  __device__ void stage(const Bits (&keys)[items], const Value (&values)[items], u32 place, u32 rows = items) {
     // The compiler cannot see through a shuffle. Otherwise it would keep each key's digit from the
     // count, and run out of registers.
     place = from_lane(place, 0);
     const u32 ones = from_lane(~place, 0) | place;
-#pragma unroll
-    for (u32 k = 0; k < items; k++) {
-      const u32 digit = digit_of(keys[k], place);
+    for_rows(rows, [&](u32 k) {
+      const u32 digit = digit_of(keys[k], place, ones);
       const Lanes same = lanes_with_same(digit, ones);
-      const u32 below = count_of(same & lanes_below());
-      u32 rank;
-      if constexpr (poll_pause & 1) {
-        rank = counters[warp()][digit] + below;
-        sync_warp();
-        if (!(same & ~(lanes_below() * 2 + 1))) counters[warp()][digit] = rank + 1;
-      } else {
-        const u32 leader = highest_of(same);
-        u32 begin = 0;
-        if (lane() == leader) begin = atomicAdd(&counters[warp()][digit], below + 1);
-        rank = from_lane(begin, leader) + below;
-      }
+      u32& counter = counters[warp()][digit];
+      const u32 rank = counter + count_of(same & lanes_below());
+      sync_warp();
+      if (!(same & lanes_above())) counter = rank + 1;
       sync_warp();
       staged_keys()[rank] = keys[k];
       if (has_values) staged_values()[rank] = values[k];
-    }
+    });
   }
 };

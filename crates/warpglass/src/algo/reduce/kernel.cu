@@ -21,7 +21,21 @@ __device__ State reduce_in_any_order(const Operator& op, const Vectors<Input>& i
   return total;
 }
 
-// Each warp takes one stretch of the input, and leaves its result in lane 0.
+// Where every lane has had an element, a user's function needs no flags shuffled.
+template <class Op, class Flagged> __device__ Flagged reduce_full_warp(const Op& op, Flagged state) {
+  if constexpr (Op::commutes) {
+    return reduce_warp(op, state);
+  } else {
+#pragma unroll
+    for (u32 distance = 1; distance < warp_width; distance *= 2) {
+      state = op.combine(state, {from_above(state.value, distance), true});
+    }
+    return state;
+  }
+}
+
+// Each warp takes one stretch of the input, and leaves its result in lane 0. A lane takes
+// neighbouring vectors, so that the warp has to combine them less often.
 __device__ State reduce_in_order(const Operator& op, const Vectors<Input>& input) {
   constexpr u64 step = warp_width * items;
   const u64 warps = u64(gridDim.x) * (threads / warp_width);
@@ -36,21 +50,25 @@ __device__ State reduce_in_order(const Operator& op, const Vectors<Input>& input
   };
   if (own == 0) add_singles(0, input.head);
   for (u64 first = own * stretch; first < end; first += step) {
-    Vectors<Input>::Raw loaded[items];
+    const u64 i = first + lane() * items;
+    const auto lift = [&](u32 k) { return lift_all(op, input.unpack(input.load(i + k)).items, input.position(i + k)); };
+    State state = op.identity();
+    if (first + step <= end) {
 #pragma unroll
-    for (u32 k = 0; k < items; k++) loaded[k] = input.load(least(first + k * warp_width + lane(), end - 1));
-#pragma unroll
-    for (u32 k = 0; k < items; k++) {
-      const u64 i = first + k * warp_width + lane();
-      const State state = lift_all(op, input.unpack(loaded[k]).items, input.position(i));
-      total = op.combine(total, reduce_warp(op, i < end ? state : op.identity()));
+      for (u32 k = 0; k < items; k++) state = op.combine(state, lift(k));
+      state = reduce_full_warp(op, state);
+    } else {
+#pragma unroll 1
+      for (u32 k = 0; k < within(end, i, items); k++) state = op.combine(state, lift(k));
+      state = reduce_warp(op, state);
     }
+    total = op.combine(total, state);
   }
   if (own == warps - 1) add_singles(input.tail, input.length);
   return lane() == 0 ? total : op.identity();
 }
 
-extern "C" __global__ void __launch_bounds__(threads)
+extern "C" __global__ void __launch_bounds__(threads, resident)
 reduce(const void* __restrict__ elements, u64 length, void* output, u64* mailbox, u64* words,
        u32 stamp, const Constants constants) {
   const Operator op{constants};

@@ -71,7 +71,7 @@ fn run<T: DeviceType, Op: Operator<T>>(
     let known = input.is_empty().then(|| operator.empty());
     call.deliver(destination, known, |call, delivery| {
         let mut tile = call.tuning.reduce.striped(size_of::<T>().max(16));
-        if Op::STATE_BYTES > 32 {
+        if Op::STATE_BYTES > 16 {
             // Smaller blocks leave each thread the registers for it.
             tile.threads = tile.threads.min(128);
         }
@@ -82,10 +82,12 @@ fn run<T: DeviceType, Op: Operator<T>>(
 
         let (stream, len) = (call.stream, input.len());
         let blocks = tile.count((len * size_of::<T>()).div_ceil(16)).min(most_blocks(call));
-        let needs = if blocks > 1 { Needs::letters(blocks, Op::STATE_BYTES) } else { Needs::default() };
+        let needs =
+            if blocks > 1 { Needs::letters(blocks, Op::STATE_BYTES) } else { Needs::default() };
         call.with_scratch(needs, |scratch| {
             let (output, mailbox) = (delivery.output, delivery.mailbox);
-            let args = (input, len, output, mailbox, scratch.words, scratch.stamp, program.constants);
+            let args =
+                (input, len, output, mailbox, scratch.words, scratch.stamp, program.constants);
             // SAFETY: the kernel reads `len` elements, sends a letter from each block, and delivers
             // one result.
             unsafe { stream.launch(&kernel, tile.grid(blocks), args) }

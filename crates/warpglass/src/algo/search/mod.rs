@@ -31,7 +31,14 @@ pub fn lower_bound<'a, T: DeviceType, N: Index>(
     order: impl Order<T>,
     positions: impl Into<SliceMut<'a, N>>,
 ) -> Result<()> {
-    run(&Call::new("lower_bound", on), sorted.into(), needles.into(), &order, positions.into(), false)
+    run(
+        &Call::new("lower_bound", on),
+        sorted.into(),
+        needles.into(),
+        &order,
+        positions.into(),
+        false,
+    )
 }
 
 /// As [`lower_bound`], but the last such position: after any elements that equal the needle.
@@ -45,7 +52,14 @@ pub fn upper_bound<'a, T: DeviceType, N: Index>(
     order: impl Order<T>,
     positions: impl Into<SliceMut<'a, N>>,
 ) -> Result<()> {
-    run(&Call::new("upper_bound", on), sorted.into(), needles.into(), &order, positions.into(), true)
+    run(
+        &Call::new("upper_bound", on),
+        sorted.into(),
+        needles.into(),
+        &order,
+        positions.into(),
+        true,
+    )
 }
 
 fn run<T: DeviceType, N: Index>(
@@ -68,7 +82,14 @@ fn run<T: DeviceType, N: Index>(
     order.spell(program.alias("Element").name::<T>().alias("Order"));
     program.alias("Position").unsigned(size_of::<N>()).constant("upper", upper);
     let kernel = call.kernel(program.alias("Index").unsigned(call.tuning.index_bytes(len)))?;
-    let args = (sorted, len, needles, count, positions, program.constants);
+
+    let blocks =
+        tile.count(count).min(call.multiprocessors() * call.tuning.search.resident as usize);
+    // A node is worth copying if several of the block's needles will pass it.
+    let nodes = (count / blocks / 8).min(len + 1).min(call.tuning.search_bytes / size_of::<T>());
+    let levels = nodes.checked_ilog2().unwrap_or(0);
+    let config = tile.grid(blocks).shared_bytes(size_of::<T>() << levels);
+    let args = (sorted, len, needles, count, positions, levels, program.constants);
     // SAFETY: the lengths are as the kernel is told, and its probes depend on nothing else.
-    unsafe { call.stream.launch(&kernel, tile.cover(count), args) }
+    unsafe { call.stream.launch(&kernel, config, args) }
 }

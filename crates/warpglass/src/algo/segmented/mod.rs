@@ -1,10 +1,11 @@
-//! Reducing segments that offsets mark: one launch of `kernel.cu`.
+//! Reducing segments that offsets mark: one launch, of `short.cu` or `tiles.cu`.
 
 use super::operator::largest_state;
 use super::plan::Call;
 use super::plan::program::{Program, template};
-use super::plan::scratch::Needs;
+use super::plan::scratch::{Needs, Scratch};
 use super::plan::tile::Tile;
+use super::tuning::{Shape, shape};
 use super::{Index, On, Operator};
 use crate::{DeviceType, Result, Slice, SliceMut, Stream};
 
@@ -47,21 +48,44 @@ pub fn segmented_reduce<'a, T: DeviceType, N: Index, Op: Operator<T>>(
     if segments == 0 {
         return Ok(());
     }
-    let tile = tile::<T, Op::Output>(&call);
+    let (long, mean) = (tile::<T, Op::Output>(&call), len / segments);
+    let is_short = len <= call.tuning.segmented_short_length
+        && mean <= LONGEST_SHORT_MEAN
+        && segments <= MOST_SHORT_SEGMENTS;
+    let short = SHORT.striped(size_of::<T>().max(4));
+    let mut program = match is_short {
+        true => Program::new(template!("segmented/short.cu", "reduce_short"), short),
+        false => Program::new(template!("segmented/tiles.cu", "reduce_tiles"), long),
+    };
     let letter_bytes = letter_bytes::<Op::Output>(Op::STATE_BYTES);
-    let mut program = Program::new(template!("segmented/kernel.cu", "segmented_reduce"), tile);
-    operator.spell(program.alias("Input").name::<T>().alias("Offset").name::<N>().alias("Operator"));
+    operator
+        .spell(program.alias("Input").name::<T>().alias("Offset").name::<N>().alias("Operator"));
     let kernel = call.kernel(program.constant("letter_bytes", letter_bytes as u64))?;
 
-    let tiles = tile.count(len).max(1);
-    call.with_alarm(Needs::look_back(tiles, letter_bytes), |scratch, alarm| {
-        let (words, stamp) = (scratch.words, scratch.stamp);
-        let args = (input, len, offsets, segments, output, alarm, words, stamp, program.constants);
+    let (tiles, constants) = (long.count(len).max(1), program.constants);
+    if is_short {
+        // If there is a block to spare for each segment, they are done soonest so.
+        let has_spare = segments <= 8 * call.multiprocessors();
+        let each = if has_spare { 1 } else { short.threads / stream.device().info().warp_size };
+        return call.with_alarm(Needs::ALARM, |Scratch { words, stamp, .. }, alarm| {
+            let args =
+                (input, len, offsets, segments, each, output, alarm, words, stamp, constants);
+            // SAFETY: the lengths are as the kernel is told, and it checks each segment.
+            unsafe { stream.launch(&kernel, short.grid(segments.div_ceil(each as usize)), args) }
+        });
+    }
+    call.with_alarm(Needs::look_back(tiles, letter_bytes), |Scratch { words, stamp, .. }, alarm| {
+        let args = (input, len, offsets, segments, output, alarm, words, stamp, constants);
         // SAFETY: the lengths are as the kernel is told, it keeps each segment within its tile, and
         // there are letters for every tile.
-        unsafe { stream.launch(&kernel, tile.grid(tiles), args) }
+        unsafe { stream.launch(&kernel, long.grid(tiles), args) }
     })
 }
+
+const SHORT: Shape = shape(256, 32, 1);
+// Past either of these, tiles are quicker even for short input.
+const LONGEST_SHORT_MEAN: usize = 1 << 13;
+const MOST_SHORT_SEGMENTS: usize = 1 << 14;
 
 /// For [`segmented_reduce`] of `len` elements, with results `R`.
 pub fn scratch<T: DeviceType, R: DeviceType>(stream: &Stream, len: usize) -> usize {

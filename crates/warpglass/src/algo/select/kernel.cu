@@ -1,5 +1,5 @@
 // Select, partition and unique, in one launch that keeps the order. A block takes one tile, and
-// each of its threads `items` neighbours, of which there are at most 63.
+// each of its threads `items` neighbours.
 //
 // The program gives Element, Test and `keeps_rest`. The test is of an element's flag if `has_flags`,
 // of whether it repeats the one before if `compares`, and otherwise of the element.
@@ -7,6 +7,7 @@
 
 #include "alarm.cuh"
 #include "look_back.cuh"
+#include "marks.cuh"
 #include "stage.cuh"
 
 constexpr u32 tile = threads * items;
@@ -43,16 +44,16 @@ select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 leng
   if (compares && own > 0) previous = staged[own - 1];
 
   Element held[items];
-  u64 chosen = 0;
+  Marks chosen = 0;
 #pragma unroll
   for (u32 k = 0; k < items; k++) {
     held[k] = staged[own + k];
-    if (is_chosen(Test{constants}, held[k], previous, staged_flags + own + k)) chosen |= 1ull << k;
+    if (is_chosen(Test{constants}, held[k], previous, staged_flags + own + k)) chosen |= Marks(1) << k;
     previous = held[k];
   }
   chosen |= compares && first + own == 0;
-  chosen &= (1ull << within(count, own, items)) - 1;
-  const Scanned<u32> ranks = scan_block<threads>(Counting<u32>(), __popcll(chosen));
+  chosen &= (Marks(1) << within(count, own, items)) - 1;
+  const Scanned<u32> ranks = scan_block<threads>(Counting<u32>(), count_of_marks(chosen));
   const u64 before = before_tile(Counting<Index>(), letters, ranks.total);
 
   Element* chosen_output = static_cast<Element*>(chosen_elements) + before;

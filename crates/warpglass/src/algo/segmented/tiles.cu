@@ -61,9 +61,8 @@ struct Pyramid {
 };
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-segmented_reduce(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
-                 u64 segments, void* results, u64* alarm, u64* words, u32 stamp,
-                 const Constants constants) {
+reduce_tiles(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
+             u64 segments, void* results, u64* alarm, u64* words, u32 stamp, const Constants constants) {
   __shared__ Stage<tile * sizeof(Input)> stage;
   __shared__ State of_thread[threads], of_warp[threads / warp_width];
   // The pieces of the segments that come from earlier tiles and that go on into later ones.
@@ -129,7 +128,12 @@ segmented_reduce(const void* __restrict__ elements, u64 length, const Offset* __
   __syncthreads();
 
   if (warp() > 0) return;
-  const bool wanted = from_lane(is_awaited, 0);
-  const Carry::State before = look_back(Carry{op}, letters, {leaving, to > from}, wanted);
-  if (lane() == 0 && wanted) output[from] = finish(op.combine(before.open, arriving));
+  const Carry carry{op};
+  Carry::State before = carry.identity();
+  look_back(carry, letters, {leaving, to > from}, false);
+  if (!from_lane(is_awaited, 0)) return;
+  // Most segments start in the tile before, which saves waiting for any other.
+  before = Expected<Carry::State>(letters, blockIdx.x - 1).receive(before);
+  if (!before.restarted) before = look_back(carry, letters, {leaving, true});
+  if (lane() == 0) output[from] = finish(op.combine(before.open, arriving));
 }
