@@ -57,7 +57,11 @@ fn ask(unit: &Unit, queries: &[Query]) -> Result<Vec<Option<(u64, CType)>>> {
         let answer = format!("__wg_answer{index}");
         Question {
             // Deriving makes the compiler instantiate it here, where an error names this line.
-            setup: format!("{setup} struct {answer} : __wg_describe<{ty}, ({number})> {{}};"),
+            // NVRTC 12.0 takes no offset as a template's argument, so the number is named first.
+            setup: format!(
+                "{setup} constexpr __wg_n {answer}_n = {number}; \
+                 struct {answer} : __wg_describe<{ty}, {answer}_n> {{}};"
+            ),
             expression: format!("&__wg_probe<{answer}::__wg_numbers, {answer}::__wg_leaf>"),
         }
     };

@@ -35,7 +35,7 @@ pub trait Sealed: Sized + PartialOrd + std::fmt::Debug {
 
     /// Its bits, extended by its sign if it is an integer.
     fn extended_bits(self) -> u128;
-    fn as_double(self) -> f64;
+    fn into_double(self) -> f64;
 }
 
 pub trait SealedFit<U> {}
@@ -55,7 +55,7 @@ macro_rules! integers {
                 self as u128
             }
 
-            fn as_double(self) -> f64 {
+            fn into_double(self) -> f64 {
                 self as f64
             }
         }
@@ -80,7 +80,7 @@ macro_rules! floats {
                 self.to_bits().into()
             }
 
-            fn as_double(self) -> f64 {
+            fn into_double(self) -> f64 {
                 self.into()
             }
         }

@@ -76,7 +76,8 @@ fn spoil(stream: &Stream) -> Result<Buffer<u32>> {
 
 #[test]
 fn every_way_of_waiting_reports_it_once() -> Result<()> {
-    let waits: [fn(&Stream, &Buffer<u32>) -> Result<()>; 6] = [
+    type Wait = fn(&Stream, &Buffer<u32>) -> Result<()>;
+    let waits: [Wait; 6] = [
         |stream, output| reduce(stream, output, Sum).map(drop),
         |stream, _| stream.record()?.synchronize(),
         |stream, _| {

@@ -37,14 +37,16 @@ const SHUFFLED: Formula = Formula("u32", 4, "shuffle(i, n)");
 const RUNS_OF_4: Formula = Formula("u32", 4, "i / 4 + (i % 4 >= hash(i / 4) % 4)");
 const RUNS_OF_500: Formula = Formula("u32", 4, "i / 500 + (i % 500 >= hash(i / 500) % 500)");
 
+type Lazy<S> = LazyLock<Function<S>>;
+
 // SAFETY: each is arithmetic on unsigned arguments.
-static SQUARE: LazyLock<Function<fn(u32) -> u64>> =
+static SQUARE: Lazy<fn(u32) -> u64> =
     LazyLock::new(|| unsafe { Function::from_cpp("return 1ull * x * x;") });
 // SAFETY: as above.
-static MIX: LazyLock<Function<fn(u32, u32) -> u32>> =
+static MIX: Lazy<fn(u32, u32) -> u32> =
     LazyLock::new(|| unsafe { Function::from_cpp("return a ^ b;") });
 // SAFETY: as above.
-static LESS: LazyLock<Function<fn(u32, u32) -> bool>> =
+static LESS: Lazy<fn(u32, u32) -> bool> =
     LazyLock::new(|| unsafe { Function::from_cpp("return a < b;") });
 
 const UPPER: RangeFrom<u32> = 1 << 31..;

@@ -68,7 +68,7 @@ __device__ inline Lanes lanes_with_same(u32 byte, u32 ones) {
     asm volatile(
         "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;"
         "  @!set mad.lo.u32 %0, %0, %2, %2; }"
-        : "=&r"(agree[bit])
+        : "=r"(agree[bit])
         : "r"(byte & 1 << bit), "r"(ones));
   }
   Lanes same = agree[0] & agree[1];

@@ -143,7 +143,7 @@ impl<'a, T: Number> Kind<'a, T> {
             Err(call.invalid(format!("cannot cut {low:?}{dots}{high:?} into equal bins"), help))
         };
         if T::CLASS == Class::Float {
-            let (low, high) = (low.as_double(), high.as_double());
+            let (low, high) = (low.into_double(), high.into_double());
             let Some(scale) = float_scale(high - low, bins as f64) else {
                 return refuse("the range must rise, and its width must be finite");
             };

@@ -204,11 +204,7 @@ impl Program {
     fn source(&self) -> Source {
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/algo/{path}"));
-        // A function that forgets its `return` would otherwise get only a warning.
-        let mut source = source
-            .option("--device-int128")
-            .option("-default-device")
-            .option("--diag-error=117,940");
+        let mut source = source.option("--device-int128").option("-default-device");
         for (path, text) in HEADERS.iter().chain(headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }
@@ -267,7 +263,10 @@ impl Code {
                 writeln!(text, "    const auto {name} = wg_constants.get<{}, {at}>();", spell(ty));
             at += ty.size.div_ceil(8);
         }
-        text + &format!("#include \"{file}\"\n  }}\n}};\n")
+        // A body that forgets its `return` would otherwise get only a warning.
+        format!(
+            "#pragma nv_diag_error 117, 940\n{text}#include \"{file}\"\n  }}\n}};\n#pragma nv_diag_default 117, 940\n"
+        )
     }
 }
 
