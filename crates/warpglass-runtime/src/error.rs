@@ -30,8 +30,10 @@ pub enum ErrorKind {
     NoDevice,
     /// NVRTC is missing, or no copy of it suits the driver.
     NoCompiler,
-    /// A file could not be read.
+    /// A file could not be read or written.
     Io,
+    /// A file is damaged, or is not of the kind that was asked for.
+    BadFile,
     /// CUDA C++ did not compile, or PTX did not load.
     Compile,
     /// A module has no kernel or variable of that name.

@@ -35,6 +35,7 @@
 //! | set constants | [`Module::global`] |
 //! | overlap, time and replay work | [`Device::new_stream`], [`Event`], [`Graph`] |
 //! | reduce, scan, select, sort and search | [`algo`] |
+//! | keep embeddings | [`table`] |
 //! | choose the virtual GPU's seed and checks | [`VirtualOptions`] |
 //! | act on a failure | [`Error::kind`], [`Error::findings`] |
 
@@ -42,6 +43,7 @@
 extern crate self as warpglass;
 
 pub mod algo;
+pub mod table;
 
 pub use warpglass_macros::DeviceType;
 pub use warpglass_runtime::*;

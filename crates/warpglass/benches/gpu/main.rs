@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! cargo bench -p warpglass --bench gpu
+//! cargo bench -p warpglass --bench gpu -- --table
 //! cargo bench -p warpglass --bench gpu -- --only exclusive --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
@@ -12,6 +13,7 @@ mod counting_heap;
 mod launch;
 mod measure;
 mod peers;
+mod table;
 mod to_host;
 
 use std::path::PathBuf;
@@ -27,6 +29,9 @@ struct Options {
     /// Time only the algorithms whose names start with one of these
     #[arg(long, num_args = 1..)]
     only: Vec<String>,
+    /// Time the embedding table, in place of all else
+    #[arg(long)]
+    table: bool,
     /// The lengths, as powers of two
     #[arg(long, num_args = 1.., default_values_t = [10, 16, 20, 24, 28], value_parser = 4..=28)]
     sizes: Vec<i64>,
@@ -47,6 +52,14 @@ struct Options {
 
 fn main() -> Outcome<ExitCode> {
     let (options, device) = (Options::parse(), Device::cuda(0)?);
+    if options.table {
+        println!("{}", device.info().name);
+        for text in &options.tunings {
+            print!("\n{text}");
+            table::run(&algorithms::stream_for(&device, text)?, true)?;
+        }
+        return Ok(exit_code(!options.tunings.is_empty() || table::run(&device.stream(), false)?));
+    }
     let peers = peers::Peers::load(options.peers.clone())?;
     let version = peers.cub_version;
     let version = format!("{}.{}.{}", version / 100_000, version / 100 % 1000, version % 100);
@@ -66,7 +79,11 @@ fn main() -> Outcome<ExitCode> {
         launch::compilations(&device)?;
     }
     met &= algorithms::compare(&device, &peers, &options, &setting)?;
-    Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(met))
+}
+
+fn exit_code(met: bool) -> ExitCode {
+    if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 fn verdict(met: bool, claim: &str) -> bool {

@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use warpglass::algo::On;
 use warpglass::algo::tuning::{HOPPER, MergeTuning, PORTABLE, RadixTuning, Shape, Tuning, shape};
+use warpglass::bytes_of;
 use warpglass::{Buffer, Device, DeviceKind, DeviceType, Result, Slice, SliceMut, Stream};
-use warpglass::{VirtualOptions, bytes_of};
 
 use crate::values::{Noise, Texture};
 
@@ -74,15 +74,7 @@ static HOPPER_LONG: Tuning = Tuning {
 };
 
 /// One for each seed, shared so that each kernel is loaded once; or the real one each time.
-static DEVICES: LazyLock<[Device; 3]> = LazyLock::new(|| [0, 1, 2].map(open));
-
-pub fn open(seed: u64) -> Device {
-    let device = Device::new().unwrap();
-    match device.info().kind {
-        DeviceKind::Virtual => VirtualOptions::new().seed(seed).deny_warnings(true).open().unwrap(),
-        _ => device,
-    }
-}
+static DEVICES: LazyLock<[Device; 3]> = LazyLock::new(|| [0, 1, 2].map(crate::support::strict));
 
 /// A stream that no other test uses.
 pub fn stream() -> Stream {

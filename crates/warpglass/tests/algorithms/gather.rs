@@ -106,7 +106,7 @@ fn every_way_of_waiting_reports_it_once() -> Result<()> {
 
 #[test]
 fn an_unrelated_stream_is_not_told_and_a_graph_is_heard_at_each_replay() -> Result<()> {
-    let device = crate::cases::open(0);
+    let device = crate::support::strict(0);
     let (stream, other) = (device.new_stream()?, device.new_stream()?);
     let graph = device.capture(|stream| spoil(stream).map(drop))?;
     spoil(&stream)?;

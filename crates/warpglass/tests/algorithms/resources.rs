@@ -3,8 +3,8 @@
 use warpglass::algo::*;
 use warpglass::{Buffer, Device, ErrorKind, Result, Stream};
 
-use crate::cases::{TINY_AND_WIDE, open, tuned};
-use crate::support::{in_child, refused};
+use crate::cases::{TINY_AND_WIDE, tuned};
+use crate::support::{in_child, refused, strict};
 use crate::values::Noise;
 
 /// Buffers for one call of every algorithm.
@@ -134,7 +134,7 @@ fn allocations(device: &Device, has_workspace: bool) -> Result<u64> {
 #[test]
 fn with_a_workspace_the_driver_allocates_nothing() {
     in_child("resources::with_a_workspace_the_driver_allocates_nothing", &[], || {
-        assert_eq!(allocations(&open(0), true).unwrap(), 0);
+        assert_eq!(allocations(&strict(0), true).unwrap(), 0);
     });
 }
 
@@ -157,7 +157,7 @@ fn empty_input_succeeds_and_launches_nothing() {
     // With no compiler there can be no kernel to launch.
     let no_compiler = [("WARPGLASS_NVRTC", "/absent/libnvrtc.so".as_ref())];
     in_child("resources::empty_input_succeeds_and_launches_nothing", &no_compiler, || {
-        let stream = open(0).stream();
+        let stream = strict(0).stream();
         let mut everything = Everything::new(&stream, 0, false).unwrap();
         stream.fill(&mut everything.count, 9).unwrap();
         everything.run(&stream).unwrap();

@@ -4,12 +4,23 @@ use std::process::{Command, Output};
 
 use proptest::test_runner::{Config, RngSeed};
 use warpglass::{ArgList, Device, ErrorKind, Kernel, LaunchConfig, Result, Source, Stream};
+use warpglass::{DeviceKind, VirtualOptions};
 
 /// The device under test, and a stream that no other test uses.
 pub fn open() -> (Device, Stream) {
     let device = Device::new().unwrap();
     let stream = device.new_stream().unwrap();
     (device, stream)
+}
+
+/// A virtual GPU with this seed and with warnings denied, unless the device under test is a real one.
+#[allow(dead_code)]
+pub fn strict(seed: u64) -> Device {
+    let device = Device::new().unwrap();
+    match device.info().kind {
+        DeviceKind::Virtual => VirtualOptions::new().seed(seed).deny_warnings(true).open().unwrap(),
+        _ => device,
+    }
 }
 
 /// The only kernel of a source.

@@ -69,6 +69,11 @@ fn tuned(device: &Device, tuning: &'static Tuning) -> warpglass::Result<Stream> 
     Ok(stream)
 }
 
+/// A stream with the tuning that `--try` was given as `text`.
+pub fn stream_for(device: &Device, text: &str) -> Outcome<Stream> {
+    Ok(tuned(device, tunings::parse(text, *Tuning::of(device))?)?)
+}
+
 /// Compiles on all cores what would otherwise be compiled one at a time. Errors come again later.
 fn warm_up(device: &Device, jobs: Vec<(Workload, &'static Tuning)>, sizes: &[i64]) {
     let jobs = std::sync::Mutex::new(jobs);

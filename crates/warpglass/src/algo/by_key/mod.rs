@@ -110,7 +110,7 @@ fn run<K: DeviceType, V: DeviceType, Op: Operator<V>>(
     call.deliver(count.0, (len == 0).then_some(0), |call, delivery| {
         let tile = tile::<K, Op::Output>(call, values.map_or(0, |_| size_of::<V>()));
         let letter_bytes = letter_bytes::<Op::Output>(call, len, Op::STATE_BYTES);
-        let mut program = Program::new(template!("by_key/kernel.cu", "reduce_by_key"), tile);
+        let mut program = Program::new(template!("algo/by_key/kernel.cu", "reduce_by_key"), tile);
         program.alias("Key").name::<K>().alias("Value").name::<V>();
         operator.spell(program.alias("Index").unsigned(call.tuning.index_bytes(len)).alias("Operator"));
         program.constant("has_values", values.is_some()).constant("letter_bytes", letter_bytes as u64);

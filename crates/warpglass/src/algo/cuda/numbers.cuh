@@ -48,8 +48,20 @@ struct Constants {
   u64 words[64];
 
   template <class T, u32 At> __device__ T get() const {
+    if constexpr (sizeof(T) % 16 == 0) {
+      // NVRTC 12.0 never finishes compiling a plain copy from a parameter into a 128-bit integer.
+      u128 wide[sizeof(T) / 16];
+#pragma unroll
+      for (u32 k = 0; k < sizeof(T) / 16; k++) wide[k] = u128(words[At + 2 * k + 1]) << 64 | words[At + 2 * k];
+      return from<T>(wide);
+    } else {
+      return from<T>(words + At);
+    }
+  }
+
+  template <class T> __device__ static T from(const void* bytes) {
     T value;
-    memcpy(&value, words + At, sizeof value);
+    memcpy(&value, bytes, sizeof value);
     return value;
   }
 };

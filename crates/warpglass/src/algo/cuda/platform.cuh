@@ -56,6 +56,7 @@ __device__ inline u32 warp() { return threadIdx.x / warp_width; }
 __device__ inline Lanes lanes_below() { return (1u << lane()) - 1; }
 __device__ inline Lanes lanes_above() { return ~1u << lane(); }
 __device__ inline u32 count_of(Lanes lanes) { return __popc(lanes); }
+__device__ inline u32 lowest_of(Lanes lanes) { return __ffs(lanes) - 1; }
 __device__ inline Lanes ballot(bool vote) { return __ballot_sync(~0u, vote); }
 __device__ inline void sync_warp() { __syncwarp(); }
 
@@ -104,6 +105,20 @@ template <class T> __device__ T from_below(const T& value, u32 distance) {
 
 template <class T> __device__ T from_above(const T& value, u32 distance) {
   return shuffle_words(value, [=](u32 word) { return __shfl_down_sync(~0u, word, distance); });
+}
+
+__device__ inline u32 least_in_warp(u32 value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(~0u, value);
+#else
+  for (u32 flip = 1; flip < warp_width; flip *= 2) value = min(value, __shfl_xor_sync(~0u, value, flip));
+  return value;
+#endif
+}
+
+// Tells the compiler that a pointer is not to shared or local memory, which it forgets in a shuffle.
+template <class T> __device__ T* global(T* pointer) {
+  return static_cast<T*>(__cvta_global_to_generic(u64(pointer)));
 }
 
 // Atomic accesses that order nothing. Before sm_70, `volatile` is the way to ask for them.

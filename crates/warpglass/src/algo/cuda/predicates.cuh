@@ -37,6 +37,16 @@ struct NonZero {
   template <class T> __device__ bool operator()(T x) const { return Wide<T>(x) != 0; }
 };
 
+// A predicate as a test of one of two arguments.
+template <u32 Which, class Inner> struct OfArgument {
+  const Constants& constants;
+
+  template <class A, class B> __device__ bool operator()(const A& a, const B& b) const {
+    if constexpr (Which == 0) return Inner{constants}(a);
+    else return Inner{constants}(b);
+  }
+};
+
 template <class Inner> struct Not {
   const Constants& constants;
 

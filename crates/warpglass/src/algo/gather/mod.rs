@@ -107,7 +107,7 @@ fn run<T: DeviceType, N: Index>(
     let word = align_of::<T>().min(16);
     let (tile, width) = (call.tuning.gather.striped(word.max(4)), size_of::<T>() / word);
     let kernel = |job: Job| {
-        let mut program = Program::new(template!("gather/kernel.cu", "move"), tile);
+        let mut program = Program::new(template!("algo/gather/kernel.cu", "move"), tile);
         program.alias("Word").unsigned(word).alias("Position").name::<N>();
         call.kernel(program.constant("width", width as u64).constant("job", job as u64))
     };

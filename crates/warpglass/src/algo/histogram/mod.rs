@@ -85,7 +85,7 @@ pub fn histogram<'a, T: Number, N: Index>(
         return Err(call.invalid(cause, "pass one for each bin, of which there may be 1 to 2^31"));
     }
     let tile = call.tuning.histogram.striped(16);
-    let template = template!("histogram/kernel.cu", "histogram", "histogram/bins.cuh");
+    let template = template!("algo/histogram/kernel.cu", "histogram", "algo/histogram/bins.cuh");
     let mut program = Program::new(template, tile);
     program.alias("Sample").name::<T>().alias("Count").unsigned(size_of::<N>()).alias("Binning");
     let edges = bins.into().0.spell(&call, bin_count, &mut program)?;

@@ -61,9 +61,12 @@ pub fn pairs_scratch<K: DeviceType, V: DeviceType>(stream: &Stream, len: usize) 
 
 const SPLIT_POINTS: usize = 2;
 
-const TILES: &Template = template!("merge_sort/tiles.cu", "sort_tiles", "merge_sort/merge.cuh");
-const SPLITS: &Template = template!("merge_sort/splits.cu", "find_splits", "merge_sort/merge.cuh");
-const PASS: &Template = template!("merge_sort/pass.cu", "merge_pass", "merge_sort/merge.cuh");
+const TILES: &Template =
+    template!("algo/merge_sort/tiles.cu", "sort_tiles", "algo/merge_sort/merge.cuh");
+const SPLITS: &Template =
+    template!("algo/merge_sort/splits.cu", "find_splits", "algo/merge_sort/merge.cuh");
+const PASS: &Template =
+    template!("algo/merge_sort/pass.cu", "merge_pass", "algo/merge_sort/merge.cuh");
 
 fn plan<K>(call: &Call<'_>, len: usize, value: ValueLayout) -> (Tile, Needs) {
     let key = size_of::<K>();

@@ -17,10 +17,10 @@ use super::{Call, lock};
 use crate::algo::Function;
 use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
 
-/// A file under `src/algo`, as its path and its text.
+/// A file under `src`, as its path and its text.
 macro_rules! source_file {
     ($path:literal) => {
-        ($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/algo/", $path)))
+        ($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/", $path)))
     };
 }
 
@@ -35,20 +35,20 @@ macro_rules! template {
     };
 }
 
-pub(in crate::algo) use {source_file, template};
+pub(crate) use {source_file, template};
 
 const HEADERS: &[(&str, &str)] = &[
-    source_file!("cuda/alarm.cuh"),
-    source_file!("cuda/collectives.cuh"),
-    source_file!("cuda/letters.cuh"),
-    source_file!("cuda/look_back.cuh"),
-    source_file!("cuda/marks.cuh"),
-    source_file!("cuda/numbers.cuh"),
-    source_file!("cuda/operators.cuh"),
-    source_file!("cuda/platform.cuh"),
-    source_file!("cuda/predicates.cuh"),
-    source_file!("cuda/stage.cuh"),
-    source_file!("cuda/vectors.cuh"),
+    source_file!("algo/cuda/alarm.cuh"),
+    source_file!("algo/cuda/collectives.cuh"),
+    source_file!("algo/cuda/letters.cuh"),
+    source_file!("algo/cuda/look_back.cuh"),
+    source_file!("algo/cuda/marks.cuh"),
+    source_file!("algo/cuda/numbers.cuh"),
+    source_file!("algo/cuda/operators.cuh"),
+    source_file!("algo/cuda/platform.cuh"),
+    source_file!("algo/cuda/predicates.cuh"),
+    source_file!("algo/cuda/stage.cuh"),
+    source_file!("algo/cuda/vectors.cuh"),
 ];
 
 pub struct Template {
@@ -127,6 +127,7 @@ struct Loaded(Mutex<FxHashMap<Key, Kernel>>);
 
 pub struct Program {
     template: &'static Template,
+    headers: &'static [(&'static str, &'static str)],
     key: Key,
     pub constants: Constants,
     /// It may pass the limit, which is reported when the kernel is asked for.
@@ -136,7 +137,12 @@ pub struct Program {
 impl Program {
     pub fn new(template: &'static Template, tile: Tile) -> Self {
         let key = Key { path: template.file.0, tile, tokens: SmallVec::new() };
-        Self { template, key, constants: Constants { words: [0; _] }, words_used: 0 }
+        Self { template, headers: &[], key, constants: Constants { words: [0; _] }, words_used: 0 }
+    }
+
+    /// With headers that several kernels share. They must be the same whenever its template is.
+    pub fn with_headers(self, headers: &'static [(&'static str, &'static str)]) -> Self {
+        Self { headers, ..self }
     }
 
     fn push(&mut self, token: Token) -> &mut Self {
@@ -203,9 +209,9 @@ impl Program {
 
     fn source(&self) -> Source {
         let Template { file: (path, text), headers, .. } = *self.template;
-        let source = Source::new(text).name(format!("warpglass/algo/{path}"));
+        let source = Source::new(text).name(format!("warpglass/{path}"));
         let mut source = source.option("--device-int128").option("-default-device");
-        for (path, text) in HEADERS.iter().chain(headers) {
+        for (path, text) in HEADERS.iter().chain(headers).chain(self.headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }
 

@@ -89,11 +89,20 @@ const RADIX: usize = 256;
 const TOTALS: usize = 2;
 const PROGRESS: usize = 3;
 
-const BLOCK: &Template =
-    template!("radix_sort/block.cu", "sort_block", "radix_sort/digits.cuh", "radix_sort/rank.cuh");
-const COUNT: &Template = template!("radix_sort/count.cu", "count_digits", "radix_sort/digits.cuh");
-const PASS: &Template =
-    template!("radix_sort/pass.cu", "sort_pass", "radix_sort/digits.cuh", "radix_sort/rank.cuh");
+const BLOCK: &Template = template!(
+    "algo/radix_sort/block.cu",
+    "sort_block",
+    "algo/radix_sort/digits.cuh",
+    "algo/radix_sort/rank.cuh"
+);
+const COUNT: &Template =
+    template!("algo/radix_sort/count.cu", "count_digits", "algo/radix_sort/digits.cuh");
+const PASS: &Template = template!(
+    "algo/radix_sort/pass.cu",
+    "sort_pass",
+    "algo/radix_sort/digits.cuh",
+    "algo/radix_sort/rank.cuh"
+);
 
 /// All that the kernels know of a key's type. So `i32` and `u32` share them, as do the directions.
 #[derive(Clone, Copy)]

@@ -75,7 +75,7 @@ fn run<T: DeviceType, Op: Operator<T>>(
             // Smaller blocks leave each thread the registers for it.
             tile.threads = tile.threads.min(128);
         }
-        let mut program = Program::new(template!("reduce/kernel.cu", "reduce"), tile);
+        let mut program = Program::new(template!("algo/reduce/kernel.cu", "reduce"), tile);
         operator.spell(program.alias("Input").name::<T>().alias("Operator"));
         program.constant("letter_bytes", Op::STATE_BYTES as u64);
         let kernel = call.kernel(&program)?;

@@ -80,7 +80,7 @@ fn run<T: DeviceType, U: DeviceType>(
         return Ok(());
     }
     let tile = tile::<U>(&call);
-    let mut program = Program::new(template!("scan/kernel.cu", "scan"), tile);
+    let mut program = Program::new(template!("algo/scan/kernel.cu", "scan"), tile);
     spell_operator(program.alias("Input").name::<T>().alias("Operator"));
     program.constant("exclusive", exclusive).constant("letter_bytes", state_bytes as u64);
     let kernel = call.kernel(&program)?;

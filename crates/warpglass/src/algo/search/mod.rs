@@ -78,7 +78,7 @@ fn run<T: DeviceType, N: Index>(
         return call.stream.fill(positions, N::ZERO);
     }
     let tile = call.tuning.search.striped(size_of::<T>().max(4));
-    let mut program = Program::new(template!("search/kernel.cu", "search"), tile);
+    let mut program = Program::new(template!("algo/search/kernel.cu", "search"), tile);
     order.spell(program.alias("Element").name::<T>().alias("Order"));
     program.alias("Position").unsigned(size_of::<N>()).constant("upper", upper);
     let kernel = call.kernel(program.alias("Index").unsigned(call.tuning.index_bytes(len)))?;

@@ -54,8 +54,8 @@ pub fn segmented_reduce<'a, T: DeviceType, N: Index, Op: Operator<T>>(
         && segments <= MOST_SHORT_SEGMENTS;
     let short = SHORT.striped(size_of::<T>().max(4));
     let mut program = match is_short {
-        true => Program::new(template!("segmented/short.cu", "reduce_short"), short),
-        false => Program::new(template!("segmented/tiles.cu", "reduce_tiles"), long),
+        true => Program::new(template!("algo/segmented/short.cu", "reduce_short"), short),
+        false => Program::new(template!("algo/segmented/tiles.cu", "reduce_tiles"), long),
     };
     let letter_bytes = letter_bytes::<Op::Output>(Op::STATE_BYTES);
     operator

@@ -159,7 +159,7 @@ fn run<T: DeviceType>(
     call.check_lengths(("elements", len), ("flags", flags.map_or(len, |flags| flags.len())))?;
     call.deliver(count.0, (len == 0).then_some(0), |call, delivery| {
         let (tile, index_bytes) = (tile::<T>(call, flags.is_some()), call.tuning.index_bytes(len));
-        let mut program = Program::new(template!("select/kernel.cu", "select"), tile);
+        let mut program = Program::new(template!("algo/select/kernel.cu", "select"), tile);
         program.alias("Index").unsigned(index_bytes).constant("letter_bytes", index_bytes as u64);
         program.constant("keeps_rest", rest.is_some());
         program.constant("has_flags", flags.is_some());

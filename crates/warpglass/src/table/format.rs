@@ -1,0 +1,210 @@
+//! The header of a saved table. `docs/table.md` describes the format.
+//!
+//! This file uses nothing else of the crate, so that the fuzzer can include it alone.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use serde::Deserialize;
+use serde_json::json;
+use xxhash_rust::xxh3::xxh3_64;
+
+const FORMAT: &str = "warpglass-table";
+const VERSION: u64 = 1;
+/// Ours take some 500 bytes.
+const MAX_HEADER: u64 = 1 << 20;
+
+/// In the order in which they are written.
+pub const TENSORS: [&str; 3] = ["keys", "scores", "values"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Header {
+    pub key_type: String,
+    pub value_type: String,
+    pub len: u64,
+    pub dimension: u64,
+    pub eviction: String,
+    pub clock: u64,
+    pub epoch: u32,
+    /// Of each of [`TENSORS`].
+    pub checksums: [u64; 3],
+}
+
+/// Where a tensor starts in the file, and the bytes that it has for each key.
+#[derive(Clone, Copy, Debug)]
+pub struct Column {
+    pub start: u64,
+    pub stride: u64,
+}
+
+#[derive(Deserialize)]
+struct Json {
+    #[serde(rename = "__metadata__", default)]
+    metadata: BTreeMap<String, String>,
+    #[serde(flatten)]
+    tensors: BTreeMap<String, Tensor>,
+}
+
+#[derive(Deserialize)]
+struct Tensor {
+    dtype: String,
+    shape: Vec<u64>,
+    data_offsets: [u64; 2],
+}
+
+pub fn size_of_type(name: &str) -> Option<u64> {
+    Some(match name {
+        "I8" | "U8" => 1,
+        "I16" | "U16" | "F16" | "BF16" => 2,
+        "I32" | "U32" | "F32" => 4,
+        "I64" | "U64" | "F64" => 8,
+        _ => return None,
+    })
+}
+
+impl Header {
+    /// The file's start, whose length does not depend on the checksums, and where the rest goes.
+    pub fn encode(&self) -> (Vec<u8>, [Column; 3]) {
+        let Self { len, dimension, .. } = *self;
+        let strides = [8, 8, dimension * size_of_type(&self.value_type).unwrap_or(0)];
+        let tensor = |dtype: &str, shape: &[u64], index: usize| {
+            let start = 8 * len * index as u64;
+            json!({ "dtype": dtype, "shape": shape, "data_offsets": [start, start + len * strides[index]] })
+        };
+        let [keys, scores, values] = self.checksums;
+        let json = json!({
+            "__metadata__": {
+                "format": FORMAT,
+                "version": VERSION.to_string(),
+                "eviction": self.eviction,
+                "clock": self.clock.to_string(),
+                "epoch": self.epoch.to_string(),
+                "checksum": format!("{keys:016x} {scores:016x} {values:016x} {:016x}", self.checksum()),
+            },
+            "keys": tensor(&self.key_type, &[len], 0),
+            "scores": tensor("U64", &[len], 1),
+            "values": tensor(&self.value_type, &[len, dimension], 2),
+        });
+        let mut text = json.to_string().into_bytes();
+        text.resize(text.len().next_multiple_of(8), b' ');
+        let bytes = [&(text.len() as u64).to_le_bytes()[..], &text].concat();
+        let columns = [0, 1, 2].map(|index| Column {
+            start: bytes.len() as u64 + 8 * len * index as u64,
+            stride: strides[index],
+        });
+        (bytes, columns)
+    }
+
+    fn checksum(&self) -> u64 {
+        let Self { key_type, value_type, len, dimension, eviction, clock, epoch, .. } = self;
+        xxh3_64(
+            format!("{key_type} {value_type} {len} {dimension} {eviction} {clock} {epoch}")
+                .as_bytes(),
+        )
+    }
+
+    /// Reads the start of a file of `size` bytes. Each column then lies within the file. An error
+    /// completes "cannot load the file: ...".
+    pub fn decode(mut file: impl Read, size: u64) -> Result<(Self, [Column; 3]), String> {
+        let mut prefix = [0; 8];
+        file.read_exact(&mut prefix).map_err(|_| format!("it has only {size} bytes"))?;
+        let header_size = u64::from_le_bytes(prefix);
+        if header_size > MAX_HEADER {
+            return Err(format!(
+                "it is no saved table, as it starts with a header of {header_size} bytes, where {MAX_HEADER} is the most"
+            ));
+        }
+        let mut text = vec![0; header_size as usize];
+        file.read_exact(&mut text).map_err(|_| "it ends within its header")?;
+        let Json { metadata, tensors } = serde_json::from_slice(&text)
+            .map_err(|error| format!("its header is not that of a safetensors file ({error})"))?;
+
+        let field = |name: &str| metadata.get(name).ok_or(format!("its metadata has no `{name}`"));
+        let number = |name: &str| {
+            field(name)?.parse::<u64>().map_err(|_| format!("its `{name}` is not a number"))
+        };
+        if metadata.get("format").is_none_or(|format| format != FORMAT) {
+            return Err(format!(
+                "it is a safetensors file, but its metadata does not have the format `{FORMAT}`"
+            ));
+        }
+        let version = number("version")?;
+        if version != VERSION {
+            return Err(format!(
+                "it has format version {version}, and this release of Warpglass reads {VERSION}"
+            ));
+        }
+        let tensor = |name| tensors.get(name).ok_or(format!("it has no tensor `{name}`"));
+        let [keys, scores, values] = [tensor("keys")?, tensor("scores")?, tensor("values")?];
+        let (&[len, dimension], Some(value_size)) =
+            (&values.shape[..], size_of_type(&values.dtype))
+        else {
+            return Err("its values are not a matrix of numbers".into());
+        };
+        let is_wide = matches!(&*keys.dtype, "I64" | "U64") && scores.dtype == "U64";
+        if !is_wide
+            || keys.shape != [len]
+            || scores.shape != [len]
+            || tensors.len() != 3
+            || dimension == 0
+        {
+            return Err(
+                "its tensors are not just a 64-bit key, a score and a row for each entry".into()
+            );
+        }
+
+        let checksums: Vec<_> =
+            field("checksum")?.split(' ').map(|hex| u64::from_str_radix(hex, 16)).collect();
+        let [Ok(of_keys), Ok(of_scores), Ok(of_values), Ok(of_header)] = checksums[..] else {
+            return Err("its checksum is not four hexadecimal numbers".into());
+        };
+        let header = Self {
+            key_type: keys.dtype.clone(),
+            value_type: values.dtype.clone(),
+            len,
+            dimension,
+            eviction: field("eviction")?.clone(),
+            clock: number("clock")?,
+            epoch: number("epoch")?.try_into().map_err(|_| "its epoch has more than 32 bits")?,
+            checksums: [of_keys, of_scores, of_values],
+        };
+        if header.checksum() != of_header {
+            return Err("its header does not match its checksum".into());
+        }
+        let strides = [8, 8, dimension.saturating_mul(value_size)];
+        columns(
+            [keys, scores, values].map(|tensor| tensor.data_offsets),
+            strides,
+            len,
+            8 + header_size,
+            size,
+        )
+        .map(|columns| (header, columns))
+    }
+}
+
+/// The tensors may come in any order, as another program may have saved them again.
+fn columns(
+    ranges: [[u64; 2]; 3],
+    strides: [u64; 3],
+    len: u64,
+    start: u64,
+    size: u64,
+) -> Result<[Column; 3], String> {
+    let mut order = [0, 1, 2];
+    order.sort_by_key(|&index| ranges[index]);
+    let mut end = 0u64;
+    for index in order {
+        let next = len.checked_mul(strides[index]).and_then(|bytes| bytes.checked_add(end));
+        if ranges[index][0] != end || Some(ranges[index][1]) != next {
+            return Err(format!("the offsets of `{}` do not fit its shape", TENSORS[index]));
+        }
+        end = ranges[index][1];
+    }
+    let expected = u128::from(start) + u128::from(end);
+    if expected != size.into() {
+        let fault = if expected > size.into() { "cut short" } else { "too long" };
+        return Err(format!("it is {fault}, with {size} bytes where its header says {expected}"));
+    }
+    Ok([0, 1, 2].map(|index| Column { start: start + ranges[index][0], stride: strides[index] }))
+}

@@ -1,0 +1,57 @@
+//! Getting and launching the table's kernels.
+
+use super::{Key, Table};
+use crate::algo::Number;
+use crate::algo::plan::Call;
+use crate::algo::plan::program::{Constants, Program, Template, source_file};
+use crate::algo::plan::tile::Tile;
+use crate::{ArgList, Kernel, Result, Slice, Stream};
+
+/// The lanes that look for one key: `team` in C++.
+pub const TEAM: usize = 4;
+
+const HEADERS: &[(&str, &str)] =
+    &[source_file!("table/cuda/batch.cuh"), source_file!("table/cuda/store.cuh")];
+
+pub struct Step {
+    kernel: Kernel,
+    tile: Tile,
+    pub constants: Constants,
+}
+
+impl Step {
+    /// With at least so many threads.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`].
+    pub unsafe fn launch(&self, stream: &Stream, threads: usize, args: impl ArgList) -> Result<()> {
+        let config = self.tile.grid(threads.div_ceil(self.tile.threads as usize));
+        // SAFETY: the caller's duty is the same.
+        unsafe { stream.launch(&self.kernel, config, args) }
+    }
+}
+
+impl<K: Key, V: Number> Table<K, V> {
+    /// A kernel that copies rows in the widest words that suit the table and the caller's `rows`.
+    pub(super) fn kernel(
+        &self,
+        stream: &Stream,
+        template: &'static Template,
+        rows: &[Slice<'_, V>],
+        define: impl FnOnce(&mut Program),
+    ) -> Result<Step> {
+        let (call, row_bytes) =
+            (Call::new("Table", stream), self.options.dimension * size_of::<V>());
+        // SAFETY: the addresses are not followed.
+        let addresses = rows.iter().map(|rows| unsafe { rows.device_ptr() }.address() as usize);
+        let word =
+            1 << addresses.fold(row_bytes | 16, |all, address| all | address).trailing_zeros();
+        let shape =
+            if template.entry == "admit" { call.tuning.table_admit } else { call.tuning.table };
+        let tile = shape.striped(16);
+        let mut program = Program::new(template, tile).with_headers(HEADERS);
+        program.alias("Word").opaque(word, word).alias("Value").name::<V>();
+        define(program.constant("row_bytes", row_bytes as u64));
+        Ok(Step { kernel: call.kernel(&program)?, tile, constants: program.constants })
+    }
+}

@@ -1,0 +1,409 @@
+//! The operations that write keys, rows or scores.
+//!
+//! A batch is sorted by hash, which brings together equal keys and the keys of each bucket, and has
+//! the kernels pass through the table's memory in order. Then `update.cu` deals with the keys that
+//! are present, `admit.cu` finds slots for the others, and `settle.cu` moves their rows.
+
+use super::kernels::{Step, TEAM};
+use super::{Batch, Displaced, Entries, Eviction, Inner, Key, Table};
+use crate::algo::plan::program::{Program, template};
+use crate::algo::{Ascending, Number, Sum, gather, inclusive_scan, scratch, sort_pairs};
+use crate::{Args, Buffer, Result, Slice, SliceMut, Stream};
+
+impl<K: Key, V: Number> Table<K, V> {
+    /// Gives each key its row, inserting the keys that are absent. Of equal keys, the last wins.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn insert_or_assign<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<Slice<'a, V>>,
+    ) -> Result<()> {
+        self.write(
+            stream,
+            self.inserting("insert_or_assign"),
+            keys.into(),
+            Rows::Replace(values.into()),
+        )
+    }
+
+    /// As [`insert_or_assign`](Self::insert_or_assign), listing what is evicted or refused. It is short
+    /// for [`Batch::displaced`].
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn insert_and_evict<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<Slice<'a, V>>,
+        displaced: &'a mut Displaced<K, V>,
+    ) -> Result<()> {
+        let batch = keys.into().displaced(displaced);
+        self.write(stream, self.inserting("insert_and_evict"), batch, Rows::Replace(values.into()))
+    }
+
+    /// Reads the rows of the keys that are present into `values`, and inserts the others with the rows
+    /// that `values` has for them. Equal keys that are absent all get the row of the first.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn find_or_insert<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<SliceMut<'a, V>>,
+    ) -> Result<()> {
+        self.write(
+            stream,
+            self.inserting("find_or_insert"),
+            keys.into(),
+            Rows::Fetch(values.into()),
+        )
+    }
+
+    /// Adds each row to that of its key, inserting the keys that are absent. The rows of equal keys
+    /// are all added, with the same bits on every run. Integers wrap; 16-bit floats are added as `f32`
+    /// and rounded once. [`Batch::only_if_found`] gives HierarchicalKV's flags.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn accum_or_assign<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<Slice<'a, V>>,
+    ) -> Result<()> {
+        self.write(stream, self.inserting("accum_or_assign"), keys.into(), Rows::Add(values.into()))
+    }
+
+    /// As [`insert_or_assign`](Self::insert_or_assign), passing over the keys that are absent.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn assign<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<Slice<'a, V>>,
+    ) -> Result<()> {
+        let job = Job { inserts: false, ..self.inserting("assign") };
+        self.write(stream, job, keys.into(), Rows::Replace(values.into()))
+    }
+
+    /// As [`assign`](Self::assign), leaving the scores alone.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    pub fn assign_values<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+        values: impl Into<Slice<'a, V>>,
+    ) -> Result<()> {
+        let job = Job { name: "assign_values", inserts: false, scoring: None };
+        self.write(stream, job, keys.into(), Rows::Replace(values.into()))
+    }
+
+    /// As [`assign`](Self::assign), leaving the rows alone. It counts as a use of each key.
+    ///
+    /// # Errors
+    /// [As for any operation](super#errors).
+    #[doc(alias = "touch")]
+    pub fn assign_scores<'a>(
+        &self,
+        stream: &Stream,
+        keys: impl Into<Batch<'a, K, V>>,
+    ) -> Result<()> {
+        let job = Job { inserts: false, ..self.inserting("assign_scores") };
+        self.write(stream, job, keys.into(), Rows::Leave)
+    }
+
+    fn inserting(&self, name: &'static str) -> Job {
+        Job { name, inserts: true, scoring: Some(self.options.eviction) }
+    }
+
+    fn write(
+        &self,
+        stream: &Stream,
+        job: Job,
+        batch: Batch<'_, K, V>,
+        rows: Rows<'_, V>,
+    ) -> Result<()> {
+        self.check_batch(job, &batch, &rows)?;
+        let inner = &mut *self.write_lock(stream)?;
+        if job.inserts {
+            self.make_room(stream, inner, batch.keys.len())?;
+        }
+        self.submit(stream, inner, job, batch, rows)
+    }
+
+    fn check_batch(&self, job: Job, batch: &Batch<'_, K, V>, rows: &Rows<'_, V>) -> Result<()> {
+        let check = self.check(job.name, batch.keys.len())?;
+        check.values(rows.as_slice().map(|rows| rows.len()))?;
+        check.each("scores", batch.scores.map(|scores| scores.len()))?;
+        check.each("flags", batch.expected.map(|flags| flags.len()))?;
+        check.each("flags", batch.found.as_ref().map(SliceMut::len))?;
+        for list in batch.displaced.iter().flat_map(|lists| [&lists.evicted, &lists.refused]) {
+            check.list(list)?;
+        }
+        match (job.scoring, batch.scores) {
+            (Some(Eviction::Custom), None) => Err(check.invalid(
+                "needs a score for each key, as the table's eviction is `Custom`".into(),
+                "pass `Batch::new(keys).scores(scores)`",
+            )),
+            (None | Some(Eviction::Lru | Eviction::EpochLru), Some(_)) => Err(check.invalid(
+                "was given scores, which it would not use".into(),
+                "only `Custom` and the LFU kinds take scores, and never in `assign_values`",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gets the scratch and the kernels, so that nothing is likely to fail once the table has changed.
+    pub(super) fn prepare(
+        &self,
+        stream: &Stream,
+        inner: &mut Inner<V>,
+        job: Job,
+        len: usize,
+        rows: &Rows<'_, V>,
+    ) -> Result<Steps> {
+        inner.scratch.fit::<V>(stream, len, self.options.dimension)?;
+        let given = rows.as_slice();
+        let update = self.kernel(
+            stream,
+            template!("table/cuda/update.cu", "update"),
+            given.as_slice(),
+            |program| {
+                let scoring = job.scoring.map_or(5, |eviction| eviction as u64);
+                program.constant("job", rows.number()).constant("scoring", scoring);
+            },
+        )?;
+        let insertion = job.inserts.then(|| -> Result<_> {
+            let define =
+                |program: &mut Program| _ = program.constant("adds", matches!(rows, Rows::Add(_)));
+            let admit =
+                self.kernel(stream, template!("table/cuda/admit.cu", "admit"), &[], |_| {})?;
+            Ok((
+                admit,
+                self.kernel(
+                    stream,
+                    template!("table/cuda/settle.cu", "settle"),
+                    given.as_slice(),
+                    define,
+                )?,
+            ))
+        });
+        let hash = self.kernel(stream, template!("table/cuda/hash.cu", "hash"), &[], |_| {})?;
+        Ok(Steps { hash, update, insertion: insertion.transpose()? })
+    }
+
+    /// Queues a batch that has been checked, and for which the table has been grown.
+    pub(super) fn submit(
+        &self,
+        stream: &Stream,
+        inner: &mut Inner<V>,
+        job: Job,
+        batch: Batch<'_, K, V>,
+        mut rows: Rows<'_, V>,
+    ) -> Result<()> {
+        let Batch { keys, scores: given, expected, mut found, mut displaced } = batch;
+        let (len, adds) = (keys.len(), matches!(rows, Rows::Add(_)));
+        if len == 0 || !job.inserts {
+            for list in
+                displaced.take().into_iter().flat_map(|it| [&mut it.evicted, &mut it.refused])
+            {
+                stream.fill(&mut list.count, 0)?;
+            }
+        }
+        if len == 0 {
+            return Ok(());
+        }
+
+        let Steps { hash, update, insertion } = self.prepare(stream, inner, job, len, &rows)?;
+        let Inner { store, counters, scratch, .. } = inner;
+        let Scratch {
+            hashes,
+            positions,
+            slots,
+            scores,
+            marks,
+            evicted,
+            weights,
+            pieces,
+            workspace,
+        } = scratch;
+
+        let ticks = match job.scoring {
+            Some(Eviction::Lru) => len,
+            scoring => usize::from(scoring == Some(Eviction::EpochLru)),
+        };
+        let mut args = Args::new();
+        args.push(keys)
+            .push(len as u32)
+            .push(&mut *hashes)
+            .push(&mut *positions)
+            .push(&mut *counters)
+            .push(ticks);
+        // Memory that is another device's, or that the host is using, is refused here.
+        args.depend_on(given).depend_on(expected).depend_on(found.as_mut().map(SliceMut::from));
+        args.depend_on(displaced.as_ref().map(|lists| lists.evicted.count()));
+        args.depend_on(displaced.as_ref().map(|lists| lists.refused.count()))
+            .depend_on(rows.as_slice());
+        // SAFETY: here and below, the scratch has room for `len` keys, each of the caller's arrays has
+        // been checked against that, and a slot is only ever one of the store's.
+        unsafe { hash.launch(stream, len, &args) }?;
+        drop(args);
+        sort_pairs(
+            (stream, &mut *workspace),
+            hashes.slice_mut(..len)?,
+            positions.slice_mut(..len)?,
+            Ascending,
+        )?;
+        let (hashes, positions) = (hashes.slice(..len)?, positions.slice(..len)?);
+
+        let weighed = given.filter(|_| job.scoring != Some(Eviction::Custom));
+        if let Some(given) = weighed {
+            gather((stream, &mut *workspace), given, positions, scores.slice_mut(..len)?)?;
+            inclusive_scan(
+                (stream, &mut *workspace),
+                (scores.slice(..len)?, weights.slice_mut(..len)?),
+                Sum,
+            )?;
+        }
+        if adds {
+            let add =
+                self.kernel(stream, template!("table/cuda/pieces.cu", "add_pieces"), &[], |_| {})?;
+            let args = (hashes, positions, len as u32, rows.as_slice(), &mut *pieces);
+            // SAFETY: as above.
+            unsafe { add.launch(stream, len / PIECE * self.options.dimension, args) }?;
+        }
+
+        let mut args = store.args_mut();
+        args.push(&*counters).push(hashes).push(positions).push(len as u32);
+        match &mut rows {
+            Rows::Fetch(rows) => args.push(rows),
+            rows => args.push(rows.as_slice()),
+        };
+        args.push(&*pieces).push(given).push(weighed.map(|_| &*weights)).push(expected).push(found);
+        args.push(job.inserts.then_some(&mut *slots)).push(&mut *scores);
+        args.push(displaced.is_some().then_some(&mut *marks));
+        // SAFETY: as above.
+        unsafe { update.launch(stream, len * TEAM, &args) }?;
+        drop(args);
+
+        let Some((admit, settle)) = insertion else { return Ok(()) };
+        let mut args = store.args_mut();
+        args.push(&mut *counters).push(hashes).push(len as u32).push(&mut *slots).push(&*scores);
+        args.push(displaced.is_some().then_some(&mut *marks)).push(&mut *evicted);
+        // SAFETY: as above.
+        unsafe { admit.launch(stream, len, &args) }?;
+        drop(args);
+        if displaced.is_some() {
+            inclusive_scan((stream, workspace), marks.slice_mut(..len)?, Sum)?;
+        }
+
+        let mut args = store.args_mut();
+        args.push(hashes).push(positions).push(len as u32).push(rows.as_slice()).push(&*pieces);
+        args.push(&*slots)
+            .push(&*scores)
+            .push(displaced.is_some().then_some(&*marks))
+            .push(&*evicted);
+        let (evicted, refused) = displaced.map(|it| (&mut it.evicted, &mut it.refused)).unzip();
+        Entries::push(evicted, &mut args);
+        Entries::push(refused, &mut args);
+        // SAFETY: as above.
+        unsafe { settle.launch(stream, len, &args) }
+    }
+}
+
+pub(super) struct Steps {
+    hash: Step,
+    update: Step,
+    /// `admit.cu` and `settle.cu`.
+    insertion: Option<(Step, Step)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Job {
+    /// The public method's, for errors.
+    pub name: &'static str,
+    pub inserts: bool,
+    /// `None` leaves the scores alone.
+    pub scoring: Option<Eviction>,
+}
+
+/// What is done with the caller's rows.
+pub(super) enum Rows<'a, V> {
+    Leave,
+    Replace(Slice<'a, V>),
+    Add(Slice<'a, V>),
+    Fetch(SliceMut<'a, V>),
+}
+
+impl<V: Number> Rows<'_, V> {
+    fn as_slice(&self) -> Option<Slice<'_, V>> {
+        match self {
+            Self::Leave => None,
+            Self::Replace(rows) | Self::Add(rows) => Some(*rows),
+            Self::Fetch(rows) => Some(rows.as_slice()),
+        }
+    }
+
+    /// `Job` in `update.cu`.
+    fn number(&self) -> u64 {
+        match self {
+            Self::Leave => 0,
+            Self::Replace(_) => 1,
+            Self::Add(_) => 2,
+            Self::Fetch(_) => 3,
+        }
+    }
+}
+
+/// `piece` in `batch.cuh`.
+const PIECE: usize = 256;
+
+/// What writers share, as only one runs at a time. Each array is in the sorted order.
+pub(super) struct Scratch {
+    hashes: Buffer<u64>,
+    positions: Buffer<u32>,
+    pub slots: Buffer<u32>,
+    scores: Buffer<u64>,
+    marks: Buffer<u64>,
+    evicted: Buffer<[u64; 2]>,
+    weights: Buffer<u128>,
+    pieces: Buffer<u8>,
+    workspace: Buffer<u8>,
+}
+
+impl Scratch {
+    pub fn new<V>(stream: &Stream, len: usize, dimension: usize) -> Result<Self> {
+        let sort = scratch::sort_pairs::<u64, u32>(stream, len);
+        Ok(Self {
+            hashes: stream.alloc(len)?,
+            positions: stream.alloc(len)?,
+            slots: stream.alloc(len)?,
+            scores: stream.alloc(len)?,
+            marks: stream.alloc(len)?,
+            evicted: stream.alloc(len)?,
+            weights: stream.alloc(len)?,
+            pieces: stream.alloc(len / PIECE * dimension * size_of::<V>().max(4))?,
+            workspace: stream.alloc(sort.max(scratch::scan::<u128>(stream, len)))?,
+        })
+    }
+
+    pub fn fit<V>(&mut self, stream: &Stream, len: usize, dimension: usize) -> Result<()> {
+        if len > self.hashes.len() {
+            *self = Self::new::<V>(stream, len.next_power_of_two(), dimension)?;
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        64 * self.hashes.len() + self.pieces.len() + self.workspace.len()
+    }
+}

@@ -1,0 +1,101 @@
+//! Memory and graphs.
+
+use warpglass::ErrorKind::{InvalidUse, OutOfMemory};
+use warpglass::table::{Batch, ByScore, Eviction, Table, TableOptions};
+use warpglass::{Device, Result};
+
+use crate::support::{in_child, refused, strict};
+use crate::{contents, stream};
+
+#[test]
+fn no_operation_allocates_from_the_driver() {
+    // A real device would be shared with the other tests.
+    in_child("resources::no_operation_allocates_from_the_driver", &[], || {
+        let run = || -> Result<()> {
+            const LEN: usize = 9000;
+            let stream = strict(0).stream();
+            let options = TableOptions::new(2, 1024).eviction(Eviction::Lfu).batch_capacity(LEN);
+            let table = Table::<u64, f32>::new(&stream, options)?;
+            let keys = stream.upload(&Vec::from_iter(0..LEN as u64))?;
+            let (mut values, mut found) = (stream.zeros(2 * LEN)?, stream.alloc(LEN)?);
+            let mut displaced = table.displaced(&stream, LEN)?;
+            let before = stream.device().memory_usage()?.driver_allocations;
+            table.insert_and_evict(
+                &stream,
+                Batch::new(&keys).scores(&keys),
+                &values,
+                &mut displaced,
+            )?;
+            table.accum_or_assign(&stream, &keys, &values)?;
+            table.find_or_insert(&stream, &keys, &mut values)?;
+            table.find(&stream, &keys, &mut values, &mut found)?;
+            table.assign_scores(&stream, &keys)?;
+            table.export(&stream, 0, &mut displaced.evicted)?;
+            assert_eq!(table.len(&stream)?, 1024);
+            table
+                .erase(&stream, &keys)
+                .and(table.erase_if(&stream, ByScore(..5)))
+                .and(table.clear(&stream))?;
+            assert_eq!(stream.device().memory_usage()?.driver_allocations, before);
+            Ok(())
+        };
+        run().unwrap();
+    });
+}
+
+#[test]
+fn a_failed_growth_leaves_the_table_as_it_was() -> Result<()> {
+    // Filling a real GPU would fail other tests. A virtual one takes no memory that is not touched.
+    let stream = Device::new_virtual()?.stream();
+    let table = Table::<u64, f32>::new(
+        &stream,
+        TableOptions::new(8, 1 << 20).initial_capacity(256).batch_capacity(4000),
+    )?;
+    let (keys, values) = (stream.upload(&Vec::from_iter(0..4000))?, stream.upload(&[1.; 32_000])?);
+    table.insert_or_assign(&stream, keys.slice(..90)?, values.slice(..720)?)?;
+    let before = contents(&table, &stream)?;
+    let rest = stream.alloc::<u8>(stream.device().memory_usage()?.free - 600_000)?;
+    for error in [table.insert_or_assign(&stream, &keys, &values), table.reserve(&stream, 1 << 19)]
+        .map(Result::unwrap_err)
+    {
+        assert!(matches!(error.kind(), OutOfMemory { .. }), "{error}");
+        assert!(
+            error.to_string().contains("slots needs")
+                && error.to_string().contains("`device_value_bytes`")
+        );
+    }
+    assert!(table.capacity() == 256 && contents(&table, &stream)? == before);
+    drop(rest);
+    table.insert_or_assign(&stream, &keys, &values)?;
+    assert_eq!(table.len(&stream)?, 4000);
+    Ok(())
+}
+
+#[test]
+fn rows_beyond_the_budget_are_on_the_host() -> Result<()> {
+    let stream = stream(0);
+    let options = TableOptions::new(4, 4096).initial_capacity(512).device_value_bytes(1000 * 16);
+    let table = Table::<u64, f32>::new(&stream, options)?;
+    assert_eq!(table.host_bytes(), 0);
+    let scratch = table.device_bytes() - 512 * 33;
+    table.reserve(&stream, 4096)?;
+    assert_eq!(
+        (table.device_bytes() - scratch, table.host_bytes()),
+        (4096 * 17 + 16_000, 3096 * 16)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_graph_moves_the_clock_on_at_each_replay() -> Result<()> {
+    let stream = stream(1);
+    let table = Table::<u64, i32>::new(&stream, TableOptions::new(1, 1024).initial_capacity(128))?;
+    let (keys, ones) = (stream.upload(&[4, 9, 4])?, stream.upload(&[1; 3])?);
+    let capture = || stream.device().capture(|stream| table.accum_or_assign(stream, &keys, &ones));
+    refused(capture(), InvalidUse, &["can still grow", "`reserve`"]);
+    table.reserve(&stream, table.max_capacity())?;
+    let graph = capture()?;
+    (0..3).try_for_each(|_| stream.replay(&graph))?;
+    assert_eq!(contents(&table, &stream)?, [(4, vec![6], 9), (9, vec![3], 8)]);
+    Ok(())
+}
