@@ -53,5 +53,13 @@ pub use warpglass_runtime::*;
 struct Manual;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/algorithms.md")]
+struct Algorithms;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/table.md")]
+struct EmbeddingTable;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;

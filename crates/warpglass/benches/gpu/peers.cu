@@ -19,7 +19,8 @@ using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 
-// Inputs `a` and `b` of `n` and `m` elements, outputs `x` and `y`, and a count that is zero at first.
+// Inputs `a` and `b` of `n` and `m` elements, outputs `x` and `y`, and a count that is zero at
+// first.
 struct Arrays {
   void *a, *b, *x, *y;
   int* count;
@@ -83,13 +84,16 @@ struct Less {
 
 // With null scratch it says how much it needs. Lengths are `int`, which is CUB's quickest case.
 using Workload = std::function<cudaError_t(void*, size_t&, const Arrays&, cudaStream_t)>;
-#define WORKLOAD(...) [](void* t, size_t& bytes, const Arrays& p, cudaStream_t s) { return __VA_ARGS__; }
+#define WORKLOAD(...) \
+  [](void* t, size_t& bytes, const Arrays& p, cudaStream_t s) { return __VA_ARGS__; }
 // CUB has none of these. Thrust's need no scratch, and here do not wait.
-#define THRUST(call, ...) \
-  WORKLOAD(t ? void(thrust::call(thrust::cuda::par_nosync.on(s), __VA_ARGS__)) : void(), cudaSuccess)
+#define THRUST(call, ...)                                                                \
+  WORKLOAD(t ? void(thrust::call(thrust::cuda::par_nosync.on(s), __VA_ARGS__)) : void(), \
+           cudaSuccess)
 
 template <class T> Workload sort_keys() {
-  return WORKLOAD(cub::DeviceRadixSort::SortKeys(t, bytes, (const T*)p.a, (T*)p.x, p.n, 0, 8 * sizeof(T), s));
+  return WORKLOAD(
+      cub::DeviceRadixSort::SortKeys(t, bytes, (const T*)p.a, (T*)p.x, p.n, 0, 8 * sizeof(T), s));
 }
 
 template <class T> Workload exclusive_sum() {
@@ -97,30 +101,41 @@ template <class T> Workload exclusive_sum() {
 }
 
 template <class K> Workload sort_pairs() {
-  return WORKLOAD(cub::DeviceRadixSort::SortPairs(t, bytes, (const K*)p.a, (K*)p.x, (const u32*)p.b, (u32*)p.y, p.n, 0, 8 * sizeof(K), s));
+  return WORKLOAD(cub::DeviceRadixSort::SortPairs(t, bytes, (const K*)p.a, (K*)p.x, (const u32*)p.b,
+                                                  (u32*)p.y, p.n, 0, 8 * sizeof(K), s));
 }
 
 template <class T> Workload select_upper() {
-  return WORKLOAD(cub::DeviceSelect::If(t, bytes, (const T*)p.a, (T*)p.x, p.count, p.n, Upper(), s));
+  return WORKLOAD(
+      cub::DeviceSelect::If(t, bytes, (const T*)p.a, (T*)p.x, p.count, p.n, Upper(), s));
 }
 
 const std::map<std::string, Workload> workloads = {
     {"sum", WORKLOAD(cub::DeviceReduce::Sum(t, bytes, (const float*)p.a, (float*)p.x, p.n, s))},
     {"sum bytes", WORKLOAD(cub::DeviceReduce::Sum(t, bytes, (const u8*)p.a, (u64*)p.x, p.n, s))},
-    {"squares", WORKLOAD(cub::DeviceReduce::TransformReduce(t, bytes, (const u32*)p.a, (u64*)p.x, p.n, cuda::std::plus<>(), Square(), u64(0), s))},
-    {"fold", WORKLOAD(cub::DeviceReduce::Reduce(t, bytes, (const u32*)p.a, (u32*)p.x, p.n, Mix(), 0u, s))},
-    {"arg max", WORKLOAD(cub::DeviceReduce::ArgMax(t, bytes, (const float*)p.a, (float*)p.x + 2, (std::int64_t*)p.x, p.n, s))},
+    {"squares",
+     WORKLOAD(cub::DeviceReduce::TransformReduce(t, bytes, (const u32*)p.a, (u64*)p.x, p.n,
+                                                 cuda::std::plus<>(), Square(), u64(0), s))},
+    {"fold",
+     WORKLOAD(cub::DeviceReduce::Reduce(t, bytes, (const u32*)p.a, (u32*)p.x, p.n, Mix(), 0u, s))},
+    {"arg max", WORKLOAD(cub::DeviceReduce::ArgMax(t, bytes, (const float*)p.a, (float*)p.x + 2,
+                                                   (std::int64_t*)p.x, p.n, s))},
     {"scan u8", exclusive_sum<u8>()},
     {"scan u32", exclusive_sum<u32>()},
     {"scan u64", exclusive_sum<u64>()},
-    {"scan f32", WORKLOAD(cub::DeviceScan::InclusiveSum(t, bytes, (const float*)p.a, (float*)p.x, p.n, s))},
-    {"scan by", WORKLOAD(cub::DeviceScan::InclusiveScan(t, bytes, (const u32*)p.a, (u32*)p.x, Mix(), p.n, s))},
+    {"scan f32",
+     WORKLOAD(cub::DeviceScan::InclusiveSum(t, bytes, (const float*)p.a, (float*)p.x, p.n, s))},
+    {"scan by",
+     WORKLOAD(cub::DeviceScan::InclusiveScan(t, bytes, (const u32*)p.a, (u32*)p.x, Mix(), p.n, s))},
     {"select u8", select_upper<u8>()},
     {"select u32", select_upper<u32>()},
     {"select u64", select_upper<u64>()},
-    {"flagged", WORKLOAD(cub::DeviceSelect::Flagged(t, bytes, (const u32*)p.a, (const u8*)p.b, (u32*)p.x, p.count, p.n, s))},
-    {"partition", WORKLOAD(cub::DevicePartition::If(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, Upper(), s))},
-    {"unique", WORKLOAD(cub::DeviceSelect::Unique(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, s))},
+    {"flagged", WORKLOAD(cub::DeviceSelect::Flagged(t, bytes, (const u32*)p.a, (const u8*)p.b,
+                                                    (u32*)p.x, p.count, p.n, s))},
+    {"partition", WORKLOAD(cub::DevicePartition::If(t, bytes, (const u32*)p.a, (u32*)p.x, p.count,
+                                                    p.n, Upper(), s))},
+    {"unique",
+     WORKLOAD(cub::DeviceSelect::Unique(t, bytes, (const u32*)p.a, (u32*)p.x, p.count, p.n, s))},
     {"sort u8", sort_keys<u8>()},
     {"sort u16", sort_keys<u16>()},
     {"sort u32", sort_keys<u32>()},
@@ -129,17 +144,30 @@ const std::map<std::string, Workload> workloads = {
     {"sort f64", sort_keys<double>()},
     {"pairs u32", sort_pairs<u32>()},
     {"pairs u64", sort_pairs<u64>()},
-    {"merge", WORKLOAD(cub::DeviceMergeSort::StableSortKeysCopy(t, bytes, (const u32*)p.a, (u32*)p.x, p.n, Less(), s))},
-    {"merge pairs", WORKLOAD(cub::DeviceMergeSort::SortPairsCopy(t, bytes, (const u32*)p.a, (const u32*)p.b, (u32*)p.x, (u32*)p.y, p.n, Less(), s))},
-    {"by key", WORKLOAD(cub::DeviceReduce::ReduceByKey(t, bytes, (const u32*)p.a, (u32*)p.x, (const float*)p.b, (float*)p.y, p.count, cuda::std::plus<>(), p.n, s))},
-    {"encode", WORKLOAD(cub::DeviceRunLengthEncode::Encode(t, bytes, (const u32*)p.a, (u32*)p.x, (u32*)p.y, p.count, p.n, s))},
-    {"segments", WORKLOAD(cub::DeviceSegmentedReduce::Sum(t, bytes, (const float*)p.a, (float*)p.x, p.m - 1, (const int*)p.b, (const int*)p.b + 1, s))},
-    {"bins u8", WORKLOAD(cub::DeviceHistogram::HistogramEven(t, bytes, (const u8*)p.a, (u32*)p.x, 257, 0, 256, p.n, s))},
-    {"bins f32", WORKLOAD(cub::DeviceHistogram::HistogramEven(t, bytes, (const float*)p.a, (u32*)p.x, p.m + 1, 0.f, 1.f, p.n, s))},
-    {"edges", WORKLOAD(cub::DeviceHistogram::HistogramRange(t, bytes, (const float*)p.a, (u32*)p.x, p.m, (const float*)p.b, p.n, s))},
-    {"search", THRUST(lower_bound, (const u32*)p.b, (const u32*)p.b + p.m, (const u32*)p.a, (const u32*)p.a + p.n, (u32*)p.x)},
+    {"merge", WORKLOAD(cub::DeviceMergeSort::StableSortKeysCopy(t, bytes, (const u32*)p.a,
+                                                                (u32*)p.x, p.n, Less(), s))},
+    {"merge pairs",
+     WORKLOAD(cub::DeviceMergeSort::SortPairsCopy(t, bytes, (const u32*)p.a, (const u32*)p.b,
+                                                  (u32*)p.x, (u32*)p.y, p.n, Less(), s))},
+    {"by key", WORKLOAD(cub::DeviceReduce::ReduceByKey(t, bytes, (const u32*)p.a, (u32*)p.x,
+                                                       (const float*)p.b, (float*)p.y, p.count,
+                                                       cuda::std::plus<>(), p.n, s))},
+    {"encode", WORKLOAD(cub::DeviceRunLengthEncode::Encode(t, bytes, (const u32*)p.a, (u32*)p.x,
+                                                           (u32*)p.y, p.count, p.n, s))},
+    {"segments",
+     WORKLOAD(cub::DeviceSegmentedReduce::Sum(t, bytes, (const float*)p.a, (float*)p.x, p.m - 1,
+                                              (const int*)p.b, (const int*)p.b + 1, s))},
+    {"bins u8", WORKLOAD(cub::DeviceHistogram::HistogramEven(t, bytes, (const u8*)p.a, (u32*)p.x,
+                                                             257, 0, 256, p.n, s))},
+    {"bins f32", WORKLOAD(cub::DeviceHistogram::HistogramEven(
+                     t, bytes, (const float*)p.a, (u32*)p.x, p.m + 1, 0.f, 1.f, p.n, s))},
+    {"edges", WORKLOAD(cub::DeviceHistogram::HistogramRange(t, bytes, (const float*)p.a, (u32*)p.x,
+                                                            p.m, (const float*)p.b, p.n, s))},
+    {"search", THRUST(lower_bound, (const u32*)p.b, (const u32*)p.b + p.m, (const u32*)p.a,
+                      (const u32*)p.a + p.n, (u32*)p.x)},
     {"gather", THRUST(gather, (const u32*)p.b, (const u32*)p.b + p.n, (const u32*)p.a, (u32*)p.x)},
-    {"scatter", THRUST(scatter, (const u32*)p.a, (const u32*)p.a + p.n, (const u32*)p.b, (u32*)p.x)},
+    {"scatter",
+     THRUST(scatter, (const u32*)p.a, (const u32*)p.a + p.n, (const u32*)p.b, (u32*)p.x)},
 };
 
 // CUB leaves the rest of a partition backwards at the end of `x`. To compare, move it to `y`.
@@ -166,7 +194,8 @@ extern "C" float run_workload(const char* name, const Arrays* arrays, int repeat
   check(cudaEventRecord(cub.start, cub.stream));
   for (int i = 0; i < repeats; i++) check(workload(cub.scratch, bytes, *arrays, cub.stream));
   check(cudaEventRecord(cub.end, cub.stream));
-  if (name == std::string("partition")) separate<<<arrays->n / 256 + 1, 256, 0, cub.stream>>>(*arrays);
+  if (name == std::string("partition"))
+    separate<<<arrays->n / 256 + 1, 256, 0, cub.stream>>>(*arrays);
   check(cudaStreamSynchronize(cub.stream));
   float milliseconds;
   check(cudaEventElapsedTime(&milliseconds, cub.start, cub.end));

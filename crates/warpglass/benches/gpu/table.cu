@@ -7,12 +7,16 @@ __device__ u64 mix(u64 x) {
   return x ^ x >> 31;
 }
 
-__device__ float value_of(u64 key, unsigned column, unsigned version) { return (key >> 44) + column + version; }
+__device__ float value_of(u64 key, unsigned column, unsigned version) {
+  return (key >> 44) + column + version;
+}
 
-// Keys number `first` on, all different; or, with a `universe`, drawn by Zipf's law with the exponent 1.
+// Keys number `first` on, all different; or, with a `universe`, drawn by Zipf's law with the
+// exponent 1.
 __global__ void make_keys(u64* keys, u64 first, u64 universe) {
   const u64 i = blockIdx.x * blockDim.x + threadIdx.x, distinct = mix(first + i);
-  keys[i] = universe ? mix(u64(pow(double(universe), (distinct >> 11) * 0x1p-53)) + (1ull << 62)) : distinct;
+  keys[i] = universe ? mix(u64(pow(double(universe), (distinct >> 11) * 0x1p-53)) + (1ull << 62))
+                     : distinct;
 }
 
 __global__ void make_rows(const u64* keys, float* rows, unsigned dimension, unsigned version) {
@@ -20,8 +24,9 @@ __global__ void make_rows(const u64* keys, float* rows, unsigned dimension, unsi
   rows[i] = value_of(keys[i / dimension], i % dimension, version);
 }
 
-__global__ void check_rows(const u64* keys, const float* rows, const unsigned char* found, unsigned dimension,
-                           unsigned version, unsigned* wrong) {
+__global__ void check_rows(const u64* keys, const float* rows, const unsigned char* found,
+                           unsigned dimension, unsigned version, unsigned* wrong) {
   const u64 i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (!found[i / dimension] || rows[i] != value_of(keys[i / dimension], i % dimension, version)) *wrong = 1;
+  if (!found[i / dimension] || rows[i] != value_of(keys[i / dimension], i % dimension, version))
+    *wrong = 1;
 }

@@ -108,7 +108,15 @@ impl<K: Key, V: Number> Entries<K, V> {
         stream.read(&self.count, &mut len).map(|()| len[0])
     }
 
-    /// The same number as one element on the device, for work that is not to wait.
+    /// Whether it holds none. It blocks as [`len`](Self::len) does.
+    ///
+    /// # Errors
+    /// As for `len`.
+    pub fn is_empty(&self, stream: &Stream) -> Result<bool> {
+        self.len(stream).map(|len| len == 0)
+    }
+
+    /// Its length as one element on the device, for work that is not to wait.
     pub fn count(&self) -> Slice<'_, usize> {
         self.count.as_slice()
     }

@@ -164,8 +164,8 @@ impl<K: Key, V: Number> Table<K, V> {
     /// Replaces all of the table's entries, its clock and its epoch with those of a saved one. It blocks.
     ///
     /// The file is read twice: to check it, and to load it. It must come from a table with the same
-    /// types, dimension and eviction, and all of its keys must fit. They always do if the maximum
-    /// capacity is the same, or a multiple of it.
+    /// types, dimension and eviction, and all of its keys must fit. They always do if
+    /// [`max_capacity`](Self::max_capacity) is the same, or a multiple of it.
     ///
     /// # Errors
     /// [`BadFile`](ErrorKind::BadFile), [`Io`](ErrorKind::Io) or [`OutOfMemory`](ErrorKind::OutOfMemory),

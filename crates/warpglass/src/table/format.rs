@@ -1,6 +1,4 @@
 //! The header of a saved table. `docs/table.md` describes the format.
-//!
-//! This file uses nothing else of the crate, so that the fuzzer can include it alone.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -168,18 +166,13 @@ impl Header {
             epoch: number("epoch")?.try_into().map_err(|_| "its epoch has more than 32 bits")?,
             checksums: [of_keys, of_scores, of_values],
         };
+        let strides = [8, 8, dimension.saturating_mul(value_size)];
+        let ranges = [keys, scores, values].map(|tensor| tensor.data_offsets);
+        let columns = columns(ranges, strides, len, 8 + header_size, size)?;
         if header.checksum() != of_header {
             return Err("its header does not match its checksum".into());
         }
-        let strides = [8, 8, dimension.saturating_mul(value_size)];
-        columns(
-            [keys, scores, values].map(|tensor| tensor.data_offsets),
-            strides,
-            len,
-            8 + header_size,
-            size,
-        )
-        .map(|columns| (header, columns))
+        Ok((header, columns))
     }
 }
 

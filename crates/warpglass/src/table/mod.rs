@@ -40,21 +40,23 @@ mod format;
 mod hash;
 mod kernels;
 mod options;
+mod scratch;
 mod store;
 mod sweep;
 mod write;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use self::batch::{Batch, Displaced, Entries};
 pub use self::file::{RawFiles, Summary, inspect};
 pub use self::options::{Eviction, Key, TableOptions};
+use self::scratch::Scratch;
 use self::store::Store;
 pub use self::sweep::{ByKey, ByScore, Condition};
-use self::write::Scratch;
 use crate::algo::Number;
+use crate::algo::plan::lock;
 use crate::algo::plan::program::template;
 use crate::{Buffer, Device, Error, ErrorKind, Result, Stream};
 
@@ -74,6 +76,8 @@ pub struct Table<K, V> {
     options: TableOptions,
     /// Held while an operation is queued, so that no other comes between its kernels.
     inner: RwLock<Inner<V>>,
+    /// A copy of the length, to wait for without holding up writers.
+    counted: Mutex<Buffer<u64>>,
     key: PhantomData<K>,
 }
 
@@ -83,7 +87,7 @@ struct Inner<V> {
     counters: Buffer<u64>,
     /// What the length is known not to pass, without asking the device.
     most_keys: usize,
-    scratch: Scratch,
+    scratch: Mutex<Scratch>,
 }
 
 impl<V> Inner<V> {
@@ -124,12 +128,13 @@ impl<K: Key, V: Number> Table<K, V> {
             store: Store::new(stream, &options, options.shift_for(options.initial_capacity))?,
             counters: stream.zeros(3)?,
             most_keys: 0,
-            scratch: Scratch::new::<V>(stream, batch_capacity, dimension)?,
+            scratch: Mutex::new(Scratch::new::<V>(stream, batch_capacity, dimension)?),
         };
         Ok(Self {
             device: stream.device().clone(),
             options,
             inner: RwLock::new(inner),
+            counted: Mutex::new(stream.alloc(1)?),
             key: PhantomData,
         })
     }
@@ -152,7 +157,7 @@ impl<K: Key, V: Number> Table<K, V> {
     /// The device's memory that it holds: 17 bytes for each slot, the rows, and the scratch.
     pub fn device_bytes(&self) -> usize {
         let inner = self.inner();
-        inner.store.device_bytes() + inner.scratch.bytes()
+        inner.store.device_bytes() + lock(&inner.scratch).bytes()
     }
 
     /// The pinned host memory that its other rows take.
@@ -170,7 +175,9 @@ impl<K: Key, V: Number> Table<K, V> {
     /// # Errors
     /// If earlier work failed, or the stream is capturing a graph.
     pub fn len(&self, stream: &Stream) -> Result<usize> {
-        Ok(self.read_lock(stream)?.counters(stream)?[0] as usize)
+        let (mut counted, mut len) = (lock(&self.counted), [0]);
+        stream.copy(self.read_lock(stream)?.counters.slice(..1)?, &mut *counted)?;
+        stream.read(&*counted, &mut len).map(|()| len[0] as usize)
     }
 
     /// Whether it has no keys. It blocks as [`len`](Self::len) does.
@@ -189,8 +196,8 @@ impl<K: Key, V: Number> Table<K, V> {
         self.write_lock(stream)?.clear(stream)
     }
 
-    /// Grows it so that it can hold `keys` in all without growing again: to twice as many slots, or to
-    /// its maximum.
+    /// Grows it to twice as many slots as `keys`, or to its maximum. It then grows no more while its
+    /// length and a batch's together are at most `keys`.
     ///
     /// # Errors
     /// If there is too little memory for the old and the new slots together. It is then as it was.

@@ -91,7 +91,7 @@ impl TableOptions {
     }
 
     /// Makes the scratch memory for batches of this many keys at once. Otherwise it grows when a
-    /// longer batch than any before is written.
+    /// longer batch than any before needs it.
     pub fn batch_capacity(self, batch_capacity: usize) -> Self {
         Self { batch_capacity, ..self }
     }

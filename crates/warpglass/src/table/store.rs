@@ -132,9 +132,8 @@ impl<K: Key, V: Number> Table<K, V> {
         let shift = inner.store.shift;
         if shift > 0 && 2 * (inner.most_keys + more) > self.options.even_slots(shift) {
             inner.most_keys = inner.counters(stream)?[0] as usize;
-            // With some to spare, so that it is a while until it has to ask again.
-            let wanted = (inner.most_keys + more).div_ceil(3) * 8;
-            self.grow(stream, &mut inner.store, self.options.shift_for(wanted))?;
+            let wanted = self.options.shift_for(2 * (inner.most_keys + more));
+            self.grow(stream, &mut inner.store, wanted)?;
         }
         inner.most_keys = inner.most_keys.saturating_add(more).min(inner.store.slots());
         Ok(())

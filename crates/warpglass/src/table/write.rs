@@ -5,10 +5,12 @@
 //! are present, `admit.cu` finds slots for the others, and `settle.cu` moves their rows.
 
 use super::kernels::{Step, TEAM};
+use super::scratch::{PIECE, Scratch};
 use super::{Batch, Displaced, Entries, Eviction, Inner, Key, Table};
+use crate::algo::plan::lock;
 use crate::algo::plan::program::{Program, template};
-use crate::algo::{Ascending, Number, Sum, gather, inclusive_scan, scratch, sort_pairs};
-use crate::{Args, Buffer, Result, Slice, SliceMut, Stream};
+use crate::algo::{Ascending, Number, Sum, gather, inclusive_scan, sort_pairs};
+use crate::{Args, Result, Slice, SliceMut, Stream};
 
 impl<K: Key, V: Number> Table<K, V> {
     /// Gives each key its row, inserting the keys that are absent. Of equal keys, the last wins.
@@ -171,7 +173,7 @@ impl<K: Key, V: Number> Table<K, V> {
         len: usize,
         rows: &Rows<'_, V>,
     ) -> Result<Steps> {
-        inner.scratch.fit::<V>(stream, len, self.options.dimension)?;
+        lock(&inner.scratch).fit::<V>(stream, len, self.options.dimension)?;
         let given = rows.as_slice();
         let update = self.kernel(
             stream,
@@ -235,7 +237,7 @@ impl<K: Key, V: Number> Table<K, V> {
             weights,
             pieces,
             workspace,
-        } = scratch;
+        } = &mut *lock(scratch);
 
         let ticks = match job.scoring {
             Some(Eviction::Lru) => len,
@@ -361,49 +363,5 @@ impl<V: Number> Rows<'_, V> {
             Self::Add(_) => 2,
             Self::Fetch(_) => 3,
         }
-    }
-}
-
-/// `piece` in `batch.cuh`.
-const PIECE: usize = 256;
-
-/// What writers share, as only one runs at a time. Each array is in the sorted order.
-pub(super) struct Scratch {
-    hashes: Buffer<u64>,
-    positions: Buffer<u32>,
-    pub slots: Buffer<u32>,
-    scores: Buffer<u64>,
-    marks: Buffer<u64>,
-    evicted: Buffer<[u64; 2]>,
-    weights: Buffer<u128>,
-    pieces: Buffer<u8>,
-    workspace: Buffer<u8>,
-}
-
-impl Scratch {
-    pub fn new<V>(stream: &Stream, len: usize, dimension: usize) -> Result<Self> {
-        let sort = scratch::sort_pairs::<u64, u32>(stream, len);
-        Ok(Self {
-            hashes: stream.alloc(len)?,
-            positions: stream.alloc(len)?,
-            slots: stream.alloc(len)?,
-            scores: stream.alloc(len)?,
-            marks: stream.alloc(len)?,
-            evicted: stream.alloc(len)?,
-            weights: stream.alloc(len)?,
-            pieces: stream.alloc(len / PIECE * dimension * size_of::<V>().max(4))?,
-            workspace: stream.alloc(sort.max(scratch::scan::<u128>(stream, len)))?,
-        })
-    }
-
-    pub fn fit<V>(&mut self, stream: &Stream, len: usize, dimension: usize) -> Result<()> {
-        if len > self.hashes.len() {
-            *self = Self::new::<V>(stream, len.next_power_of_two(), dimension)?;
-        }
-        Ok(())
-    }
-
-    pub fn bytes(&self) -> usize {
-        64 * self.hashes.len() + self.pieces.len() + self.workspace.len()
     }
 }

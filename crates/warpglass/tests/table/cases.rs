@@ -84,7 +84,7 @@ fn only_keys_that_were_present_are_reported_as_evicted() -> Result<()> {
         crate::sorted(displaced.evicted.download(&stream)?),
         [(1, vec![1], 2), (3, vec![3], 4)]
     );
-    assert_eq!(displaced.refused.len(&stream)?, 0);
+    assert!(displaced.refused.is_empty(&stream)?);
     Ok(())
 }
 

@@ -54,7 +54,7 @@ fn a_failed_growth_leaves_the_table_as_it_was() -> Result<()> {
     let (keys, values) = (stream.upload(&Vec::from_iter(0..4000))?, stream.upload(&[1.; 32_000])?);
     table.insert_or_assign(&stream, keys.slice(..90)?, values.slice(..720)?)?;
     let before = contents(&table, &stream)?;
-    let rest = stream.alloc::<u8>(stream.device().memory_usage()?.free - 600_000)?;
+    let rest = stream.alloc::<u8>(stream.device().memory_usage()?.free - 300_000)?;
     for error in [table.insert_or_assign(&stream, &keys, &values), table.reserve(&stream, 1 << 19)]
         .map(Result::unwrap_err)
     {
@@ -83,6 +83,19 @@ fn rows_beyond_the_budget_are_on_the_host() -> Result<()> {
         (table.device_bytes() - scratch, table.host_bytes()),
         (4096 * 17 + 16_000, 3096 * 16)
     );
+
+    // So many rows are fetched in the order of their slots.
+    let (keys, rows) =
+        (stream.upload(&Vec::from_iter(0..2000))?, Vec::from_iter((0..8000).map(|i| i as f32)));
+    table.insert_or_assign(&stream, &keys, &stream.upload(&rows)?)?;
+    let wanted = Vec::from_iter((0..20_000).map(|i| i * 7 % 2500));
+    let (mut values, mut found) = (stream.zeros(80_000)?, stream.alloc(20_000)?);
+    table.find(&stream, &stream.upload(&wanted)?, &mut values, &mut found)?;
+    let (values, found) = (stream.download(&values)?, stream.download(&found)?);
+    for ((key, row), flag) in wanted.into_iter().zip(values.chunks(4)).zip(found) {
+        let stored = rows.chunks(4).nth(key as usize);
+        assert_eq!((row, flag == 1), (stored.unwrap_or(&[0.; 4]), stored.is_some()));
+    }
     Ok(())
 }
 

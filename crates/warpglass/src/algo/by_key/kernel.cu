@@ -2,7 +2,8 @@
 // and counts the heads. A head writes its own key, and the result of the run before it. The place
 // after the last element counts as a head, and the tiles cover that too.
 //
-// The program gives Key, Value, Operator and `has_values`. Without values, it sums a 1 for each key.
+// The program gives Key, Value, Operator and `has_values`. Without values, it sums a 1 for each
+// key.
 #include "program.cuh"
 
 #include "alarm.cuh"
@@ -39,7 +40,8 @@ struct Share {
     else return op.lift(V(1), 0);
   }
 
-  template <class V = Value> __device__ Operator::State add(Operator::State state, u32 from, u32 to) const {
+  template <class V = Value>
+  __device__ Operator::State add(Operator::State state, u32 from, u32 to) const {
     if constexpr (!has_values) return op.combine(state, op.lift(V(to - from), 0));
 #pragma unroll 1
     for (; from < to; from += 4) {
@@ -53,9 +55,10 @@ struct Share {
 };
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_values, u64 length,
-              void* __restrict__ run_keys, void* __restrict__ run_results, u64 room, void* count_output,
-              u64* mailbox, u64* alarm, u64* words, u32 stamp, const Constants constants) {
+    reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_values,
+                  u64 length, void* __restrict__ run_keys, void* __restrict__ run_results, u64 room,
+                  void* count_output, u64* mailbox, u64* alarm, u64* words, u32 stamp,
+                  const Constants constants) {
   __shared__ Stage<tile * (sizeof(Key) + has_values * sizeof(Value)), 2> stage;
   const Operator op{constants};
   const Runs runs{op};
@@ -100,7 +103,8 @@ reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_va
   const Runs::State before = runs.combine(earlier_tiles, scanned.before);
 
   // A warp lists some of its heads at a time, and then each lane writes the outputs of one. It
-  // reduces again the few values that lie between that head and the one before, or its share's start.
+  // reduces again the few values that lie between that head and the one before, or its share's
+  // start.
   constexpr u32 listed = 8 * warp_width;
   __shared__ u16 lists[threads / warp_width][listed];
   u16* list = lists[warp()];
@@ -109,7 +113,8 @@ reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_va
   const u32 in_warp = from_lane(rank + count_of_marks(heads), warp_width - 1);
   Key* key_output = static_cast<Key*>(run_keys) + first_run;
   Output* result_output = static_cast<Output*>(run_results) + first_run - 1;
-  const u32 key_room = within<u64>(room, first_run, in_warp), result_room = within<u64>(room + 1, first_run, in_warp);
+  const u32 key_room = within<u64>(room, first_run, in_warp),
+            result_room = within<u64>(room + 1, first_run, in_warp);
   Marks unlisted = heads;
   for (u32 done = 0; done < in_warp; done += warp_width) {
     if (done % listed == 0) {
@@ -127,7 +132,8 @@ reduce_by_key(const void* __restrict__ all_keys, const void* __restrict__ all_va
     if (earlier) state = op.identity();
     state = share_at(start).add(state, highest_mark(earlier | 1), head);
     if (run < key_room && start + head < count) key_output[run] = staged_keys[start + head];
-    if (run < result_room && first_run + run > 0) result_output[run] = op.finish(op.combine(op.start(), state));
+    if (run < result_room && first_run + run > 0)
+      result_output[run] = op.finish(op.combine(op.start(), state));
   }
 
   if (count < tile && threadIdx.x == 0) {

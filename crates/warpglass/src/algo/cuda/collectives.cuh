@@ -4,8 +4,9 @@
 #include "numbers.cuh"
 
 // The result is right in lane 0.
-template <class Op> __device__ typename Op::State reduce_warp(const Op& op, typename Op::State state) {
-#pragma unroll
+template <class Op>
+__device__ typename Op::State reduce_warp(const Op& op, typename Op::State state) {
+#pragma unroll unrolled<typename Op::State>(32)
   for (u32 distance = 1; distance < warp_width; distance *= 2) {
     state = op.combine(state, from_above(state, distance));
   }
@@ -25,8 +26,9 @@ __device__ typename Op::State reduce_block(const Op& op, typename Op::State stat
 }
 
 // Over this lane and those below it.
-template <class Op> __device__ typename Op::State scan_warp(const Op& op, typename Op::State state) {
-#pragma unroll
+template <class Op>
+__device__ typename Op::State scan_warp(const Op& op, typename Op::State state) {
+#pragma unroll unrolled<typename Op::State>(32)
   for (u32 distance = 1; distance < warp_width; distance *= 2) {
     const typename Op::State below = from_below(state, distance);
     if (lane() >= distance) state = op.combine(below, state);
@@ -50,7 +52,7 @@ __device__ Scanned<typename Op::State> scan_block(const Op& op, typename Op::Sta
   const State below = from_below(state, 1);
   __syncthreads();
   State before = op.identity(), total = of_warp[0];
-#pragma unroll
+#pragma unroll unrolled<typename Op::State>(32)
   for (u32 other = 1; other < warps; other++) {
     if (other == warp()) before = total;
     total = op.combine(total, of_warp[other]);

@@ -4,7 +4,13 @@
 
 using Marks = Unsigned<(items < 32 ? 4 : 8)>;
 
-__device__ inline u32 count_of_marks(Marks marks) { return items < 32 ? __popc(marks) : __popcll(marks); }
+__device__ inline u32 count_of_marks(Marks marks) {
+  return items < 32 ? __popc(marks) : __popcll(marks);
+}
 // These two need at least one.
-__device__ inline u32 lowest_mark(Marks marks) { return (items < 32 ? __ffs(marks) : __ffsll(marks)) - 1; }
-__device__ inline u32 highest_mark(Marks marks) { return items < 32 ? 31 - __clz(marks) : 63 - __clzll(marks); }
+__device__ inline u32 lowest_mark(Marks marks) {
+  return (items < 32 ? __ffs(marks) : __ffsll(marks)) - 1;
+}
+__device__ inline u32 highest_mark(Marks marks) {
+  return items < 32 ? 31 - __clz(marks) : 63 - __clzll(marks);
+}

@@ -2,16 +2,23 @@
 #pragma once
 #include "platform.cuh"
 
-template <bool First, class A, class B> struct Choice { using Type = A; };
-template <class A, class B> struct Choice<false, A, B> { using Type = B; };
+template <bool First, class A, class B> struct Choice {
+  using Type = A;
+};
+template <class A, class B> struct Choice<false, A, B> {
+  using Type = B;
+};
 template <bool First, class A, class B> using Either = typename Choice<First, A, B>::Type;
 
 template <u32 Bytes>
-using Unsigned = Either<Bytes == 1, u8, Either<Bytes == 2, u16,
-                 Either<Bytes == 4, u32, Either<Bytes == 8, u64, u128>>>>;
+using Unsigned =
+    Either<Bytes == 1, u8,
+           Either<Bytes == 2, u16, Either<Bytes == 4, u32, Either<Bytes == 8, u64, u128>>>>;
 
 // Stands for any type that is only moved, so that types of one size share a kernel.
-template <u32 Size, u32 Align> struct Opaque { Unsigned<Align> words[Size / Align]; };
+template <u32 Size, u32 Align> struct Opaque {
+  Unsigned<Align> words[Size / Align];
+};
 
 template <class T> constexpr bool is_float = false;
 template <> constexpr bool is_float<__half> = true;
@@ -26,7 +33,13 @@ template <class T> using Wide = decltype(+T());
 
 template <class T> constexpr __device__ T least(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr __device__ T greatest(T a, T b) { return a < b ? b : a; }
-template <class T> constexpr __device__ T round_up(T value, T unit) { return (value + unit - 1) / unit * unit; }
+template <class T> constexpr __device__ T round_up(T value, T unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+// How often to unroll a loop over values of this type. Copies of the code for a large one would take
+// long to compile, and gain nothing.
+template <class T> constexpr int unrolled(int times) { return sizeof(T) > 32 ? 1 : times; }
 
 // How many of the `most` places from `first` on lie below `length`.
 template <class T> __device__ u32 within(T length, T first, u32 most) {
@@ -52,7 +65,8 @@ struct Constants {
       // NVRTC 12.0 never finishes compiling a plain copy from a parameter into a 128-bit integer.
       u128 wide[sizeof(T) / 16];
 #pragma unroll
-      for (u32 k = 0; k < sizeof(T) / 16; k++) wide[k] = u128(words[At + 2 * k + 1]) << 64 | words[At + 2 * k];
+      for (u32 k = 0; k < sizeof(T) / 16; k++)
+        wide[k] = u128(words[At + 2 * k + 1]) << 64 | words[At + 2 * k];
       return from<T>(wide);
     } else {
       return from<T>(words + At);

@@ -130,7 +130,8 @@ __device__ typename Sum<T>::State lift_all(const Sum<T>& op, const X (&items)[N]
 
 // Among neighbours, ties need no comparing of positions.
 template <class T, bool Greatest, u32 N>
-__device__ Indexed<Wide<T>> lift_all(const Where<T, Greatest>& op, const T (&items)[N], u64 position) {
+__device__ Indexed<Wide<T>> lift_all(const Where<T, Greatest>& op, const T (&items)[N],
+                                     u64 position) {
   Wide<T> best = items[0];
   u32 at = 0;
 #pragma unroll

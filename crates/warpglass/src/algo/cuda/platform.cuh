@@ -61,7 +61,8 @@ __device__ inline Lanes ballot(bool vote) { return __ballot_sync(~0u, vote); }
 __device__ inline void sync_warp() { __syncwarp(); }
 
 // The lanes whose `byte` equals this one's. Eight votes are far quicker than `match.any`. They keep
-// the integer unit busy, so the multiplier does the inverting: `ones` is ~0, hidden from the compiler.
+// the integer unit busy, so the multiplier does the inverting: `ones` is ~0, hidden from the
+// compiler.
 __device__ inline Lanes lanes_with_same(u32 byte, u32 ones) {
   Lanes agree[8];
 #pragma unroll
@@ -111,12 +112,14 @@ __device__ inline u32 least_in_warp(u32 value) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_min_sync(~0u, value);
 #else
-  for (u32 flip = 1; flip < warp_width; flip *= 2) value = min(value, __shfl_xor_sync(~0u, value, flip));
+  for (u32 flip = 1; flip < warp_width; flip *= 2)
+    value = min(value, __shfl_xor_sync(~0u, value, flip));
   return value;
 #endif
 }
 
-// Tells the compiler that a pointer is not to shared or local memory, which it forgets in a shuffle.
+// Tells the compiler that a pointer is not to shared or local memory, which it forgets in a
+// shuffle.
 template <class T> __device__ T* global(T* pointer) {
   return static_cast<T*>(__cvta_global_to_generic(u64(pointer)));
 }
@@ -158,8 +161,8 @@ __device__ inline void store_for_host(u64* address, u64 value) { *(volatile u64*
 __device__ inline u64 load_from_host(const u64* address) { return *(const volatile u64*)address; }
 __device__ inline void fence_for_host() { __threadfence_system(); }
 
-// The copy engine of sm_90 and later. Addresses and sizes are multiples of 16 bytes. Elsewhere these
-// are only declared, for code that `if constexpr` leaves out.
+// The copy engine of sm_90 and later. Addresses and sizes are multiples of 16 bytes. Elsewhere
+// these are only declared, for code that `if constexpr` leaves out.
 namespace engine {
 
 // One thread sets up `arrival`, starts loads, and says that there are no more. Then any may wait.
@@ -177,7 +180,9 @@ __device__ void prefetch(const void* global, u32 bytes);
 #if __CUDA_ARCH__ >= 900
 __device__ inline u32 offset(const void* shared) { return __cvta_generic_to_shared(shared); }
 
-__device__ inline void publish_writes() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+__device__ inline void publish_writes() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 __device__ inline void prepare(u64* arrival) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(offset(arrival)) : "memory");

@@ -82,7 +82,8 @@ template <u32 Threads, u32 Most, bool Engine> struct Mover {
   // Fills the rest of a last, partial tile with a real element, so that no loop has to stop early.
   template <class T> __device__ void pad(T* shared, u32 count, const void* filler) const {
 #pragma unroll 1
-    for (u32 i = count + threadIdx.x; i < Most; i += Threads) shared[i] = *static_cast<const T*>(filler);
+    for (u32 i = count + threadIdx.x; i < Most; i += Threads)
+      shared[i] = *static_cast<const T*>(filler);
   }
 
   __device__ void await_loads() const {

@@ -22,7 +22,9 @@ template <class T> struct Vectors {
   }
 
   __device__ u64 position(u64 vector) const { return head + vector * width; }
-  __device__ Raw load(u64 vector) const { return reinterpret_cast<const Raw*>(elements + head)[vector]; }
+  __device__ Raw load(u64 vector) const {
+    return reinterpret_cast<const Raw*>(elements + head)[vector];
+  }
 
   __device__ static Vector unpack(const Raw& raw) {
     Vector vector;

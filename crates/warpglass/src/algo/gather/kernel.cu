@@ -13,8 +13,9 @@ enum Job { gather, scatter, claim, settle };
 
 // `count` is the number of indices, and `bound` the length that they index.
 extern "C" __global__ void __launch_bounds__(threads)
-move(const void* __restrict__ input, void* __restrict__ output, const Position* __restrict__ indices,
-     u64 count, u64 bound, void* scratch, u64* alarm, u64* words, u32 stamp) {
+    move(const void* __restrict__ input, void* __restrict__ output,
+         const Position* __restrict__ indices, u64 count, u64 bound, void* scratch, u64* alarm,
+         u64* words, u32 stamp) {
   constexpr u32 span = job == claim ? 1 : width;
   const Word* from = static_cast<const Word*>(input);
   Word* to = static_cast<Word*>(output);
@@ -24,7 +25,8 @@ move(const void* __restrict__ input, void* __restrict__ output, const Position* 
 
   u64 index[items];
 #pragma unroll
-  for (u32 k = 0; k < items; k++) index[k] = own(k) < count * span ? u64(indices[own(k) / span]) : bound;
+  for (u32 k = 0; k < items; k++)
+    index[k] = own(k) < count * span ? u64(indices[own(k) / span]) : bound;
   const auto other = [&](u32 k) { return index[k] * span + own(k) % span; };
 
   Word held[items];
@@ -37,7 +39,8 @@ move(const void* __restrict__ input, void* __restrict__ output, const Position* 
     if (index[k] >= bound) {
       if (job != settle && own(k) < count * span) {
         const Complaint complaint = job == gather ? Complaint::gather : Complaint::scatter;
-        raise(alarm, {words, stamp}, complaint, own(k) / span, index[k], bound, is_signed<Position>);
+        raise(alarm, {words, stamp}, complaint, own(k) / span, index[k], bound,
+              is_signed<Position>);
       }
     } else if (job == gather) {
       to[own(k)] = held[k];

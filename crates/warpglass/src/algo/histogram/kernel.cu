@@ -13,9 +13,9 @@
 constexpr bool by_value = sizeof(Sample) == 1;
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-histogram(const void* __restrict__ samples, u64 length, const void* __restrict__ all_edges,
-          void* output, u32 bins, u32 copies, u64* alarm, u64* words, u32 stamp,
-          const Constants constants) {
+    histogram(const void* __restrict__ samples, u64 length, const void* __restrict__ all_edges,
+              void* output, u32 bins, u32 copies, u64* alarm, u64* words, u32 stamp,
+              const Constants constants) {
   extern __shared__ u32 counters[];
   const Sample* edges = static_cast<const Sample*>(all_edges);
   Count* counts = static_cast<Count*>(output);
@@ -23,7 +23,8 @@ histogram(const void* __restrict__ samples, u64 length, const void* __restrict__
   const Vectors<Sample> input(samples, length);
   const u32 slots = by_value ? 256 : bins;
 
-  for (u32 bin = blockIdx.x * threads + threadIdx.x; edges && bin < bins; bin += gridDim.x * threads) {
+  for (u32 bin = blockIdx.x * threads + threadIdx.x; edges && bin < bins;
+       bin += gridDim.x * threads) {
     if (!(Wide<Sample>(edges[bin]) <= Wide<Sample>(edges[bin + 1]))) {
       raise(alarm, {words, stamp}, Complaint::edges, bin);
     }
@@ -52,7 +53,8 @@ histogram(const void* __restrict__ samples, u64 length, const void* __restrict__
   __syncthreads();
   for (u32 slot = threadIdx.x; slot < slots; slot += threads) {
     u32 total = 0;
-    for (u32 copy = 0; copy < copies; copy++) total += counters[slot * copies + ((copy + lane()) & (copies - 1))];
+    for (u32 copy = 0; copy < copies; copy++)
+      total += counters[slot * copies + ((copy + lane()) & (copies - 1))];
     const u32 bin = by_value ? bin_of(Sample(slot)) : slot;
     if (total && bin < bins) atomicAdd(&counts[bin], Count(total));
   }

@@ -9,8 +9,12 @@
 constexpr u32 tile = threads * items;
 
 // Of the first `taken` in the merge of two runs, the least and the most that can be the left's.
-template <class I> __device__ I fewest_from_left(I right_length, I taken) { return taken - least(taken, right_length); }
-template <class I> __device__ I most_from_left(I left_length, I taken) { return least(taken, left_length); }
+template <class I> __device__ I fewest_from_left(I right_length, I taken) {
+  return taken - least(taken, right_length);
+}
+template <class I> __device__ I most_from_left(I left_length, I taken) {
+  return least(taken, left_length);
+}
 
 // Whether the left's element `i` is among them.
 template <class I>
@@ -62,14 +66,17 @@ struct Held {
   }
 
   // Takes the next elements of the merge of a pair in shared memory, after its first `taken`.
-  __device__ void merge(const Order& before, const Shared& shared, const Pair<u32>& pair, u32 taken) {
-    const u32 from_left = split(before, shared.keys + pair.first, pair.left_length, pair.right_length, taken);
+  __device__ void merge(const Order& before, const Shared& shared, const Pair<u32>& pair,
+                        u32 taken) {
+    const u32 from_left =
+        split(before, shared.keys + pair.first, pair.left_length, pair.right_length, taken);
     const u32 left_end = pair.first + pair.left_length, right_end = left_end + pair.right_length;
     u32 left = pair.first + from_left, right = left_end + taken - from_left;
     Key left_key = shared.keys[left], right_key = shared.keys[right];
 #pragma unroll
     for (u32 k = 0; k < items; k++) {
-      const bool takes_right = right < right_end && (left >= left_end || before(right_key, left_key));
+      const bool takes_right =
+          right < right_end && (left >= left_end || before(right_key, left_key));
       const u32 from = takes_right ? right : left;
       keys[k] = takes_right ? right_key : left_key;
       if (has_values) values[k] = shared.values[from];
@@ -95,11 +102,13 @@ template <class T, class From> __device__ void copy_tile(T* to, u32 count, From 
 }
 
 // Writes what the threads hold to this block's tile of the output, by way of shared memory.
-__device__ inline void store_tile(const Held& held, Shared& shared, u32 count, void* keys, void* values) {
+__device__ inline void store_tile(const Held& held, Shared& shared, u32 count, void* keys,
+                                  void* values) {
   const u64 first = u64(blockIdx.x) * tile;
   __syncthreads();
   if (threadIdx.x * items < count) held.write(shared);
   __syncthreads();
   copy_tile(static_cast<Key*>(keys) + first, count, [&](u32 i) { return shared.keys[i]; });
-  if (has_values) copy_tile(static_cast<Value*>(values) + first, count, [&](u32 i) { return shared.values[i]; });
+  if (has_values)
+    copy_tile(static_cast<Value*>(values) + first, count, [&](u32 i) { return shared.values[i]; });
 }

@@ -1,12 +1,13 @@
-// One pass of a merge sort: merges each two neighbouring runs. A block makes one tile of the output.
+// One pass of a merge sort: merges each two neighbouring runs. A block makes one tile of the
+// output.
 #include "collectives.cuh"
 #include "merge.cuh"
 
 // With no `splits`, each block finds its own, which for short input is quicker than a launch.
 extern "C" __global__ void __launch_bounds__(threads, resident)
-merge_pass(const void* __restrict__ key_input, void* key_output, const void* __restrict__ value_input,
-           void* value_output, u64 length, u32 tiles_in_run, const void* __restrict__ all_splits,
-           const Constants constants) {
+    merge_pass(const void* __restrict__ key_input, void* key_output,
+               const void* __restrict__ value_input, void* value_output, u64 length,
+               u32 tiles_in_run, const void* __restrict__ all_splits, const Constants constants) {
   __shared__ Shared shared;
   __shared__ u64 found[2];
   const Order before{constants};
@@ -37,7 +38,8 @@ merge_pass(const void* __restrict__ key_input, void* key_output, const void* __r
   const u64 right = pair.left_length + (taken - left) - from_left;
   copy_tile(shared.keys, count, [&](u32 i) { return keys[(i < from_left ? left : right) + i]; });
   if (has_values) {
-    copy_tile(shared.values, count, [&](u32 i) { return values[(i < from_left ? left : right) + i]; });
+    copy_tile(shared.values, count,
+              [&](u32 i) { return values[(i < from_left ? left : right) + i]; });
   }
   __syncthreads();
 

@@ -3,8 +3,8 @@
 #include "merge.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)
-find_splits(const void* __restrict__ keys, u64 length, u32 tiles_in_run, void* splits,
-            const Constants constants) {
+    find_splits(const void* __restrict__ keys, u64 length, u32 tiles_in_run, void* splits,
+                const Constants constants) {
   const u32 index = blockIdx.x * threads + threadIdx.x;
   if (u64(index) * tile >= length) return;
   const auto pair = Pair<u64>::around<tile>(index, tiles_in_run, length);

@@ -15,8 +15,8 @@ template <class Columns> __device__ void order(const Order& before, Columns& all
 
 // A null input means that the output is sorted in place.
 extern "C" __global__ void __launch_bounds__(threads, resident)
-sort_tiles(const void* key_input, void* key_output, const void* value_input, void* value_output,
-           u64 length, const Constants constants) {
+    sort_tiles(const void* key_input, void* key_output, const void* value_input, void* value_output,
+               u64 length, const Constants constants) {
   __shared__ Shared shared;
   const Order before{constants};
   const u64 first = u64(blockIdx.x) * tile;

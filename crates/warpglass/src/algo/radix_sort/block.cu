@@ -3,8 +3,8 @@
 
 // A null input means that the output is sorted in place.
 extern "C" __global__ void __launch_bounds__(threads)
-sort_block(const void* key_input, void* key_output, const void* value_input, void* value_output,
-           u32 length, bool is_signed, bool descending) {
+    sort_block(const void* key_input, void* key_output, const void* value_input, void* value_output,
+               u32 length, bool is_signed, bool descending) {
   __shared__ Ranks ranks;
   const Order order(is_signed, descending);
   const u32 rows = (length + threads - 1) / threads;

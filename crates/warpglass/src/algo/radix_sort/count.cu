@@ -8,13 +8,15 @@
 
 // `totals` is zero at first. After the counts, it has a bit for each place that needs a pass.
 extern "C" __global__ void __launch_bounds__(threads, resident)
-count_digits(const void* __restrict__ keys, u64 length, void* all_totals, void* all_progress, u64 tiles) {
+    count_digits(const void* __restrict__ keys, u64 length, void* all_totals, void* all_progress,
+                 u64 tiles) {
   extern __shared__ u32 counters[];
   Index *totals = static_cast<Index*>(all_totals), *progress = static_cast<Index*>(all_progress);
   const Vectors<Key> input(keys, length);
   const Bits any_key = input.elements[0];
   for (u32 i = threadIdx.x; i < places * radix * copies; i += threads) counters[i] = 0;
-  for (u64 i = blockIdx.x * threads + threadIdx.x; i < tiles * radix; i += gridDim.x * threads) progress[i] = 0;
+  for (u64 i = blockIdx.x * threads + threadIdx.x; i < tiles * radix; i += gridDim.x * threads)
+    progress[i] = 0;
   __syncthreads();
 
   u32* own = counters + lane() % copies;
@@ -32,7 +34,8 @@ count_digits(const void* __restrict__ keys, u64 length, void* all_totals, void* 
   for (u32 i = threadIdx.x; i < places * radix; i += threads) {
     u32 total = 0;
 #pragma unroll
-    for (u32 copy = 0; copy < copies; copy++) total += counters[i * copies + (copy + lane()) % copies];
+    for (u32 copy = 0; copy < copies; copy++)
+      total += counters[i * copies + (copy + lane()) % copies];
     if (total) atomicAdd(&totals[i], Index(total));
     const u32 place = i / radix;
     if (ballot(total && i % radix != digit_of(any_key, place)) && lane() == 0) {

@@ -22,8 +22,11 @@ struct Step {
     place = __ffs(needed) - 1;
   }
 
-  template <class T> __device__ const T* source(const void* input, void* output, void* spare) const {
-    return static_cast<const T*>(reads_input ? (input ? input : output) : writes_output ? spare : output);
+  template <class T>
+  __device__ const T* source(const void* input, void* output, void* spare) const {
+    return static_cast<const T*>(reads_input     ? (input ? input : output)
+                                 : writes_output ? spare
+                                                 : output);
   }
   template <class T> __device__ T* target(void* output, void* spare) const {
     return static_cast<T*>(writes_output ? output : spare);
@@ -39,7 +42,9 @@ __device__ Index look_back(const Index* column) {
   Index sum = 0;
   for (int nearest = blockIdx.x - 1;; nearest -= window) {
     Index seen[window];
-    const auto word = [&](int k) { return load_relaxed(column + u64(greatest(nearest - k, 0)) * radix); };
+    const auto word = [&](int k) {
+      return load_relaxed(column + u64(greatest(nearest - k, 0)) * radix);
+    };
 #pragma unroll
     for (u32 k = 0; k < window; k++) seen[k] = word(k);
 #pragma unroll
@@ -54,9 +59,9 @@ __device__ Index look_back(const Index* column) {
 // A null input means that the output is sorted in place. `progress` has two sets of words for each
 // tile, which passes use in turn.
 extern "C" __global__ void __launch_bounds__(threads, resident)
-sort_pass(const void* key_input, void* key_output, void* key_spare, const void* value_input,
-          void* value_output, void* value_spare, u64 length, bool is_signed, bool descending,
-          const void* __restrict__ all_totals, void* all_progress, u32 step_number) {
+    sort_pass(const void* key_input, void* key_output, void* key_spare, const void* value_input,
+              void* value_output, void* value_spare, u64 length, bool is_signed, bool descending,
+              const void* __restrict__ all_totals, void* all_progress, u32 step_number) {
   __shared__ Ranks ranks;
   // For each digit, what turns a place in the tile into one in the output.
   __shared__ Index shifts[radix];
@@ -100,7 +105,9 @@ sort_pass(const void* key_input, void* key_output, void* key_spare, const void* 
   }
   Index begin = 0;
   if (blockIdx.x == 0) {
-    begin = scan_block<threads>(Counting<Index>(), has_digit ? totals[step.place * radix + own_digit] : 0).before;
+    begin = scan_block<threads>(Counting<Index>(),
+                                has_digit ? totals[step.place * radix + own_digit] : 0)
+                .before;
     if (has_digit) store_relaxed(column, (begin + total) | is_end);
   }
   const u32 begin_in_tile = ranks.share_out(total, own_digit);

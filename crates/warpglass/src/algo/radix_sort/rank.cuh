@@ -16,7 +16,9 @@ __device__ inline Key* staged_keys() { return reinterpret_cast<Key*>(dynamic_sha
 __device__ inline Value* staged_values() { return reinterpret_cast<Value*>(staged_keys() + tile); }
 
 // The place in the tile of this thread's item `k`, if each thread has `rows` of them.
-__device__ inline u32 own_place(u32 k, u32 rows = items) { return (warp() * rows + k) * warp_width + lane(); }
+__device__ inline u32 own_place(u32 k, u32 rows = items) {
+  return (warp() * rows + k) * warp_width + lane();
+}
 
 // Calls `visit(k)` for each, with a `k` that the compiler knows.
 template <class Visit> __device__ void for_rows(u32 rows, Visit visit) {
@@ -29,19 +31,23 @@ template <class Visit> __device__ void for_rows(u32 rows, Visit visit) {
 
 // Reads this thread's items from the first `count` of a tile.
 template <class Held, class T>
-__device__ void load_rows(Held (&held)[items], const T* from, u32 count, const Held& filler, u32 rows = items) {
+__device__ void load_rows(Held (&held)[items], const T* from, u32 count, const Held& filler,
+                          u32 rows = items) {
   from += own_place(0, rows);
   if (count == rows * threads) {
     for_rows(rows, [&](u32 k) { held[k] = from[k * warp_width]; });
   } else {
-    for_rows(rows, [&](u32 k) { held[k] = own_place(k, rows) < count ? Held(from[k * warp_width]) : filler; });
+    for_rows(rows, [&](u32 k) {
+      held[k] = own_place(k, rows) < count ? Held(from[k * warp_width]) : filler;
+    });
   }
 }
 
 struct Ranks {
   u32 counters[warps][radix];
 
-  // Gives each of the first `radix` threads the number of keys with its own digit. It has a barrier.
+  // Gives each of the first `radix` threads the number of keys with its own digit. It has a
+  // barrier.
   __device__ u32 count(const Bits (&keys)[items], u32 place, u32 own_digit, u32 rows = items) {
 #pragma unroll
     for (u32 digit = 0; digit < radix; digit += warp_width) counters[warp()][digit + lane()] = 0;
@@ -68,7 +74,8 @@ struct Ranks {
     __syncthreads();
     if (threadIdx.x < radix) {
 #pragma unroll
-      for (u32 other = 0; other < radix / warp_width - 1; other++) begin += other < warp() ? of_warp[other] : 0;
+      for (u32 other = 0; other < radix / warp_width - 1; other++)
+        begin += other < warp() ? of_warp[other] : 0;
       u32 next = begin;
 #pragma unroll
       for (u32 other = 0; other < warps; other++) {
@@ -82,7 +89,8 @@ struct Ranks {
   }
 
   // Writes this thread's items to their places in shared memory.
-  __device__ void stage(const Bits (&keys)[items], const Value (&values)[items], u32 place, u32 rows = items) {
+  __device__ void stage(const Bits (&keys)[items], const Value (&values)[items], u32 place,
+                        u32 rows = items) {
     // The compiler cannot see through a shuffle. Otherwise it would keep each key's digit from the
     // count, and run out of registers.
     place = from_lane(place, 0);

@@ -22,7 +22,8 @@ __device__ State reduce_in_any_order(const Operator& op, const Vectors<Input>& i
 }
 
 // Where every lane has had an element, a user's function needs no flags shuffled.
-template <class Op, class Flagged> __device__ Flagged reduce_full_warp(const Op& op, Flagged state) {
+template <class Op, class Flagged>
+__device__ Flagged reduce_full_warp(const Op& op, Flagged state) {
   if constexpr (Op::commutes) {
     return reduce_warp(op, state);
   } else {
@@ -51,7 +52,9 @@ __device__ State reduce_in_order(const Operator& op, const Vectors<Input>& input
   if (own == 0) add_singles(0, input.head);
   for (u64 first = own * stretch; first < end; first += step) {
     const u64 i = first + lane() * items;
-    const auto lift = [&](u32 k) { return lift_all(op, input.unpack(input.load(i + k)).items, input.position(i + k)); };
+    const auto lift = [&](u32 k) {
+      return lift_all(op, input.unpack(input.load(i + k)).items, input.position(i + k));
+    };
     State state = op.identity();
     if (first + step <= end) {
 #pragma unroll
@@ -69,8 +72,8 @@ __device__ State reduce_in_order(const Operator& op, const Vectors<Input>& input
 }
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-reduce(const void* __restrict__ elements, u64 length, void* output, u64* mailbox, u64* words,
-       u32 stamp, const Constants constants) {
+    reduce(const void* __restrict__ elements, u64 length, void* output, u64* mailbox, u64* words,
+           u32 stamp, const Constants constants) {
   const Operator op{constants};
   const Vectors<Input> input(elements, length);
   State total = Operator::commutes ? reduce_in_any_order(op, input) : reduce_in_order(op, input);
@@ -84,7 +87,8 @@ reduce(const void* __restrict__ elements, u64 length, void* output, u64* mailbox
     const u32 each = (gridDim.x + threads - 1) / threads;
     total = op.identity();
 #pragma unroll 1
-    for (u32 block = threadIdx.x * each; block < least(gridDim.x, (threadIdx.x + 1) * each); block++) {
+    for (u32 block = threadIdx.x * each; block < least(gridDim.x, (threadIdx.x + 1) * each);
+         block++) {
       total = op.combine(total, Expected<State>(letters, block).receive(op.identity()));
     }
     __syncthreads();

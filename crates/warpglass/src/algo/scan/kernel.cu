@@ -13,7 +13,8 @@ constexpr u32 tile = threads * items;
 
 // With no `source`, it scans `target` in place.
 extern "C" __global__ void __launch_bounds__(threads, resident)
-scan(const void* source, void* target, u64 length, u64* words, u32 stamp, const Constants constants) {
+    scan(const void* source, void* target, u64 length, u64* words, u32 stamp,
+         const Constants constants) {
   __shared__ Stage<tile * greatest(sizeof(Input), sizeof(Output))> stage;
   const Operator op{constants};
   const u64 first = u64(blockIdx.x) * tile;

@@ -8,8 +8,8 @@
 extern __shared__ uint4 dynamic_shared[];
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-search(const void* __restrict__ elements, u64 length, const void* __restrict__ all_needles,
-       u64 count, void* output, u32 levels, const Constants constants) {
+    search(const void* __restrict__ elements, u64 length, const void* __restrict__ all_needles,
+           u64 count, void* output, u32 levels, const Constants constants) {
   const Order before{constants};
   const Element* sorted = static_cast<const Element*>(elements);
   const auto passes = [&](const Element& x, const Element& needle) {
@@ -21,7 +21,8 @@ search(const void* __restrict__ elements, u64 length, const void* __restrict__ a
   Element* tree = reinterpret_cast<Element*>(dynamic_shared);
   for (u32 node = 1 + threadIdx.x; node < 1u << levels; node += threads) {
     Index found = 0, left = length + 1;
-    for (int bit = 30 - __clz(node); bit >= 0; bit--, left -= left / 2) found += (node >> bit & 1) * (left / 2);
+    for (int bit = 30 - __clz(node); bit >= 0; bit--, left -= left / 2)
+      found += (node >> bit & 1) * (left / 2);
     tree[node] = sorted[found + left / 2 - 1];
   }
   if (levels) __syncthreads();
@@ -51,7 +52,8 @@ search(const void* __restrict__ elements, u64 length, const void* __restrict__ a
     }
 #pragma unroll
     for (u32 k = 0; k < items; k++) {
-      if (first + k * threads < count) static_cast<Position*>(output)[first + k * threads] = found[k];
+      if (first + k * threads < count)
+        static_cast<Position*>(output)[first + k * threads] = found[k];
     }
   }
 }

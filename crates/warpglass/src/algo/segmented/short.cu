@@ -13,7 +13,8 @@ constexpr u32 warps = threads / warp_width, longest_for_warp = 2048;
 
 // The share of thread `rank`, among `Size`, of the elements from `begin` up to `end`.
 template <u32 Size>
-__device__ State reduce_share(const Operator& op, const Input* input, u32 begin, u32 end, u32 rank) {
+__device__ State reduce_share(const Operator& op, const Input* input, u32 begin, u32 end,
+                              u32 rank) {
   const u32 run = (end - begin + Size - 1) / Size, step = Operator::commutes ? Size : 1;
   u32 i = begin + rank * (Operator::commutes ? 1 : run);
   if (!Operator::commutes) end = least(end, i + run);
@@ -31,9 +32,9 @@ __device__ State reduce_share(const Operator& op, const Input* input, u32 begin,
 }
 
 extern "C" __global__ void __launch_bounds__(threads)
-reduce_short(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
-             u64 segments, u32 each, void* results, u64* alarm, u64* words, u32 stamp,
-             const Constants constants) {
+    reduce_short(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
+                 u64 segments, u32 each, void* results, u64* alarm, u64* words, u32 stamp,
+                 const Constants constants) {
   __shared__ u32 long_begins[warps], long_ends[warps];
   const Operator op{constants};
   const Input* input = static_cast<const Input*>(elements);
@@ -47,7 +48,8 @@ reduce_short(const void* __restrict__ elements, u64 length, const Offset* __rest
     begin = offsets[own], end = offsets[own + 1];
     if (begin > end || end > length) {
       raise(alarm, {words, stamp}, Complaint::offsets, own, begin, end, length, is_signed<Offset>);
-    } else if (is_long = end - begin > (each == 1 ? items * warp_width : longest_for_warp); !is_long) {
+    } else if (is_long = end - begin > (each == 1 ? items * warp_width : longest_for_warp);
+               !is_long) {
       const State state = reduce_warp(op, reduce_share<warp_width>(op, input, begin, end, lane()));
       if (lane() == 0) output[own] = begin == end ? op.empty() : finish(state);
     }

@@ -41,14 +41,15 @@ struct Pyramid {
   __device__ State reduce(u32 from, u32 to) const {
     State state = op.identity();
     const auto add_elements = [&](u32 low, u32 high) {
-#pragma unroll 4
+#pragma unroll unrolled<State>(4)
       for (u32 i = low; i < high; i++) state = op.combine(state, op.lift(elements[i], first + i));
     };
     const auto add = [&](const State* states, u32 low, u32 high) {
-#pragma unroll 4
+#pragma unroll unrolled<State>(4)
       for (u32 i = low; i < high; i++) state = op.combine(state, states[i]);
     };
-    const u32 from_thread = (from + items - 1) / items, to_thread = greatest(to / items, from_thread);
+    const u32 from_thread = (from + items - 1) / items,
+              to_thread = greatest(to / items, from_thread);
     const u32 from_warp = (from_thread + warp_width - 1) / warp_width;
     const u32 to_warp = greatest(to_thread / warp_width, from_warp);
     add_elements(from, least(from_thread * items, to));
@@ -61,8 +62,9 @@ struct Pyramid {
 };
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-reduce_tiles(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
-             u64 segments, void* results, u64* alarm, u64* words, u32 stamp, const Constants constants) {
+    reduce_tiles(const void* __restrict__ elements, u64 length, const Offset* __restrict__ offsets,
+                 u64 segments, void* results, u64* alarm, u64* words, u32 stamp,
+                 const Constants constants) {
   __shared__ Stage<tile * sizeof(Input)> stage;
   __shared__ State of_thread[threads], of_warp[threads / warp_width];
   // The pieces of the segments that come from earlier tiles and that go on into later ones.
@@ -83,8 +85,10 @@ reduce_tiles(const void* __restrict__ elements, u64 length, const Offset* __rest
   // never falls from one tile to the next, so each segment is checked by exactly one block.
   for (u32 side = warp(); side < 2; side += threads / warp_width) {
     const u32 boundary = blockIdx.x + side;
-    const auto ends_by = [&](u64 segment) { return u64(offsets[segment + 1]) <= u64(boundary) * tile; };
-    const u64 found = boundary == 0 ? 0
+    const auto ends_by = [&](u64 segment) {
+      return u64(offsets[segment + 1]) <= u64(boundary) * tile;
+    };
+    const u64 found = boundary == 0           ? 0
                       : boundary == gridDim.x ? segments
                                               : partition_point_by_warp(0, segments, ends_by);
     if (lane() == 0) ended[side] = found;

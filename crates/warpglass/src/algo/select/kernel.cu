@@ -1,8 +1,8 @@
 // Select, partition and unique, in one launch that keeps the order. A block takes one tile, and
 // each of its threads `items` neighbours.
 //
-// The program gives Element, Test and `keeps_rest`. The test is of an element's flag if `has_flags`,
-// of whether it repeats the one before if `compares`, and otherwise of the element.
+// The program gives Element, Test and `keeps_rest`. The test is of an element's flag if
+// `has_flags`, of whether it repeats the one before if `compares`, and otherwise of the element.
 #include "program.cuh"
 
 #include "alarm.cuh"
@@ -14,17 +14,18 @@ constexpr u32 tile = threads * items;
 
 // A template, so that only the call that suits the test is compiled.
 template <class Chooser>
-__device__ bool is_chosen(const Chooser& test, const Element& x, const Element& previous, const u8* flag) {
+__device__ bool is_chosen(const Chooser& test, const Element& x, const Element& previous,
+                          const u8* flag) {
   if constexpr (has_flags) return test(*flag);
   else if constexpr (compares) return !test(previous, x);
   else return test(x);
 }
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 length,
-       void* chosen_elements, u64 chosen_room, void* other_elements, u64 other_room,
-       void* count_output, u64* mailbox, u64* alarm, u64* words, u32 stamp,
-       const Constants constants) {
+    select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 length,
+           void* chosen_elements, u64 chosen_room, void* other_elements, u64 other_room,
+           void* count_output, u64* mailbox, u64* alarm, u64* words, u32 stamp,
+           const Constants constants) {
   __shared__ Stage<tile * (sizeof(Element) + has_flags), 2> stage;
   const Letters letters{words, stamp};
   const u64 first = u64(blockIdx.x) * tile;
@@ -36,7 +37,8 @@ select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 leng
   u8* staged_flags = stage.place(flags + first, staged + tile);
   mover.load(staged, input, count);
   mover.pad(staged, count, input);
-  if (has_flags) mover.load(staged_flags, flags + first, count), mover.pad(staged_flags, count, flags);
+  if (has_flags)
+    mover.load(staged_flags, flags + first, count), mover.pad(staged_flags, count, flags);
   prefetch_tile<ahead, tile>(input - first, length);
   Element previous{};
   if (compares && own == 0) previous = input[first > 0 ? -1 : 0];
@@ -48,7 +50,8 @@ select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 leng
 #pragma unroll
   for (u32 k = 0; k < items; k++) {
     held[k] = staged[own + k];
-    if (is_chosen(Test{constants}, held[k], previous, staged_flags + own + k)) chosen |= Marks(1) << k;
+    if (is_chosen(Test{constants}, held[k], previous, staged_flags + own + k))
+      chosen |= Marks(1) << k;
     previous = held[k];
   }
   chosen |= compares && first + own == 0;
@@ -60,7 +63,8 @@ select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 leng
   Element* other_output = static_cast<Element*>(other_elements) + (first - before);
   Element* chosen_staged = stage.place(chosen_output);
   Element* other_staged = stage.place(other_output, chosen_staged + ranks.total);
-  Element *next_chosen = chosen_staged + ranks.before, *next_other = other_staged + (own - ranks.before);
+  Element *next_chosen = chosen_staged + ranks.before,
+          *next_other = other_staged + (own - ranks.before);
 #pragma unroll
   for (u32 k = 0; k < items; k++) {
     if (chosen >> k & 1) *next_chosen++ = held[k];
@@ -69,13 +73,15 @@ select(const void* __restrict__ elements, const u8* __restrict__ flags, u64 leng
   mover.await_writes();
   mover.store(chosen_output, chosen_staged, within(chosen_room, before, ranks.total));
   if (keeps_rest) {
-    mover.store(other_output, other_staged, within(other_room, first - before, count - ranks.total));
+    mover.store(other_output, other_staged,
+                within(other_room, first - before, count - ranks.total));
   }
 
   if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
     const u64 total = before + ranks.total;
     const bool others_overflow = keeps_rest && length - total > other_room;
     deliver_count(total, others_overflow ? length - total : total,
-                  others_overflow ? other_room : chosen_room, count_output, mailbox, alarm, letters);
+                  others_overflow ? other_room : chosen_room, count_output, mailbox, alarm,
+                  letters);
   }
 }

@@ -72,7 +72,8 @@ struct Claim {
 };
 
 __device__ inline u32 lane_of_weakest(const Claim& claim) {
-  const u32 words[] = {u32(claim.score >> 32), u32(claim.score), claim.standing(), u32(claim.key >> 32), u32(claim.key)};
+  const u32 words[] = {u32(claim.score >> 32), u32(claim.score), claim.standing(),
+                       u32(claim.key >> 32), u32(claim.key)};
   bool is_weakest = true;
   Lanes weakest;
 #pragma unroll
@@ -100,7 +101,8 @@ __device__ u32 contest(const Newcomers& all, u32 first, u32 bucket) {
   for (;;) {
     const u32 i = first + lane();
     const bool is_in = all.is_in(i, bucket), waits = is_in && all.slots[i] == waiting;
-    const Claim own{waits ? all.scores[i] : 0, waits ? key_of(all.batch.hashes[i]) : 0, Claim::first_newcomer + i};
+    const Claim own{waits ? all.scores[i] : 0, waits ? key_of(all.batch.hashes[i]) : 0,
+                    Claim::first_newcomer + i};
     for (Lanes left = ballot(waits); left; left &= left - 1) {
       Claim weakest = held[0];
       u32 at = 0;
@@ -127,16 +129,18 @@ __device__ u32 contest(const Newcomers& all, u32 first, u32 bucket) {
 #pragma unroll
   for (u32 k = 0; k < each; k++) {
     if (held[k].who < Claim::first_newcomer) continue;
-    all.place(held[k].who - Claim::first_newcomer, bucket + k * warp_width + lane(), taken >> k & 1);
+    all.place(held[k].who - Claim::first_newcomer, bucket + k * warp_width + lane(),
+              taken >> k & 1);
     filled += !(taken >> k & 1);
   }
   return filled;
 }
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-admit(STORE_PARAMETERS(table), u64* counters, const u64* __restrict__ hashes, u32 length, u32* slots,
-      const u64* __restrict__ scores, u64* marks, void* evicted) {
-  const Newcomers all{STORE(table), {hashes, nullptr, length}, slots, scores, marks, static_cast<Entry*>(evicted)};
+    admit(STORE_PARAMETERS(table), u64* counters, const u64* __restrict__ hashes, u32 length,
+          u32* slots, const u64* __restrict__ scores, u64* marks, void* evicted) {
+  const Newcomers all{STORE(table), {hashes, nullptr, length},   slots, scores,
+                      marks,        static_cast<Entry*>(evicted)};
   const u32 i = thread_number(), bucket = all.store.first_slot(hashes[least(i, length - 1)]);
   const u32 first = i < length && !all.is_in(i - 1, bucket) ? all.next(i, bucket) : no_slot;
   u32 filled = first == no_slot ? 0 : all.place_in_free_slots(first, bucket);

@@ -1,5 +1,5 @@
-// A batch that has been sorted by hash. The hash is one to one, so equal keys are neighbours, in the
-// batch's order, and so are the keys of a bucket. The last of each run acts for it.
+// A batch that has been sorted by hash. The hash is one to one, so equal keys are neighbours, in
+// the batch's order, and so are the keys of a bucket. The last of each run acts for it.
 //
 // The program gives Value.
 #pragma once
@@ -49,7 +49,8 @@ struct Batch {
   // As `copy_rows`, giving each target the sum of the run that ends at `last`, and if `keeps` also
   // of what it holds.
   template <u32 Every>
-  __device__ void add_rows(void* to, bool keeps, u32 last, const void* rows, const void* pieces) const {
+  __device__ void add_rows(void* to, bool keeps, u32 last, const void* rows,
+                           const void* pieces) const {
     constexpr u32 values = warp_width / Every * dimension;
     if (!ballot(to != nullptr)) return;
     const u32 first = to ? first_of_run(last) : 0;
@@ -58,11 +59,13 @@ struct Batch {
       Value* target = static_cast<Value*>(from_lane(to, owner));
       const u32 begin = from_lane(first, owner), end = from_lane(last, owner) + 1;
       if (!target || value >= values) continue;
-      const u32 from_piece = (begin + piece - 1) / piece, to_piece = greatest(end / piece, from_piece);
+      const u32 from_piece = (begin + piece - 1) / piece,
+                to_piece = greatest(end / piece, from_piece);
       Total total = keeps ? Total(Wide<Value>(target[column])) : -Total(0);
       total = add(total, rows, column, begin, least(from_piece * piece, end));
 #pragma unroll 4
-      for (u64 k = from_piece; k < to_piece; k++) total += static_cast<const Total*>(pieces)[k * dimension + column];
+      for (u64 k = from_piece; k < to_piece; k++)
+        total += static_cast<const Total*>(pieces)[k * dimension + column];
       target[column] = Value(add(total, rows, column, to_piece * piece, end));
     }
   }

@@ -5,7 +5,8 @@
 #include "store.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)
-choose(STORE_PARAMETERS(table), u64 first, u64 length, u32* marks, u64* counters, const Constants constants) {
+    choose(STORE_PARAMETERS(table), u64 first, u64 length, u32* marks, u64* counters,
+           const Constants constants) {
   const Store store = STORE(table);
   const u64 i = thread_number(), slot = first + i;
   bool passes = i < length && store.digests[slot] != 0;

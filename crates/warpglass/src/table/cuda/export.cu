@@ -2,7 +2,8 @@
 #include "store.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)
-export_marked(STORE_PARAMETERS(table), u64 first, u64 length, LIST_PARAMETERS(list), const u32* __restrict__ ranks) {
+    export_marked(STORE_PARAMETERS(table), u64 first, u64 length, LIST_PARAMETERS(list),
+                  const u32* __restrict__ ranks) {
   const Store store = STORE(table);
   const u64 i = least(thread_number(), length - 1);
   const u32 before = i ? ranks[i - 1] : 0, slot = first + i;

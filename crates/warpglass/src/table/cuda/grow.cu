@@ -3,7 +3,7 @@
 #include "store.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)
-grow(STORE_PARAMETERS(small), STORE_PARAMETERS(large), u64 slots) {
+    grow(STORE_PARAMETERS(small), STORE_PARAMETERS(large), u64 slots) {
   const Store from = STORE(small), to = STORE(large);
   const u32 slot = least(thread_number(), slots - 1);
   u8* row = nullptr;

@@ -3,7 +3,8 @@
 #include "batch.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)
-add_pieces(const u64* hashes, const u32* positions, u32 length, const void* rows, void* pieces) {
+    add_pieces(const u64* hashes, const u32* positions, u32 length, const void* rows,
+               void* pieces) {
   const Batch batch{hashes, positions, length};
   const u64 first = thread_number() / dimension * piece;
   if (first + piece > length || hashes[first] != hashes[first + piece - 1]) return;

@@ -1,8 +1,8 @@
 // The table's memory, and looking a key up.
 //
-// A key has one bucket of 128 slots. A slot is a byte of the key's hash, or zero if it is free, then
-// the key and its score, and a row of values; each of the three is an array of its own. A look-up
-// reads the bucket's 128 bytes, and then only the keys whose bytes match.
+// A key has one bucket of 128 slots. A slot is a byte of the key's hash, or zero if it is free,
+// then the key and its score, and a row of values; each of the three is an array of its own. A
+// look-up reads the bucket's 128 bytes, and then only the keys whose bytes match.
 #pragma once
 #include "program.cuh"
 
@@ -34,7 +34,8 @@ struct Counters {
 
 // A bit for each of 32 digests that equals `digest`. `slot_of_bit` says which.
 __device__ inline u32 matches(const u8* digests, u32 digest) {
-  const uint4 a = reinterpret_cast<const uint4*>(digests)[0], b = reinterpret_cast<const uint4*>(digests)[1];
+  const uint4 a = reinterpret_cast<const uint4*>(digests)[0],
+              b = reinterpret_cast<const uint4*>(digests)[1];
   const u32 words[] = {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
   u32 found = 0;
 #pragma unroll
@@ -80,7 +81,8 @@ struct Store {
       }
     }
 #pragma unroll
-    for (u32 flip = 1; flip < team; flip *= 2) found = least(found, from_lane(found, lane() ^ flip));
+    for (u32 flip = 1; flip < team; flip *= 2)
+      found = least(found, from_lane(found, lane() ^ flip));
     return found;
   }
 };
@@ -90,9 +92,11 @@ struct Store {
 #define STORE_PARAMETERS(s)                                                                  \
   const u8 *s##_digests, const void *s##_entries, const void *s##_near, const void *s##_far, \
       u64 s##_near_rows, u32 s##_final_buckets, u32 s##_shift
-#define STORE(s)                                                                              \
-  Store { (u8*)s##_digests, (Entry*)s##_entries, (u8*)s##_near, (u8*)s##_far, s##_near_rows, \
-          s##_final_buckets, s##_shift }
+#define STORE(s)                                                                       \
+  Store {                                                                              \
+    (u8*)s##_digests, (Entry*)s##_entries, (u8*)s##_near, (u8*)s##_far, s##_near_rows, \
+        s##_final_buckets, s##_shift                                                   \
+  }
 
 // The whole warp calls it, and each lane adds `change` to the table's length.
 __device__ inline void change_length(u64* counters, int change) {
@@ -141,4 +145,5 @@ struct List {
 };
 
 #define LIST_PARAMETERS(l) void *l##_keys, u64 *l##_scores, void *l##_rows, u64 *l##_count
-#define LIST(l) List{(u64*)l##_keys, l##_scores, (u8*)l##_rows}
+#define LIST(l) \
+  List { (u64*)l##_keys, l##_scores, (u8*)l##_rows }

@@ -21,10 +21,10 @@ __device__ inline u64 score_of(const Batch& batch, u32 last, u64 old, const Coun
 }
 
 extern "C" __global__ void __launch_bounds__(threads, resident)
-update(STORE_PARAMETERS(table), const u64* __restrict__ counters, const u64* __restrict__ hashes,
-       const u32* __restrict__ positions, u32 length, const void* all_rows, const void* pieces,
-       const u64* given, const u128* weights, const u8* expected, u8* found, u32* slots, u64* scores,
-       u64* marks) {
+    update(STORE_PARAMETERS(table), const u64* __restrict__ counters,
+           const u64* __restrict__ hashes, const u32* __restrict__ positions, u32 length,
+           const void* all_rows, const void* pieces, const u64* given, const u128* weights,
+           const u8* expected, u8* found, u32* slots, u64* scores, u64* marks) {
   const Store store = STORE(table);
   const Batch batch{hashes, positions, length};
   const u32 i = least<u64>(thread_number() / team, length - 1), position = positions[i];
@@ -39,8 +39,10 @@ update(STORE_PARAMETERS(table), const u64* __restrict__ counters, const u64* __r
   if (leads && slots) slots[i] = acts && !is_present ? waiting : no_slot;
   if (leads && marks) marks[i] = acts && !is_present ? is_refused : 0;
   if (scoring != leaves_scores && acts && (is_present || slots)) {
-    const u64 old = is_present && (scoring == lfu || scoring == epoch_lfu) ? store.entries[slot].score : 0;
-    const u64 score = score_of(batch, i, old, *reinterpret_cast<const Counters*>(counters), given, weights);
+    const u64 old =
+        is_present && (scoring == lfu || scoring == epoch_lfu) ? store.entries[slot].score : 0;
+    const u64 score =
+        score_of(batch, i, old, *reinterpret_cast<const Counters*>(counters), given, weights);
     (is_present ? store.entries[slot].score : scores[i]) = score;
   }
 
