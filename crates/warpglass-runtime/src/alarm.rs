@@ -3,7 +3,8 @@
 //!
 //! An alarm is a few words of pinned memory. Every wait looks at the device's alarms, and turns one
 //! that is raised into an error if the stream that was waited for is the one that used the alarm, or
-//! is ordered after it. So a thread is not handed the error of another thread's unrelated stream.
+//! has used that stream's results since. So a thread is not handed the error of another thread's
+//! unrelated stream, and none can take an error away from the stream that caused it.
 
 use std::fmt;
 use std::ptr;
@@ -26,8 +27,8 @@ const PAGE: usize = 4096;
 /// raise it, one thread finds the first word zero, fills in the others, calls
 /// `__threadfence_system()`, and makes the first word non-zero with a volatile store.
 ///
-/// The error then comes once, from the next call that waits for the stream which ran the kernel or
-/// for one that is ordered after it. That holds even if the alarm has been dropped.
+/// The error then comes from the next call that waits for the stream which ran the kernel, even if the
+/// alarm has been dropped. Until then it also comes, once, for each stream that uses that one's results.
 pub struct Alarm {
     resource: Arc<Resource>,
     address: u64,
@@ -46,6 +47,10 @@ struct Watched {
     /// Where its stream had got to when it was made. Waits for that much are not waits for it.
     made: Option<Stamp>,
     dropped: bool,
+    /// The words that it was last raised with, until its own stream has been told.
+    raised: Option<[u64; Alarm::WORDS]>,
+    /// The other streams that have been.
+    told: Vec<StreamId>,
 }
 
 impl Alarm {
@@ -79,7 +84,15 @@ impl Stream {
             }
         };
         let (slot, made) = (state.add_record(None), self.id().map(|id| state.clocks.latest(id)));
-        state.alarms.watched.push(Watched { slot, address, explain, made, dropped: false });
+        state.alarms.watched.push(Watched {
+            slot,
+            address,
+            explain,
+            made,
+            dropped: false,
+            raised: None,
+            told: vec![],
+        });
         let resource = Arc::new(Resource { context: context.clone(), slot, kind: Kind::Alarm });
         Ok(Alarm { resource, address })
     }
@@ -100,24 +113,33 @@ impl Watched {
         unsafe { &*ptr::with_exposed_provenance(self.address as usize) }
     }
 
-    fn is_raised(&self) -> bool {
-        self.words()[0].load(Ordering::Acquire) != 0
+    /// Takes what a kernel has left, which frees the words for the next.
+    fn collect(&mut self) {
+        if self.words()[0].load(Ordering::Acquire) != 0 {
+            self.raised = Some(self.words().each_ref().map(|word| word.load(Ordering::Acquire)));
+            self.words()[0].store(0, Ordering::Release);
+            self.told.clear();
+        }
     }
 }
 
 impl State {
     pub fn drop_alarm(&mut self, slot: usize) {
-        let alarms = self.alarms.watched.iter_mut();
-        alarms.filter(|alarm| alarm.slot == slot).for_each(|alarm| alarm.dropped = true);
+        for alarm in self.alarms.watched.iter_mut().filter(|alarm| alarm.slot == slot) {
+            alarm.dropped = true;
+            // Its stream is likely to have gone too, and the next owner of that has done no wrong.
+            alarm.raised.take_if(|_| !alarm.told.is_empty());
+        }
     }
 
     /// Takes back the dropped alarms that nothing can raise any more.
     fn reclaim_alarms(&mut self) {
         let mut watched = std::mem::take(&mut self.alarms.watched);
-        watched.retain(|alarm| {
+        watched.retain_mut(|alarm| {
+            alarm.collect();
             let is_over = (self.records[alarm.slot].history.conflicts(Access::Write))
                 .all(|stamp| self.clocks.is_finished(stamp));
-            let is_free = alarm.dropped && is_over && !alarm.is_raised();
+            let is_free = alarm.dropped && is_over && alarm.raised.is_none();
             if is_free {
                 self.remove_record(alarm.slot);
                 self.alarms.spare.push(alarm.address);
@@ -131,20 +153,23 @@ impl State {
 impl Context {
     /// The error of an alarm that concerns whoever has waited for `stream`.
     pub fn check_alarms(&self, stream: StreamId) -> Result<()> {
-        let state = self.state();
-        let concerns = |alarm: &&Watched| {
-            state.records[alarm.slot].history.conflicts(Access::Read).any(|used| {
-                let made = alarm.made.filter(|made| made.stream == used.stream);
-                state.clocks.may_follow(stream, made.unwrap_or(Stamp { count: 0, ..used }))
-            })
-        };
-        let mut raised = state.alarms.watched.iter().filter(|alarm| alarm.is_raised());
-        let Some(alarm) = raised.find(concerns) else { return Ok(()) };
-        let words = alarm.words().each_ref().map(|word| word.load(Ordering::Acquire));
-        alarm.words()[0].store(0, Ordering::Release);
-        let explain = alarm.explain;
+        let mut state = self.state();
+        let State { alarms, records, clocks, .. } = &mut *state;
+        let found = alarms.watched.iter_mut().find_map(|alarm| {
+            alarm.collect();
+            let (words, used) = (alarm.raised?, records[alarm.slot].history.source()?);
+            let made = alarm.made.filter(|made| made.stream == used.stream);
+            let is_affected =
+                clocks.rests_on_later(stream, made.unwrap_or(Stamp { count: 0, ..used }));
+            if stream != used.stream && (!is_affected || alarm.told.contains(&stream)) {
+                return None;
+            }
+            alarm.told.push(stream);
+            alarm.raised.take_if(|_| stream == used.stream || alarm.dropped);
+            Some((alarm.explain, words))
+        });
         drop(state);
-        Err(explain(&words))
+        found.map_or(Ok(()), |(explain, words)| Err(explain(&words)))
     }
 }
 

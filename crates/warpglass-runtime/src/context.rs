@@ -117,6 +117,7 @@ impl Context {
                 state.clocks.add_stream()
             }
         };
+        state.clocks.forget_sources(id);
         Ok((id, state.queues[id.0].stream))
     }
 
@@ -150,6 +151,7 @@ impl Context {
             if record.history.is_only_on(stream) {
                 continue;
             }
+            record.history.source().into_iter().for_each(|from| clocks.note_source(stream, from));
             for stamp in record.history.conflicts(access) {
                 if !clocks.follows(stream, stamp) {
                     let other = queues[stamp.stream.0];
@@ -219,7 +221,7 @@ impl Context {
 
     /// The error of an alarm that concerns the last work to write a resource.
     pub fn check_alarms_of(&self, slot: usize) -> Result<()> {
-        let written = self.state().records[slot].history.conflicts(Access::Read).next();
+        let written = self.state().records[slot].history.source();
         written.map_or(Ok(()), |stamp| self.check_alarms(stamp.stream))
     }
 

@@ -49,6 +49,7 @@ impl Stream {
         self.context().backend.wait(stream, event.handle)?;
         let clocks = &mut self.context().state().clocks;
         clocks.note_wait(id, event.stamp);
+        clocks.note_source(id, event.stamp);
         // The wait is work too: a stream that has one pending is not idle.
         clocks.submit(id);
         Ok(())

@@ -31,6 +31,8 @@ pub(crate) enum Access {
 pub(crate) struct History {
     write: Option<Stamp>,
     reads: SmallVec<[Stamp; 4]>,
+    /// Whether the last write was to an earlier buffer in the same memory.
+    pub is_inherited: bool,
 }
 
 impl History {
@@ -39,6 +41,11 @@ impl History {
     pub fn is_only_on(&self, stream: StreamId) -> bool {
         self.write.is_none_or(|write| write.stream == stream)
             && self.reads.iter().all(|read| read.stream == stream)
+    }
+
+    /// The work that gave it its contents.
+    pub fn source(&self) -> Option<Stamp> {
+        self.write.filter(|_| !self.is_inherited)
     }
 
     /// What a new use must come after.
@@ -52,7 +59,7 @@ impl History {
     #[inline]
     pub fn add(&mut self, stamp: Stamp, access: Access) {
         if access == Access::Write {
-            self.write = Some(stamp);
+            (self.write, self.is_inherited) = (Some(stamp), false);
             self.reads.clear();
         } else if let Some(read) = self.reads.iter_mut().find(|read| read.stream == stamp.stream) {
             *read = stamp;
@@ -68,6 +75,8 @@ struct Clock {
     finished: u64,
     /// By stream; missing entries are 0.
     waited: Vec<u64>,
+    /// The same for the work whose results it has used, whether or not it had to wait for them.
+    sources: Vec<u64>,
 }
 
 /// The progress of every stream of a device.
@@ -102,20 +111,24 @@ impl Clocks {
         stamp.stream == stream || stamp.count <= waited() || self.is_finished(stamp)
     }
 
-    /// Whether `stream` may have waited, directly or through others, for work that came after
-    /// `stamp` on that stream. It errs towards yes.
-    pub fn may_follow(&self, stream: StreamId, stamp: Stamp) -> bool {
-        let (mut reached, mut next) = (vec![stream.0], 0);
-        while let Some(&waiter) = reached.get(next) {
-            for (other, &count) in self.0[waiter].waited.iter().enumerate() {
-                let least = if other == stamp.stream.0 { stamp.count } else { 0 };
-                if count > least && !reached.contains(&other) {
-                    reached.push(other);
-                }
-            }
-            next += 1;
-        }
-        reached.contains(&stamp.stream.0)
+    /// Notes that what `stream` does from now on rests on the results of the work up to `source`, and
+    /// on all that its stream's work rests on.
+    pub fn note_source(&mut self, stream: StreamId, source: Stamp) {
+        let streams = self.0.len();
+        let Ok([own, other]) = self.0.get_disjoint_mut([stream.0, source.stream.0]) else { return };
+        own.sources.resize(streams, 0);
+        own.sources.iter_mut().zip(&other.sources).for_each(|(own, &other)| *own = other.max(*own));
+        own.sources[source.stream.0] = own.sources[source.stream.0].max(source.count);
+    }
+
+    /// Whether `stream` uses the results of work that came after `stamp` on that stream.
+    pub fn rests_on_later(&self, stream: StreamId, stamp: Stamp) -> bool {
+        self.0[stream.0].sources.get(stamp.stream.0).is_some_and(|&count| count > stamp.count)
+    }
+
+    /// For a stream that gets a new owner.
+    pub fn forget_sources(&mut self, stream: StreamId) {
+        self.0[stream.0].sources.fill(0);
     }
 
     /// Notes that `stream` has been made to wait for `stamp`.

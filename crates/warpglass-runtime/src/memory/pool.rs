@@ -76,6 +76,7 @@ impl Context {
         let oldest = (blocks.len() >= busy_limit).then_some(0);
         let block = blocks.remove(blocks.iter().rposition(is_ready).or(oldest)?)?;
         pool.idle_bytes -= capacity;
+        records[block.slot].history.is_inherited = true;
         Some(block)
     }
 

@@ -75,20 +75,14 @@ fn spoil(stream: &Stream) -> Result<Buffer<u32>> {
 }
 
 #[test]
-fn every_way_of_waiting_reports_it_once() -> Result<()> {
+fn every_way_of_waiting_reports_it_once_for_each_stream() -> Result<()> {
     type Wait = fn(&Stream, &Buffer<u32>) -> Result<()>;
-    let waits: [Wait; 6] = [
+    let on_its_own_stream: [Wait; 4] = [
         |stream, output| reduce(stream, output, Sum).map(drop),
         |stream, _| stream.record()?.synchronize(),
         |stream, _| {
             while !stream.is_idle()? {}
             Ok(())
-        },
-        |stream, output| stream.device().new_stream()?.download(output).map(drop),
-        |stream, output| {
-            let (middle, mut copy) = (stream.device().new_stream()?, stream.alloc(1)?);
-            middle.copy(output, &mut copy)?;
-            stream.device().new_stream()?.download(&copy).map(drop)
         },
         |stream, output| {
             let mut pinned = stream.device().pinned(1)?;
@@ -96,11 +90,39 @@ fn every_way_of_waiting_reports_it_once() -> Result<()> {
             pinned.read().map(drop)
         },
     ];
-    for wait in waits {
+    let on_others: [Wait; 2] = [
+        |stream, output| stream.device().new_stream()?.download(output).map(drop),
+        |stream, output| {
+            let (middle, mut copy) = (stream.device().new_stream()?, stream.alloc(1)?);
+            middle.copy(output, &mut copy)?;
+            let last = stream.device().new_stream()?;
+            last.download(&copy).map(drop).inspect_err(|_| last.synchronize().unwrap())
+        },
+    ];
+    for wait in on_its_own_stream {
         let stream = stream();
         refused(wait(&stream, &spoil(&stream)?), BadData, &["found 7"]);
         stream.synchronize()?;
     }
+    for wait in on_others {
+        let stream = stream();
+        refused(wait(&stream, &spoil(&stream)?), BadData, &["found 7"]);
+        refused(stream.synchronize(), BadData, &["found 7"]);
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stream_that_only_gets_the_same_memory_from_the_pool_is_not_told() -> Result<()> {
+    let device = warpglass::VirtualOptions::new().pool(true).open()?;
+    let (stream, other) = (device.new_stream()?, device.new_stream()?);
+    // With so many of their size idle, the pool hands out one that is still in use.
+    drop([spoil(&stream)?, spoil(&stream)?, spoil(&stream)?]);
+    let allocations = device.memory_usage()?.driver_allocations;
+    assert_eq!(other.download(&other.zeros::<u32>(1)?)?, [0]);
+    assert_eq!(device.memory_usage()?.driver_allocations, allocations);
+    refused(stream.synchronize(), BadData, &["found 7"]);
     Ok(())
 }
 
