@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::disk::{Input, Output, piece_len};
 use super::format::{Column, Header, TENSORS, size_of_type};
 use super::hash::{BUCKET_SLOTS, final_bucket};
-use super::write::{Job, Rows};
+use super::pipeline::{Job, Rows};
 use super::{Batch, Eviction, Inner, Key, MAX_ROW_BYTES, Table, sweep};
 use crate::algo::{Class, Number};
 use crate::{Error, ErrorKind, Result, Stream, bf16};

@@ -40,6 +40,7 @@ mod format;
 mod hash;
 mod kernels;
 mod options;
+mod pipeline;
 mod scratch;
 mod store;
 mod sweep;
