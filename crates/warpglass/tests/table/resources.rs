@@ -112,3 +112,42 @@ fn a_graph_moves_the_clock_on_at_each_replay() -> Result<()> {
     assert_eq!(contents(&table, &stream)?, [(4, vec![6], 9), (9, vec![3], 8)]);
     Ok(())
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU with 75 GiB free"]
+fn the_largest_table_uses_all_of_its_slots() {
+    in_child("resources::the_largest_table_uses_all_of_its_slots", &[], || {
+        let run = || -> Result<()> {
+            const LEN: usize = 1 << 22;
+            let stream = Device::cuda(0)?.stream();
+            let table = Table::<u64, u8>::new(&stream, TableOptions::new(1, (1 << 32) - 128))?;
+            let keys = Vec::from_iter(0..LEN as u64);
+            let rows = Vec::from_iter(keys.iter().map(|&key| key as u8));
+            let (uploaded, mut found) = (stream.upload(&keys)?, stream.alloc(LEN)?);
+            let mut values = stream.upload(&rows)?;
+            table.insert_or_assign(
+                &stream,
+                uploaded.slice(..LEN / 2)?,
+                values.slice(..LEN / 2)?,
+            )?;
+            table.reserve(&stream, usize::MAX)?;
+            table.insert_or_assign(
+                &stream,
+                uploaded.slice(LEN / 2..)?,
+                values.slice(LEN / 2..)?,
+            )?;
+            stream.fill(&mut values, 0)?;
+            table.find(&stream, &uploaded, &mut values, &mut found)?;
+            assert!(stream.download(&values)? == rows && stream.download(&found)? == vec![1; LEN]);
+
+            let (mut entries, last) = (table.entries(&stream, LEN)?, table.capacity() - LEN);
+            assert_eq!(table.export(&stream, last, &mut entries)?, None);
+            let in_last = keys.iter().filter(|&&key| table.bucket_of(key) >= last / 128).count();
+            assert_eq!(entries.len(&stream)?, in_last);
+            table.erase_if(&stream, ByScore(11..))?;
+            assert_eq!(table.len(&stream)?, 10);
+            Ok(())
+        };
+        run().unwrap();
+    });
+}
