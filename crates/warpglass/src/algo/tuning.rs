@@ -41,9 +41,8 @@ pub struct Tuning {
     /// The shared memory that a search may fill with the elements that it probes first.
     pub search_bytes: usize,
     pub gather: Shape,
-    /// Of these two, only the threads and the resident blocks count.
+    /// Only the threads and the resident blocks count.
     pub table: Shape,
-    pub table_admit: Shape,
     pub radix: RadixTuning,
     pub merge: MergeTuning,
     /// From this length on, kernels count in 64 bits. It is at most 2^31.
@@ -104,7 +103,6 @@ pub const HOPPER: Tuning = Tuning {
     search_bytes: 32 << 10,
     gather: shape(256, 16, 1),
     table: shape(128, 16, 8),
-    table_admit: shape(128, 16, 8),
     radix: RadixTuning {
         block: shape(512, 128, 1),
         short: [(1 << 18, shape(256, 64, 4)), (1 << 22, shape(256, 128, 2))],
@@ -138,7 +136,6 @@ pub const PORTABLE: Tuning = Tuning {
     search_bytes: 16 << 10,
     gather: shape(256, 16, 1),
     table: shape(128, 16, 8),
-    table_admit: shape(128, 16, 8),
     radix: RadixTuning {
         block: shape(256, 144, 1),
         short: [(1 << 17, shape(256, 32, 2)), (1 << 19, shape(256, 64, 2))],

@@ -1,10 +1,9 @@
 //! The operations that need only look keys up: finding and erasing.
 
-use super::kernels::TEAM;
+use super::kernels::{TEAM, template};
 use super::store::Store;
 use super::{Inner, Key, Table};
 use crate::algo::plan::lock;
-use crate::algo::plan::program::template;
 use crate::algo::{Ascending, Number, sort_pairs};
 use crate::{Result, Slice, SliceMut, Stream};
 

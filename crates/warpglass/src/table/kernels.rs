@@ -3,15 +3,26 @@
 use super::{Key, Table};
 use crate::algo::Number;
 use crate::algo::plan::Call;
-use crate::algo::plan::program::{Constants, Program, Template, source_file};
+use crate::algo::plan::program::{Constants, Program, Template};
 use crate::algo::plan::tile::Tile;
 use crate::{ArgList, Kernel, Result, Slice, Stream};
 
 /// The lanes that look for one key: `team` in C++.
 pub const TEAM: usize = 4;
 
-const HEADERS: &[(&str, &str)] =
-    &[source_file!("table/cuda/batch.cuh"), source_file!("table/cuda/store.cuh")];
+/// A kernel's file and its name there, with the headers that all of the table's kernels share.
+macro_rules! template {
+    ($path:literal, $entry:literal) => {
+        $crate::algo::plan::program::template!(
+            $path,
+            $entry,
+            "table/cuda/batch.cuh",
+            "table/cuda/store.cuh"
+        )
+    };
+}
+
+pub(super) use template;
 
 pub struct Step {
     kernel: Kernel,
@@ -46,10 +57,8 @@ impl<K: Key, V: Number> Table<K, V> {
         let addresses = rows.iter().map(|rows| unsafe { rows.device_ptr() }.address() as usize);
         let word =
             1 << addresses.fold(row_bytes | 16, |all, address| all | address).trailing_zeros();
-        let shape =
-            if template.entry == "admit" { call.tuning.table_admit } else { call.tuning.table };
-        let tile = shape.striped(16);
-        let mut program = Program::new(template, tile).with_headers(HEADERS);
+        let tile = call.tuning.table.striped(16);
+        let mut program = Program::new(template, tile);
         program.alias("Word").opaque(word, word).alias("Value").name::<V>();
         define(program.constant("row_bytes", row_bytes as u64));
         Ok(Step { kernel: call.kernel(&program)?, tile, constants: program.constants })

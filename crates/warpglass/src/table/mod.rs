@@ -52,13 +52,13 @@ use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use self::batch::{Batch, Displaced, Entries};
 pub use self::file::{RawFiles, Summary, inspect};
+use self::kernels::template;
 pub use self::options::{Eviction, Key, TableOptions};
 use self::scratch::Scratch;
 use self::store::Store;
 pub use self::sweep::{ByKey, ByScore, Condition};
 use crate::algo::Number;
 use crate::algo::plan::lock;
-use crate::algo::plan::program::template;
 use crate::{Buffer, Device, Error, ErrorKind, Result, Stream};
 
 /// The slots are numbered in 32 bits, with a few numbers to spare.

@@ -4,11 +4,11 @@
 //! the kernels pass through the table's memory in order. Then `update.cu` deals with the keys that
 //! are present, `admit.cu` finds slots for the others, and `settle.cu` moves their rows.
 
-use super::kernels::{Step, TEAM};
+use super::kernels::{Step, TEAM, template};
 use super::scratch::{PIECE, Scratch};
 use super::{Batch, Entries, Eviction, Inner, Key, Table};
 use crate::algo::plan::lock;
-use crate::algo::plan::program::{Program, template};
+use crate::algo::plan::program::Program;
 use crate::algo::{Ascending, Number, Sum, gather, inclusive_scan, sort_pairs};
 use crate::{Args, Result, Slice, SliceMut, Stream};
 

@@ -1,9 +1,9 @@
 //! A table's memory, and its growth. `cuda/store.cuh` has the layout.
 
 use super::hash::BUCKET_SLOTS;
+use super::kernels::template;
 use super::{Key, Table, TableOptions};
 use crate::algo::Number;
-use crate::algo::plan::program::template;
 use crate::{Args, Buffer, Error, ErrorKind, PinnedBuffer, Result, Stream};
 
 pub struct Store<V> {

@@ -1,8 +1,9 @@
 //! The operations that pass over the slots: exporting, and erasing by a condition.
 
+use super::kernels::template;
 use super::store::Store;
 use super::{Entries, Inner, Key, Table};
-use crate::algo::plan::program::{Program, template};
+use crate::algo::plan::program::Program;
 use crate::algo::{Function, Number, Predicate, Sum, inclusive_scan};
 use crate::{Result, SliceMut, Stream};
 

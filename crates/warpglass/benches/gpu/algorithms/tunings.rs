@@ -45,7 +45,6 @@ fn shape<'a>(tuning: &'a mut Tuning, field: &str) -> Option<&'a mut Shape> {
         "histogram" => &mut tuning.histogram,
         "search" => &mut tuning.search,
         "table" => &mut tuning.table,
-        "table_admit" => &mut tuning.table_admit,
         "gather" => &mut tuning.gather,
         "merge_short" => &mut tuning.merge.short.1,
         "merge_narrow" => &mut tuning.merge.narrow,

@@ -132,8 +132,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     if (earlier) state = op.identity();
     state = share_at(start).add(state, highest_mark(earlier | 1), head);
     if (run < key_room && start + head < count) key_output[run] = staged_keys[start + head];
-    if (run < result_room && first_run + run > 0)
-      result_output[run] = op.finish(op.combine(op.start(), state));
+    if (run < result_room && first_run + run > 0) result_output[run] = result_of(op, state);
   }
 
   if (count < tile && threadIdx.x == 0) {

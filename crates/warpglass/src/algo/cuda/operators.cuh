@@ -110,6 +110,12 @@ template <class Function, class Inner> struct Transform : Inner {
   }
 };
 
+// The output for some elements, from their combined state.
+template <class Op>
+__device__ typename Op::Output result_of(const Op& op, const typename Op::State& whole) {
+  return op.finish(op.combine(op.start(), whole));
+}
+
 // The state of `N` neighbours, of which the first is at `position`.
 template <class Op, class X, u32 N>
 __device__ typename Op::State lift_all(const Op& op, const X (&items)[N], u64 position) {

@@ -127,7 +127,6 @@ struct Loaded(Mutex<FxHashMap<Key, Kernel>>);
 
 pub struct Program {
     template: &'static Template,
-    headers: &'static [(&'static str, &'static str)],
     key: Key,
     pub constants: Constants,
     /// It may pass the limit, which is reported when the kernel is asked for.
@@ -137,12 +136,7 @@ pub struct Program {
 impl Program {
     pub fn new(template: &'static Template, tile: Tile) -> Self {
         let key = Key { path: template.file.0, tile, tokens: SmallVec::new() };
-        Self { template, headers: &[], key, constants: Constants { words: [0; _] }, words_used: 0 }
-    }
-
-    /// With headers that several kernels share. They must be the same whenever its template is.
-    pub fn with_headers(self, headers: &'static [(&'static str, &'static str)]) -> Self {
-        Self { headers, ..self }
+        Self { template, key, constants: Constants { words: [0; _] }, words_used: 0 }
     }
 
     fn push(&mut self, token: Token) -> &mut Self {
@@ -211,7 +205,7 @@ impl Program {
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/{path}"));
         let mut source = source.option("--device-int128").option("-default-device");
-        for (path, text) in HEADERS.iter().chain(headers).chain(self.headers) {
+        for (path, text) in HEADERS.iter().chain(headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }
 

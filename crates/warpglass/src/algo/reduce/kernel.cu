@@ -94,5 +94,5 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     __syncthreads();
     total = reduce_block<threads>(op, total);
   }
-  if (threadIdx.x == 0) deliver(op.finish(op.combine(op.start(), total)), output, mailbox);
+  if (threadIdx.x == 0) deliver(result_of(op, total), output, mailbox);
 }

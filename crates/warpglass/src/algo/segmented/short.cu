@@ -40,7 +40,6 @@ extern "C" __global__ void __launch_bounds__(threads)
   const Input* input = static_cast<const Input*>(elements);
   Operator::Output* output = static_cast<Operator::Output*>(results);
   const u64 first = u64(blockIdx.x) * each, own = first + warp();
-  const auto finish = [&](const State& whole) { return op.finish(op.combine(op.start(), whole)); };
 
   u64 begin = 0, end = 0;
   bool is_long = false;
@@ -51,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(threads)
     } else if (is_long = end - begin > (each == 1 ? items * warp_width : longest_for_warp);
                !is_long) {
       const State state = reduce_warp(op, reduce_share<warp_width>(op, input, begin, end, lane()));
-      if (lane() == 0) output[own] = begin == end ? op.empty() : finish(state);
+      if (lane() == 0) output[own] = begin == end ? op.empty() : result_of(op, state);
     }
   }
   if (lane() == 0) long_begins[warp()] = begin, long_ends[warp()] = is_long ? end : 0;
@@ -62,7 +61,7 @@ extern "C" __global__ void __launch_bounds__(threads)
     if (long_ends[k] == 0) continue;
     const State share = reduce_share<threads>(op, input, long_begins[k], long_ends[k], threadIdx.x);
     const State state = reduce_block<threads>(op, share);
-    if (threadIdx.x == 0) output[first + k] = finish(state);
+    if (threadIdx.x == 0) output[first + k] = result_of(op, state);
     __syncthreads();
   }
 }

@@ -41,11 +41,11 @@ struct Pyramid {
   __device__ State reduce(u32 from, u32 to) const {
     State state = op.identity();
     const auto add_elements = [&](u32 low, u32 high) {
-#pragma unroll unrolled<State>(4)
+#pragma unroll unrolled < State>(4)
       for (u32 i = low; i < high; i++) state = op.combine(state, op.lift(elements[i], first + i));
     };
     const auto add = [&](const State* states, u32 low, u32 high) {
-#pragma unroll unrolled<State>(4)
+#pragma unroll unrolled < State>(4)
       for (u32 i = low; i < high; i++) state = op.combine(state, states[i]);
     };
     const u32 from_thread = (from + items - 1) / items,
@@ -116,7 +116,6 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   __syncthreads();
 
   const Pyramid pyramid{op, staged, of_thread, of_warp, first};
-  const auto finish = [&](const State& whole) { return op.finish(op.combine(op.start(), whole)); };
   const bool is_awaited = to > from && begin < first && begin < end;
   for (; segment <= to; segment += threads, fetch()) {
     state = pyramid.reduce(within(begin, first, count), within(end, first, count));
@@ -125,7 +124,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     } else if (begin > end || end > length) {
       raise(alarm, letters, Complaint::offsets, segment, begin, end, length, is_signed<Offset>);
     } else if (segment != from || !is_awaited) {
-      output[segment] = begin == end ? op.empty() : finish(state);
+      output[segment] = begin == end ? op.empty() : result_of(op, state);
     }
     if (segment == from) arriving = state;
   }
@@ -139,5 +138,5 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   // Most segments start in the tile before, which saves waiting for any other.
   before = Expected<Carry::State>(letters, blockIdx.x - 1).receive(before);
   if (!before.restarted) before = look_back(carry, letters, {leaving, true});
-  if (lane() == 0) output[from] = finish(op.combine(before.open, arriving));
+  if (lane() == 0) output[from] = result_of(op, op.combine(before.open, arriving));
 }
