@@ -43,6 +43,8 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         ));
     };
 
+    let value = crate::data::structure(&input, &data.fields, true)?;
+
     for parameter in input.generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(::warpglass::DeviceType));
     }
@@ -54,10 +56,12 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         unsafe impl #impl_generics ::warpglass::DeviceType for #name #type_generics #where_clause {
             const LAYOUT: &'static ::warpglass::__private::Layout = #layout;
         }
+
+        #value
     })
 }
 
-fn has_repr(input: &DeriveInput, wanted: &str) -> Result<bool> {
+pub fn has_repr(input: &DeriveInput, wanted: &str) -> Result<bool> {
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         let hints = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
         if hints.iter().any(|hint| hint.path().is_ident(wanted)) {

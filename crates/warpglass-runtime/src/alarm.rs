@@ -151,8 +151,10 @@ impl State {
 }
 
 impl Context {
-    /// The error of an alarm that concerns whoever has waited for `stream`.
+    /// Ends every wait: shows what kernels have printed, and gives the error of an alarm that concerns
+    /// whoever has waited for `stream`.
     pub fn check_alarms(&self, stream: StreamId) -> Result<()> {
+        self.show_output();
         let mut state = self.state();
         let State { alarms, records, clocks, .. } = &mut *state;
         let found = alarms.watched.iter_mut().find_map(|alarm| {

@@ -154,9 +154,14 @@ fn comparison(layout: &Layout, place: &str, depth: usize) -> String {
     }
 }
 
+/// Whether C++ or CUDA keeps this word for itself.
+pub fn is_reserved(name: &str) -> bool {
+    RESERVED.split(' ').any(|word| word == name)
+}
+
 fn unreserved(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut name = name.to_string();
-    while RESERVED.split(' ').any(|word| word == name) || is_taken(&name) {
+    while is_reserved(&name) || is_taken(&name) {
         name.push('_');
     }
     name

@@ -23,6 +23,7 @@ mod jit;
 mod launch;
 mod layout;
 mod locals;
+mod mailbox;
 mod memory;
 mod module;
 mod order;
@@ -32,7 +33,7 @@ mod stream;
 pub mod toolkit;
 mod virtual_options;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use __private::lock;
 
 pub use alarm::Alarm;
 pub use cpp_types::{CppType, CppTypes};
@@ -50,13 +51,18 @@ pub use module::Module;
 pub use stream::Stream;
 pub use virtual_options::VirtualOptions;
 
-/// What the derive expands to. It is not part of the stable interface.
+/// For the `warpglass` crate and its macros. It is not part of the stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::layout::{Field, Layout};
-}
+    use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// No lock in this crate is held across a user's code, so one that is poisoned is still consistent.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    pub use crate::cpp_types::is_reserved;
+    pub use crate::layout::{Field, Layout};
+    pub use crate::mailbox::Listener;
+    pub use crate::module::compile_generated;
+
+    /// No lock is held across a user's code, so one that is poisoned is still consistent.
+    pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

@@ -10,6 +10,7 @@ use crate::backend::{Handle, Image};
 use crate::context::{Context, Kind, Resource};
 use crate::jit::{Code, Unit};
 use crate::launch::Entry;
+use crate::mailbox::{self, Listener};
 use crate::order::Access;
 use crate::probe::names::{is_plain_expression, is_vendors, same_name, source_name};
 use crate::probe::{self, Declared};
@@ -35,7 +36,7 @@ struct Contents {
 pub(crate) struct Loaded {
     pub resource: Arc<Resource>,
     pub handle: Handle,
-    /// `None` if the module came as PTX.
+    /// `None` if the module came as PTX, or rustc checks its launches.
     pub unit: Option<Unit>,
     /// How a launch uses the module: it writes if there are variables that kernels can write.
     pub launch_access: Access,
@@ -56,9 +57,8 @@ impl Device {
     /// # Errors
     /// [`ErrorKind::Compile`] with the compiler's messages, or [`ErrorKind::NoCompiler`].
     pub fn compile(&self, source: impl Into<Source>) -> Result<Module> {
-        let unit = Unit::new(source.into(), self.info().driver_version, architecture(self))?;
-        let code = unit.compile()?;
-        Module::new(self, code, Some(unit))
+        let unit = unit(self, source.into())?;
+        Module::new(self, unit.compile()?, Some(unit), Generated::default())
     }
 
     /// Loads PTX, which needs no compiler. PTX gives only the sizes of parameters and variables and
@@ -72,8 +72,35 @@ impl Device {
             let message = format!("the PTX holds a NUL byte, at offset {at}");
             return Err(Error::new(ErrorKind::Compile, message).with_help(PTX_HELP));
         }
-        Module::new(self, Code { ptx: ptx.into(), ..Code::default() }, None)
+        Module::new(self, Code { ptx: ptx.into(), ..Code::default() }, None, Generated::default())
     }
+}
+
+/// Compiles a source that holds kernels or functions made from Rust, which talk to `listener`. With
+/// `is_typed`, rustc has checked the launches, so the compiler is not asked for signatures.
+///
+/// # Errors
+/// As for [`Device::compile`].
+pub fn compile_generated(
+    device: &Device,
+    source: Source,
+    listener: Box<dyn Listener>,
+    is_typed: bool,
+) -> Result<Module> {
+    let unit = unit(device, source)?;
+    let generated = Generated { is_typed, prints: listener.capacities().1 > 0 };
+    let module = Module::new(device, unit.compile()?, Some(unit), generated)?;
+    mailbox::attach(device, &module.0.loaded, listener).map(|()| module)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Generated {
+    is_typed: bool,
+    prints: bool,
+}
+
+fn unit(device: &Device, source: Source) -> Result<Unit> {
+    Unit::new(source, device.info().driver_version, architecture(device))
 }
 
 const PTX_HELP: &str = "`load_ptx` takes the whole text that `nvcc -ptx` writes; for CUDA C++, \
@@ -85,7 +112,7 @@ fn architecture(device: &Device) -> u32 {
 }
 
 impl Module {
-    fn new(device: &Device, code: Code, unit: Option<Unit>) -> Result<Self> {
+    fn new(device: &Device, code: Code, unit: Option<Unit>, generated: Generated) -> Result<Self> {
         let parsed = ptx::parse(&code.ptx).map_err(|error| {
             let error = Error::new(ErrorKind::Compile, error.to_string());
             match unit {
@@ -96,20 +123,21 @@ impl Module {
         check_target(device, parsed.target)?;
         let mut kernels = kernels(&parsed, &code, unit.is_some());
         let mut variables = variables(&parsed, unit.is_some());
-        if let Some(unit) = &unit {
+        if let Some(unit) = unit.as_ref().filter(|_| !generated.is_typed) {
             describe(unit, &mut kernels, &mut variables)?;
         }
         let is_writable = |variable: &Variable| {
             let is_const = variable.declared.as_ref().is_some_and(|it| it.ctype.is_const);
             !variable.in_constant_memory && !is_const
         };
-        let launch_access =
-            if variables.iter().any(is_writable) { Access::Write } else { Access::Read };
+        let is_written = generated.prints || variables.iter().any(is_writable);
+        let launch_access = if is_written { Access::Write } else { Access::Read };
 
         let context: &Arc<Context> = device.context();
         let sources = unit.iter().flat_map(Unit::texts).collect();
         let handle =
             context.backend.load(&Image { ptx: &code.ptx, cubin: &code.cubin, sources })?;
+        let unit = unit.filter(|_| !generated.is_typed);
         let slot = context.state().add_record(None);
         let resource =
             Arc::new(Resource { context: context.clone(), slot, kind: Kind::Module(handle) });

@@ -16,6 +16,8 @@ pub use suppress::Suppressions;
 /// The label of a line that only leads to the one before it.
 pub(crate) const CALLED_FROM: &str = "called from here";
 
+const PANICKED: &str = "a kernel written in Rust panicked";
+
 /// The kind of a fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -103,6 +105,13 @@ pub struct Location {
     pub text: Option<String>,
 }
 
+impl Location {
+    #[doc(hidden)]
+    pub fn new(file: &str, line: u32, column: u32, label: String, text: Option<String>) -> Self {
+        Self { file: file.into(), line, column, label, text }
+    }
+}
+
 /// One thing that went wrong. `Display` draws it like a compiler's error.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -139,6 +148,17 @@ impl Finding {
             notes: Vec::new(),
             help: None,
         }
+    }
+
+    pub(crate) fn panic() -> Self {
+        Self::new(Kind::Assertion, PANICKED)
+            .with_help("wait for the kernel's stream: the error of that call has the message")
+    }
+
+    /// Whether it stands for a panic, which only the library that made the kernel can put in words.
+    #[doc(hidden)]
+    pub fn is_unexplained_panic(&self) -> bool {
+        self.message == PANICKED
     }
 
     /// The same for findings of one kind and severity at the same lines, in either order.

@@ -89,7 +89,8 @@ impl Gpu {
     }
 
     fn report(&self, error: &Error) {
-        for mut finding in error.findings.iter().cloned() {
+        let explained = error.findings.iter().filter(|finding| !finding.is_unexplained_panic());
+        for mut finding in explained.cloned() {
             finding.name_call(|| self.observer.caller());
             match self.config.judge(&mut finding) {
                 true => self.observer.finding(&finding),
@@ -120,6 +121,13 @@ impl Gpu {
             state.order.close();
             self.record_findings(&mut state);
             state.ledger.settle(&*self.observer);
+            // The library reports a panic in full when it waits, which it has not done.
+            let unheard = state.fault.iter().filter(|_| !state.surfaced);
+            for finding in unheard.flat_map(|fault| &fault.findings) {
+                if finding.is_unexplained_panic() {
+                    self.observer.finding(finding);
+                }
+            }
         }
     }
 

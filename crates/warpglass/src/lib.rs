@@ -39,14 +39,26 @@
 //! | choose the virtual GPU's seed and checks | [`VirtualOptions`] |
 //! | act on a failure | [`Error::kind`], [`Error::findings`] |
 
-// The derive names this crate.
+// The macros name this crate.
 extern crate self as warpglass;
 
 pub mod algo;
+pub mod kernel;
 pub mod table;
 
-pub use warpglass_macros::DeviceType;
+pub use warpglass_macros::{DeviceType, device, kernel};
 pub use warpglass_runtime::*;
+
+/// What the macros expand to. It is not part of the stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use warpglass_runtime::__private::*;
+
+    pub use crate::__enum_value as enum_value;
+    pub use crate::kernel::describe::*;
+    pub use crate::kernel::launch::*;
+    pub use crate::kernel::memory::{shared, shared_rows, shared_slice};
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::Result;
 use crate::finding::Finding;
+use crate::mailbox::Mailboxes;
 
 /// A back end's name for a stream, an event, a module, a function or a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +115,9 @@ pub(crate) trait Backend: Send + Sync {
     fn findings(&self, _suppressed: bool) -> Vec<Finding> {
         Vec::new()
     }
+
+    /// Every error that it gives for a fault has been through their `explain`.
+    fn mailboxes(&self) -> &Mailboxes;
 
     fn free_memory(&self) -> Result<usize>;
     /// `None` if there is not enough.

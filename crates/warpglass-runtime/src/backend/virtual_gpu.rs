@@ -9,6 +9,7 @@ use std::time::Duration;
 use warpglass_vm::{self as vm, Finding, Severity, Status, profile};
 
 use super::{Backend, Command, Footprint, Handle, Image, Place, Space};
+use crate::mailbox::Mailboxes;
 use crate::toolkit::Version;
 use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result, lock};
 
@@ -21,6 +22,7 @@ pub(crate) struct VirtualGpu {
     kernels: Table<(vm::Kernel, Handle)>,
     /// Whether the program has been given a kernel's fault.
     fault_returned: AtomicBool,
+    mailboxes: Mailboxes,
 }
 
 /// Objects by handle.
@@ -101,6 +103,7 @@ impl VirtualGpu {
             modules: Table::new(),
             kernels: Table::new(),
             fault_returned: AtomicBool::new(false),
+            mailboxes: Mailboxes::default(),
         };
         (this, info)
     }
@@ -122,7 +125,7 @@ impl VirtualGpu {
             };
             match error.findings.is_empty() {
                 true => Error::new(kind, error.message),
-                false => Error::from_findings(kind, error.findings),
+                false => self.mailboxes.explain(Error::from_findings(kind, error.findings), true),
             }
         })
     }
@@ -166,6 +169,10 @@ impl Backend for VirtualGpu {
 
     fn findings(&self, suppressed: bool) -> Vec<Finding> {
         if suppressed { self.gpu.suppressed() } else { self.gpu.findings() }
+    }
+
+    fn mailboxes(&self) -> &Mailboxes {
+        &self.mailboxes
     }
 
     fn free_memory(&self) -> Result<usize> {

@@ -29,7 +29,7 @@ use crate::{Alarm, Buffer, DeviceType, PinnedBuffer, Slice, SliceMut};
 )]
 pub trait Arg: sealed::Arg {}
 
-/// All the arguments of a launch: a tuple of up to 16 [`Arg`]s, or an [`&Args`](Args).
+/// All the arguments of a launch: a tuple of up to 16 [`Arg`]s, an [`&Args`](Args), or a `&[&dyn Arg]`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of kernel arguments",
     note = "pass a tuple, such as `(&mut x,)` for one argument, or `&args` for an `Args`"
@@ -145,6 +145,15 @@ macro_rules! tuples {
 }
 
 tuples!(A B C D E F G H I J K L M N O P);
+
+impl ArgList for &[&dyn Arg] {}
+#[allow(private_bounds)]
+impl sealed::ArgList for &[&dyn Arg] {
+    #[inline]
+    fn with<R>(&self, launch: impl FnOnce(&[Raw<'_>], &[Use<'_>]) -> R) -> R {
+        with_scratch::<INLINE_USES, _, _>(self.len(), |at| self[at].raw(), |args| launch(args, &[]))
+    }
+}
 
 /// Arguments that are put together at run time.
 ///

@@ -212,6 +212,7 @@ impl<'a> Machine<'a> {
             Action::Return => return self.return_from(here),
             Action::Print => return self.print(here, registers),
             Action::AssertionFailed => return self.assertion_failed(here, registers),
+            Action::Panic => return self.panic(here, registers),
             Action::Trap => {
                 let finding = || {
                     Finding::new(Kind::Assertion, "the kernel trapped")

@@ -37,6 +37,8 @@ pub(super) struct Log {
     /// Those in shared memory, until the launch ends.
     pub races: Races,
     printed: Vec<u8>,
+    /// The host's address for the first panic's record, and the record.
+    panic: Option<(usize, Vec<u64>)>,
     /// Whether the launch goes no further.
     pub ended: bool,
 }
@@ -105,6 +107,15 @@ impl Machine<'_> {
         self.stop(here.mask)
     }
 
+    /// Ends the launch for a panic, whose words are for the checked memory at `record`.
+    pub fn panicked(&mut self, here: Group, record: usize, words: Vec<u64>) {
+        if self.worker.log.panic.is_none() {
+            self.worker.log.panic = Some((record, words));
+            self.fault(here, Status::LaunchFailed, "reached", |_| Finding::panic());
+        }
+        self.worker.log.ended = true;
+    }
+
     /// Logs a finding after which the lanes go on. Any locations that it has follow the group's own.
     #[cold]
     pub fn note(
@@ -158,7 +169,7 @@ impl Log {
         if let Some(layout) = &run.layout {
             later.races.found.into_iter().for_each(|race| self.races.add(layout, race));
         }
-        self.ended = later.ended;
+        (self.ended, self.panic) = (later.ended, later.panic);
     }
 
     /// Ends the launch if the host is about to run out of memory.
@@ -273,6 +284,11 @@ impl Log {
 
     /// Finds the lines of what was logged.
     pub fn finish(mut self, run: &Run<'_>) -> Outcome {
+        if let Some((record, words)) = &self.panic {
+            let record = std::ptr::with_exposed_provenance_mut::<u64>(*record);
+            // SAFETY: the words were checked as a write by this launch, whose blocks have all stopped.
+            unsafe { record.copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+        }
         let status = self.faults.iter().find_map(|fault| fault.status);
         let (stopping, others): (Vec<_>, Vec<_>) =
             self.faults.into_iter().partition(|fault| fault.status.is_some());

@@ -1,4 +1,4 @@
-//! `printf` and `assert`. Every byte that they read is checked like any other access.
+//! `printf`, `assert` and Rust's panics. Every byte that they read is checked like any other access.
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
@@ -6,7 +6,7 @@ use super::interpret::Machine;
 use super::space::Request;
 use super::warp::Group;
 use crate::memory::Verb;
-use crate::simd::{Registers, lanes, lanes_where};
+use crate::simd::{Registers, first_lane, lanes, lanes_where};
 use crate::{Finding, Kind, Status};
 
 /// The longest string, and the greatest width or precision.
@@ -246,5 +246,22 @@ impl Machine<'_> {
             );
         }
         here.mask
+    }
+
+    /// The operands are those of `__warpglass_panic`: where the host will look for a record, the
+    /// record, and how many 64-bit words it has. As on hardware, the first panic ends the launch.
+    pub fn panic(&mut self, here: Group, registers: Registers<'_>) -> u32 {
+        let lane = first_lane(here.mask);
+        let [to, from] = [0, 2].map(|first| registers.value(first, 2, lane) as u64);
+        let bytes = 8 * u64::from(registers.word(4, lane));
+        let mut reader = Reader { machine: self, here, lane, next: 0, taken: 0 };
+        let words = (0..bytes).step_by(8).map(|at| reader.number(from.wrapping_add(at), 8));
+        let request = Request { space: None, address: to, bytes, align: 8, verb: Verb::Write };
+        if let Some(words) = words.collect::<Option<Vec<_>>>()
+            && let Some((record, _)) = self.locate(here, lane, request)
+        {
+            self.panicked(here.with(1 << lane), record.expose_provenance(), words);
+        }
+        self.stop(here.mask)
     }
 }

@@ -279,6 +279,7 @@ pub(crate) enum Action {
     Stack(StackStep),
     Print,
     AssertionFailed,
+    Panic,
 }
 
 impl Action {
@@ -297,6 +298,7 @@ impl Action {
                 | Self::Exit
                 | Self::Trap
                 | Self::AssertionFailed
+                | Self::Panic
         )
     }
 

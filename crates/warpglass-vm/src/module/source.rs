@@ -36,7 +36,7 @@ pub(super) fn ptx_line(text: &str, line: u32, label: &str) -> Location {
     }
 }
 
-/// Whether a path belongs to the CUDA toolkit, Numba or CuPy, where the user's mistake is unlikely to be.
+/// Whether a path belongs to the CUDA toolkit, Numba, CuPy or generated code, where the user's mistake is unlikely to be.
 pub(crate) fn in_toolkit(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let folders = [
@@ -50,6 +50,7 @@ pub(crate) fn in_toolkit(path: &str) -> bool {
         "-packages/numba/",
         "/cupy/_core/include/",
         "/cupy/generated/",
+        "/warpglass/generated/",
     ];
     let prefixes = ["sm_", "device_", "cuda_", "math_functions", "vector_functions"];
     name.starts_with("__nv_")

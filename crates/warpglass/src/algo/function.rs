@@ -4,7 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::plan::program::{Code, Type};
+use super::plan::program::{Body, Code, Type};
+use crate::kernel::DeviceFunction;
 use crate::{CppType, DeviceType, Error, ErrorKind, Result, bytes_of};
 
 /// A function for the algorithms to call on the device. `S` is its signature:
@@ -16,21 +17,25 @@ use crate::{CppType, DeviceType, Error, ErrorKind, Result, bytes_of};
 /// | `fn(T, T) -> T` | A way to [`Combine`](super::Combine), which must be associative but need not commute |
 /// | `fn(T, T) -> bool` | An [`Order`](super::Order), or the test of [`unique_by`](super::unique_by) |
 ///
+/// Make one [`of`](Self::of) a `#[device]` function, or [from C++](Self::from_cpp).
+///
 /// ```
-/// use warpglass::DeviceType;
 /// use warpglass::algo::{Function, Sum, Transform, reduce};
+/// use warpglass::{DeviceType, device};
 ///
 /// #[derive(Clone, Copy, DeviceType)]
 /// #[repr(C)]
 /// struct Sale { price: f32, quantity: u32 }
 ///
-/// // SAFETY: it only does arithmetic on its argument and on what it captures.
-/// let gross = unsafe { Function::<fn(Sale) -> f32>::from_cpp("return x.price * x.quantity * tax;") };
-/// let gross = gross.capture("tax", 1.25f32)?;
+/// #[device]
+/// fn gross(sale: &Sale, tax: f32) -> f32 {
+///     sale.price * sale.quantity as f32 * tax
+/// }
 ///
 /// # let stream = warpglass::Device::new()?.stream();
 /// let sales = stream.upload(&[Sale { price: 2.0, quantity: 3 }, Sale { price: 10.0, quantity: 1 }])?;
-/// assert_eq!(reduce(&stream, &sales, Transform(&gross, Sum))?, 20.0);
+/// let with_tax = Function::of::<gross>().bind(1.25);
+/// assert_eq!(reduce(&stream, &sales, Transform(&with_tax, Sum))?, 20.0);
 /// # Ok::<(), warpglass::Error>(())
 /// ```
 pub struct Function<S> {
@@ -40,7 +45,12 @@ pub struct Function<S> {
     signature: PhantomData<S>,
 }
 
-/// `fn(A) -> R` or `fn(A, B) -> R`, of [`DeviceType`](trait@DeviceType)s. `R` may also be `bool`.
+/// `fn(A) -> R`, `fn(A, B) -> R` or `fn(A, B, C) -> R`, of [`DeviceType`](trait@DeviceType)s. `R` may also
+/// be `bool`.
+#[diagnostic::on_unimplemented(
+    message = "an algorithm cannot call a function of the type `{Self}`",
+    note = "it takes one to three `DeviceType`s, and returns one or a `bool`"
+)]
 pub trait Signature: sealed::Signature {}
 
 mod sealed {
@@ -51,23 +61,43 @@ mod sealed {
     }
 }
 
-impl<A: DeviceType, R: CppType> Signature for fn(A) -> R {}
-impl<A: DeviceType, R: CppType> sealed::Signature for fn(A) -> R {
-    fn types() -> (Vec<(&'static str, Type)>, Type) {
-        (vec![("x", Type::of::<A>())], Type::of::<R>())
-    }
+macro_rules! signatures {
+    ($($($name:literal: $ty:ident),*;)*) => {$(
+        impl<$($ty: DeviceType,)* R: CppType> Signature for fn($($ty),*) -> R {}
+        impl<$($ty: DeviceType,)* R: CppType> sealed::Signature for fn($($ty),*) -> R {
+            fn types() -> (Vec<(&'static str, Type)>, Type) {
+                (vec![$(($name, Type::of::<$ty>())),*], Type::of::<R>())
+            }
+        }
+    )*};
 }
 
-impl<A: DeviceType, B: DeviceType, R: CppType> Signature for fn(A, B) -> R {}
-impl<A: DeviceType, B: DeviceType, R: CppType> sealed::Signature for fn(A, B) -> R {
-    fn types() -> (Vec<(&'static str, Type)>, Type) {
-        (vec![("a", Type::of::<A>()), ("b", Type::of::<B>())], Type::of::<R>())
-    }
+signatures! {
+    "x": A;
+    "a": A, "b": B;
+    "a": A, "b": B, "c": C;
 }
 
 impl<S: Signature> Function<S> {
+    /// The [`#[device]`](macro@crate::device) function `F`, as in `Function::of::<is_even>()`. It may
+    /// take an element by value or by `&`.
+    ///
+    /// It is given only elements of the input and its own results, but may be called more than once for
+    /// one, and on results that are then thrown away. If it panics, the device stops, as for a kernel. It
+    /// cannot use a thread's index, shared memory, barriers, shuffles or atomics.
+    pub fn of<F: DeviceFunction<S>>() -> Self {
+        let arity = S::types().0.len();
+        Self::new(F::DESCRIBE.map_or(Body::Cpp("".into()), |describe| Body::Rust(describe, arity)))
+    }
+
+    fn new(body: Body) -> Self {
+        let (parameters, result) = S::types();
+        let code = Code { body, parameters, result, captures: Vec::new() };
+        Self { code: Arc::new(code), values: Arc::new([]), signature: PhantomData }
+    }
+
     /// A function whose `body` is CUDA C++, such as `return a.key < b.key;`. One argument is called
-    /// `x`, and two `a` and `b`. Structs have the names and fields that they have in Rust.
+    /// `x`, and more `a`, `b` and `c`. Structs have the names and fields that they have in Rust.
     ///
     /// It is compiled into each algorithm that uses it, which is when a mistake is reported.
     ///
@@ -76,9 +106,7 @@ impl<S: Signature> Function<S> {
     /// must touch no memory but its own variables. It may be called more than once for an element,
     /// and on results that are then thrown away.
     pub unsafe fn from_cpp(body: impl Into<String>) -> Self {
-        let (parameters, result) = S::types();
-        let code = Code { body: body.into().into(), parameters, result, captures: Vec::new() };
-        Self { code: Arc::new(code), values: Arc::new([]), signature: PhantomData }
+        Self::new(Body::Cpp(body.into().into()))
     }
 
     /// The same function, with `value` as a constant that its body knows by `name`. It replaces an
@@ -104,6 +132,30 @@ impl<S: Signature> Function<S> {
     }
 }
 
+impl<A, B: DeviceType, R> Function<fn(A, B) -> R> {
+    /// The same function, with `value` for its last argument. The value is passed at each launch, so a
+    /// new one compiles nothing.
+    pub fn bind(&self, value: B) -> Function<fn(A) -> R> {
+        self.without_last(value)
+    }
+}
+
+impl<A, B, C: DeviceType, R> Function<fn(A, B, C) -> R> {
+    /// As for a function of two arguments.
+    pub fn bind(&self, value: C) -> Function<fn(A, B) -> R> {
+        self.without_last(value)
+    }
+}
+
+impl<S> Function<S> {
+    fn without_last<T: DeviceType, Rest>(&self, value: T) -> Function<Rest> {
+        let (mut code, mut values) = (Code::clone(&self.code), self.values.to_vec());
+        code.captures.splice(..0, code.parameters.pop().map(|(name, ty)| (name.into(), ty)));
+        values.insert(0, bytes_of(&[value]).into());
+        Function { code: Arc::new(code), values: values.into(), signature: PhantomData }
+    }
+}
+
 impl<S> Clone for Function<S> {
     fn clone(&self) -> Self {
         Self { code: self.code.clone(), values: self.values.clone(), signature: PhantomData }
@@ -112,6 +164,7 @@ impl<S> Clone for Function<S> {
 
 impl<S> fmt::Debug for Function<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Function<{}> {{ {} }}", std::any::type_name::<S>(), self.code.body)
+        let body = if let Body::Cpp(text) = &self.code.body { text } else { ".." };
+        write!(f, "Function<{}> {{ {body} }}", std::any::type_name::<S>())
     }
 }

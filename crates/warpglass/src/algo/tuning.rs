@@ -5,7 +5,8 @@
 
 #![allow(missing_docs)]
 
-use super::plan::{Kept, lock};
+use super::plan::Kept;
+use crate::__private::lock;
 use crate::{Device, Stream};
 
 /// How one kernel is spread over a device.

@@ -3,7 +3,7 @@
 use super::kernels::{TEAM, template};
 use super::store::Store;
 use super::{Inner, Key, Table};
-use crate::algo::plan::lock;
+use crate::__private::lock;
 use crate::algo::{Ascending, Number, sort_pairs};
 use crate::{Result, Slice, SliceMut, Stream};
 

@@ -57,8 +57,8 @@ pub use self::options::{Eviction, Key, TableOptions};
 use self::scratch::Scratch;
 use self::store::Store;
 pub use self::sweep::{ByKey, ByScore, Condition};
+use crate::__private::lock;
 use crate::algo::Number;
-use crate::algo::plan::lock;
 use crate::{Buffer, Device, Error, ErrorKind, Result, Stream};
 
 /// The slots are numbered in 32 bits, with a few numbers to spare.

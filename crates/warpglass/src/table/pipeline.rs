@@ -7,7 +7,7 @@
 use super::kernels::{Step, TEAM, template};
 use super::scratch::{PIECE, Scratch};
 use super::{Batch, Entries, Eviction, Inner, Key, Table};
-use crate::algo::plan::lock;
+use crate::__private::lock;
 use crate::algo::plan::program::Program;
 use crate::algo::{Ascending, Number, Sum, gather, inclusive_scan, sort_pairs};
 use crate::{Args, Result, Slice, SliceMut, Stream};

@@ -13,6 +13,7 @@ use self::api::{CONTEXT_IS_DESTROYED, INVALID_CONTEXT, INVALID_HANDLE};
 use self::api::{Driver, NOT_READY, OUT_OF_MEMORY, Object, SUCCESS, Status};
 use super::{Backend, Command, Footprint, Handle, Image, Launch, Place, Space};
 use crate::error::counted;
+use crate::mailbox::Mailboxes;
 use crate::scratch::with_scratch;
 use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
@@ -29,6 +30,7 @@ const FUNCTION_MAX_DYNAMIC_SHARED: c_int = 8;
 pub(crate) struct Cuda {
     driver: &'static Driver,
     context: Object,
+    mailboxes: Mailboxes,
 }
 
 thread_local! {
@@ -49,7 +51,7 @@ macro_rules! status {
 /// The same, giving a `Result`.
 macro_rules! call {
     ($cuda:expr, $action:expr, $function:ident($($argument:expr),*)) => {
-        $cuda.driver.api.check(status!($cuda, $function($($argument),*)), $action)
+        $cuda.check(status!($cuda, $function($($argument),*)), $action)
     };
 }
 
@@ -86,13 +88,20 @@ impl Cuda {
         };
         let (kind, version) = (DeviceKind::Cuda, driver.version);
         let info = DeviceInfo::new(kind, ordinal, name.into(), version, memory, attribute)?;
-        Ok((Self { driver, context }, info))
+        Ok((Self { driver, context, mailboxes: Mailboxes::default() }, info))
+    }
+
+    /// `action` completes "the driver could not ...".
+    #[inline]
+    fn check(&self, status: Status, action: &str) -> Result<()> {
+        let explain = |error| self.mailboxes.explain(error, self.driver.stand_in);
+        self.driver.api.check(status, action).map_err(explain)
     }
 
     fn is_ready(&self, status: Status) -> Result<bool> {
         match status {
             NOT_READY => Ok(false),
-            status => self.driver.api.check(status, "say whether work is done").map(|()| true),
+            status => self.check(status, "say whether work is done").map(|()| true),
         }
     }
 
@@ -127,7 +136,7 @@ impl Cuda {
                 status!(self, cuLaunchKernel(f, x, y, z, i, j, k, shared, stream, pointers, extra))
             }
         });
-        api.check(status, "launch a kernel")
+        self.check(status, "launch a kernel")
     }
 
     fn make_current(&self) -> Status {
@@ -140,6 +149,10 @@ impl Cuda {
 impl Backend for Cuda {
     fn checks_memory(&self) -> bool {
         self.driver.stand_in
+    }
+
+    fn mailboxes(&self) -> &Mailboxes {
+        &self.mailboxes
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -160,7 +173,7 @@ impl Backend for Cuda {
         };
         match status {
             OUT_OF_MEMORY => Ok(None),
-            status => self.driver.api.check(status, "allocate").map(|()| Some(address)),
+            status => self.check(status, "allocate").map(|()| Some(address)),
         }
     }
 
@@ -364,7 +377,7 @@ impl Backend for Cuda {
                         }
                         _ => status!(self, cuMemcpyAsync(to, from, bytes, stream)),
                     };
-                    self.driver.api.check(status, "copy")
+                    self.check(status, "copy")
                 }
                 Command::Fill { to, value, width, count } => match width {
                     1 => call!(self, "fill", cuMemsetD8Async(to, value as u8, count, stream)),

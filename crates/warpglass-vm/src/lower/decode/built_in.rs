@@ -10,6 +10,7 @@ use crate::{Kind, Status};
 pub(super) enum BuiltIn {
     Print,
     AssertionFailed,
+    Panic,
     Malloc,
     AlignedMalloc,
     Free,
@@ -42,6 +43,7 @@ impl BuiltIn {
         Some(match name {
             "vprintf" => (Self::Print, 4, 1),
             "__assertfail" => (Self::AssertionFailed, 9, 0),
+            "__warpglass_panic" => (Self::Panic, 5, 0),
             "malloc" => (Self::Malloc, 2, 2),
             "__nv_aligned_device_malloc" | "__cuda_syscall_aligned_malloc" => {
                 (Self::AlignedMalloc, 4, 2)
@@ -65,6 +67,7 @@ impl Decoder<'_> {
         match function {
             BuiltIn::Print => self.emit(Action::Print, results, arguments),
             BuiltIn::AssertionFailed => self.emit(Action::AssertionFailed, results, arguments),
+            BuiltIn::Panic => self.emit(Action::Panic, results, arguments),
             BuiltIn::Malloc => {
                 let alignment = vec![Value::word(MALLOC_ALIGNMENT), zero];
                 self.built_in(BuiltIn::AlignedMalloc, results, [arguments, alignment].concat());

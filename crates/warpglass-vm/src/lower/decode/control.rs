@@ -97,6 +97,10 @@ impl Decoder<'_> {
             return self.invalid(format!("this call does not match the declaration of `{name}`"));
         }
         match BuiltIn::named(&declared.name) {
+            // Its body elects one thread with an atomic, which would keep all blocks on one thread.
+            Some((BuiltIn::Panic, takes, _)) if arguments.len() == takes => {
+                self.built_in(BuiltIn::Panic, results, arguments)
+            }
             _ if declared.body.is_some() => self.emit(Action::Call(function), results, arguments),
             Some((built_in, takes, gives))
                 if arguments.len() == takes && [0, gives].contains(&results.len()) =>

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Call, MAX_ELEMENT, get_or_make, lock};
+use super::{Call, MAX_ELEMENT, get_or_make};
+use crate::__private::lock;
 use crate::algo::places::Destination;
 use crate::{DevicePtr, DeviceType, Error, ErrorKind, Result, SliceMut, Stream};
 

@@ -12,10 +12,12 @@ pub mod sorting;
 pub mod tile;
 
 use std::any::type_name;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::tuning::Tuning;
 use super::{InOut, Index, On};
+
+use crate::__private::lock;
 use crate::{Alarm, DeviceType, Error, ErrorKind, PinnedBuffer, Result, SliceMut, Stream};
 
 /// The largest element that an algorithm holds in registers and shared memory.
@@ -107,8 +109,4 @@ fn get_or_make<T>(slot: &mut Option<T>, make: impl FnOnce() -> Result<T>) -> Res
         Some(value) => value,
         None => slot.insert(make()?),
     })
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,10 +12,13 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Call;
 use super::tile::Tile;
-use super::{Call, lock};
+use crate::__private::{Describe, compile_generated, lock};
 use crate::algo::Function;
+use crate::kernel::compile;
 use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
+use crate::{Device, Module};
 
 /// A file under `src`, as its path and its text.
 macro_rules! source_file {
@@ -94,10 +97,41 @@ impl Hash for Type {
     }
 }
 
+/// What a user's function does.
+#[derive(Clone, Debug)]
+pub enum Body {
+    Cpp(Arc<str>),
+    /// With the number of its parameters, the last of which may have become captures.
+    Rust(Describe, usize),
+}
+
+impl Body {
+    fn key(&self) -> (&str, usize) {
+        match self {
+            Self::Cpp(text) => (text, 0),
+            Self::Rust(describe, _) => ("", *describe as usize),
+        }
+    }
+}
+
+impl PartialEq for Body {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Body {}
+
+impl Hash for Body {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 /// All of a user's function but the values that it captures.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Code {
-    pub body: Arc<str>,
+    pub body: Body,
     pub parameters: Vec<(&'static str, Type)>,
     pub result: Type,
     pub captures: Vec<(String, Type)>,
@@ -201,7 +235,33 @@ impl Program {
         self
     }
 
-    fn source(&self) -> Source {
+    fn compile(&self, device: &Device) -> Result<Module> {
+        let in_rust = |token: &Token| match token {
+            Token::Function(code, _) => match code.body {
+                Body::Rust(describe, _) => Some(describe),
+                Body::Cpp(_) => None,
+            },
+            _ => None,
+        };
+        let functions: Vec<_> = self.key.tokens.iter().filter_map(in_rust).collect();
+        if functions.is_empty() {
+            return device.compile(self.source("", Vec::new()));
+        }
+        let (rust, adapters) = compile::functors(&functions)?;
+        let name = "warpglass/generated/functions.cuh";
+        let source =
+            self.source(&format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
+        compile_generated(
+            device,
+            rust.equip(source.header(name, rust.text())),
+            rust.listener(None),
+            false,
+        )
+    }
+
+    /// `rust` declares the `adapters`, one for each function that is written in Rust.
+    fn source(&self, rust: &str, adapters: Vec<String>) -> Source {
+        let mut adapters = adapters.into_iter();
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/{path}"));
         let mut source = source.option("--device-int128").option("-default-device");
@@ -232,7 +292,13 @@ impl Program {
                 Token::Function(code, at) => {
                     let file = format!("function_{index}.cu");
                     user += &code.declare(&format!("wg_{index}"), &file, *at, &mut types);
-                    source = source.header(file, format!("{}\n", code.body));
+                    let body = match &code.body {
+                        Body::Cpp(text) => format!("{text}\n"),
+                        Body::Rust(_, arity) => {
+                            code.forward(&adapters.next().unwrap_or_default(), *arity, &mut types)
+                        }
+                    };
+                    source = source.header(file, body);
                     write!(definitions, "user::wg_{index}")
                 }
             };
@@ -241,7 +307,7 @@ impl Program {
         source.header(
             "program.cuh",
             format!(
-                "#pragma once\n#include \"numbers.cuh\"\nnamespace user {{\n{types}{user}}}\n\
+                "#pragma once\n#include \"numbers.cuh\"\n{rust}namespace user {{\n{types}{user}}}\n\
                  #include \"operators.cuh\"\n#include \"predicates.cuh\"\n{definitions};\n"
             ),
         )
@@ -249,6 +315,14 @@ impl Program {
 }
 
 impl Code {
+    /// A body that calls a function of `namespace rust`.
+    fn forward(&self, adapter: &str, arity: usize, types: &mut CppTypes) -> String {
+        let captures = self.captures.iter().map(|(name, _)| name.as_str());
+        let names = self.parameters.iter().map(|(name, _)| *name).chain(captures).take(arity);
+        let (result, names) = ((self.result.name)(types), names.collect::<Vec<_>>().join(", "));
+        format!("return ::rust::{adapter}<{result}>({names});\n")
+    }
+
     /// A struct to call, whose body is in `file`, so that messages have the user's own line numbers.
     fn declare(&self, name: &str, file: &str, mut at: usize, types: &mut CppTypes) -> String {
         let mut spell = |ty: &Type| (ty.name)(types);
@@ -286,7 +360,7 @@ impl Call<'_> {
             return Ok(kernel.clone());
         }
         // Other threads go on meanwhile. If one compiles the same, the first to finish is kept.
-        let kernel = device.compile(program.source())?.kernel(program.template.entry)?;
+        let kernel = program.compile(device)?.kernel(program.template.entry)?;
         Ok(lock(&loaded.0).entry(program.key.clone()).or_insert_with(|| kernel.clone()).clone())
     }
 }

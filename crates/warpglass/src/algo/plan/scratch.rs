@@ -5,7 +5,8 @@
 //! keeps some, and gives each launch a new stamp. A graph repeats its stamp, and a workspace may hold
 //! anything, so those are cleared.
 
-use super::{Call, get_or_make, lock};
+use super::{Call, get_or_make};
+use crate::__private::lock;
 use crate::{Alarm, Buffer, DeviceType, Error, ErrorKind, Result, SliceMut};
 
 /// What each part is aligned to.

@@ -1,0 +1,229 @@
+//! Calls, and finding the description of what is called.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Expr, ExprPath, Ident, Lit, parse_quote};
+
+use super::pattern::is_capitalised;
+use super::{Translator, peeled, unwrapped};
+use crate::describe::{ends, split_turbofish};
+use crate::private;
+
+fn names_a_type(name: &Ident) -> bool {
+    let text = name.to_string();
+    let digits = text.trim_start_matches("bf").trim_start_matches(['i', 'u', 'f']);
+    let is_number = digits != text && (digits == "size" || digits.parse::<u8>().is_ok());
+    is_capitalised(name) || is_number || text == "bool"
+}
+
+/// Whether a chain of calls starts an iterator.
+fn is_iterator(receiver: &mut Expr) -> bool {
+    match unwrapped(receiver) {
+        Expr::Range(_) => true,
+        Expr::MethodCall(call) => {
+            ["iter", "iter_mut", "into_iter"].iter().any(|name| call.method == name)
+                || is_iterator(&mut call.receiver)
+        }
+        _ => false,
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn call(&mut self, expr: &mut Expr) -> TokenStream {
+        let (span, at) = (ends(&expr), self.at(&expr));
+        let Expr::Call(call) = expr else { return TokenStream::new() };
+        let path = match unwrapped(&mut call.func) {
+            Expr::Path(path)
+                if path.path.get_ident().is_none_or(|it| !self.variables.contains(it)) =>
+            {
+                path.clone()
+            }
+            // A closure has been refused where it was made.
+            Expr::Path(_) if self.error.is_some() => return TokenStream::new(),
+            callee => {
+                let cure =
+                    "call a `#[device]` function by its name, or a `#[device]` trait's method";
+                return self.refuse(callee, "a device cannot call through a value", cure);
+            }
+        };
+        let mut names = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let (Some(last), parent) = (names.next(), names.next()) else { return TokenStream::new() };
+        let in_module = |module: &str| parent.is_some_and(|parent| parent == module);
+        let name = last.unraw().to_string();
+
+        if name == "Some" && call.args.len() == 1 {
+            let value = self.expr(&mut call.args[0]);
+            let ty = self.result(expr, span);
+            quote!(Expr::Some(#ty, &#value))
+        } else if is_capitalised(last) {
+            self.construct(expr, &path, span)
+        } else if matches!(&*name, "size_of" | "align_of") && (parent.is_none() || in_module("mem"))
+        {
+            *expr = parse_quote!(const { #expr });
+            self.constant(expr, &name)
+        } else if in_module("mem") && name == "swap"
+            || in_module("cmp") && matches!(&*name, "min" | "max")
+        {
+            let (w, slot) = (private(span.0), self.watch(&mut call.func, span));
+            let arguments = call.args.iter_mut().map(|argument| self.watched(argument).0);
+            let arguments = quote!(&[#(#arguments),*]);
+            self.facts
+                .extend(quote!(let _ = || #w::same_function(#slot.get(), ::core::#parent::#last);));
+            quote!(Expr::Standard(#name, #arguments, #at))
+        } else if path.qself.is_some() || parent.is_some_and(names_a_type) {
+            self.associated(expr, &path, &at)
+        } else if parent.is_none() && self.own_name.as_ref() == Some(last) {
+            let cause = "code for a device cannot be recursive, as nothing would guard its stack";
+            self.refuse(last, cause, "write a loop, with an array for a stack if it needs one")
+        } else {
+            let callee_span = ends(&call.func);
+            let slot = self.watch(&mut call.func, callee_span);
+            let arguments = self.all(&mut call.args);
+            call.func = parenthesised(&call.func, callee_span.0);
+            let (w, (plain, turbofish)) = (private(last.span()), split_turbofish(&path.path));
+            // A `#[device]` function has a type of its name. If the import brings none, the outer
+            // alias is what is found.
+            let marker = quote_spanned! {last.span()=> {
+                type __Function = #w::HostFunction;
+                {
+                    use #plain as __Function;
+                    #w::RunsOnDevice::__marker(__Function::__type_of())
+                }
+            }};
+            let callee = self.callee(&marker, &turbofish, &by_signature(&slot));
+            quote!(Expr::Call(#callee, #arguments, #at))
+        }
+    }
+
+    /// The fact of what is called. `link` lets rustc infer the generics of the marker.
+    fn callee(
+        &mut self,
+        marker: &TokenStream,
+        turbofish: &impl ToTokens,
+        link: &dyn Fn(&Ident) -> TokenStream,
+    ) -> usize {
+        let (w, span) = (private(Span::call_site()), ends(marker).0);
+        let name = Ident::new("__marker", span);
+ let link = link(&name);
+        self.fact(quote_spanned!(span=> callee({
+            let #name = #marker.__apply #turbofish ();
+            let _ = || { #w::never(); #link };
+            #name
+        })))
+    }
+
+    /// A tuple struct's constructor.
+    fn construct(&mut self, expr: &mut Expr, path: &ExprPath, span: (Span, Span)) -> TokenStream {
+        let Expr::Call(call) = expr else { return TokenStream::new() };
+        let fields = call.args.iter_mut().enumerate().map(|(index, value)| {
+            let (name, value) = (index.to_string(), self.expr(value));
+            quote!((#name, #value))
+        });
+        let fields = quote!(&[#(#fields),*]);
+        let slot = self.watch(expr, span);
+        // A function with a capital letter is no pattern.
+        self.facts.extend(quote!(let _ = || if let #path(..) = #slot.get() {};));
+        let ty = self.type_of(&slot);
+        quote!(Expr::Struct(#ty, #fields, None))
+    }
+
+    /// `Type::function(..)`.
+    fn associated(&mut self, expr: &mut Expr, path: &ExprPath, at: &TokenStream) -> TokenStream {
+        let span = ends(&expr);
+        let Expr::Call(call) = expr else { return TokenStream::new() };
+        let callee_span = ends(&call.func);
+        let function = self.watch(&mut call.func, callee_span);
+        call.func = parenthesised(&call.func, callee_span.0);
+        let arguments: Vec<_> = call.args.iter_mut().map(|it| self.operand(it).0).collect();
+        let result = self.watch(expr, span);
+
+        let (mut owner, turbofish) = split_turbofish(&path.path);
+        let Some(name) = owner.segments.pop().map(|last| last.into_value().ident) else {
+            return TokenStream::new();
+        };
+        let w = private(name.span());
+        let base = match &path.qself {
+            Some(syn::QSelf { ty, .. }) => quote!(#w::Slot::<#ty>::new()),
+            None if owner.segments.last().is_some_and(|it| it.ident == "Default") => {
+                quote!(#result)
+            }
+            None => quote_spanned!(name.span()=> #owner __type_of()),
+        };
+        let base = {
+            let slot = self.slot(name.span());
+            self.facts.extend(quote!(#slot.is(#base);));
+            slot
+        };
+        let link = by_signature(&function);
+        let method = self.method(&name, &quote!(#base), &result, &turbofish, &link);
+        quote!(Expr::Method(&Method { has_receiver: false, arguments: &[#(#arguments),*], at: #at, #method }))
+    }
+
+    /// The fields of a `Method` that say what is called.
+    fn method(
+        &mut self,
+        name: &Ident,
+        base: &TokenStream,
+        result: &Ident,
+        turbofish: &impl ToTokens,
+        link: &dyn Fn(&Ident) -> TokenStream,
+    ) -> TokenStream {
+        let (w, text) = (private(name.span()), name.unraw().to_string());
+        let owner = quote_spanned!(name.span()=> #w::owner(#base, || #result.get().__known()));
+        let marker =
+            quote_spanned!(name.span()=> #w::Method::<{ #w::id(#text) }>::__marker(#owner));
+        let (callee, result) = (self.callee(&marker, turbofish, link), self.type_of(result));
+        quote!(name: #text, callee: #callee, result: #result)
+    }
+
+    pub(super) fn method_call(&mut self, expr: &mut Expr) -> TokenStream {
+        let span = ends(&expr);
+        let Expr::MethodCall(call) = expr else { return TokenStream::new() };
+        let (name, at) = (call.method.clone(), self.at(&call.method));
+        if name == "contains"
+            && call.args.len() == 1
+            && let Some(range) = self.typed_range(&mut call.receiver)
+        {
+            let value = self.expr(&mut call.args[0]);
+            return quote!(Expr::Contains(#range, &#value));
+        }
+        if is_iterator(&mut call.receiver) {
+            let cause =
+                format!("on a device, only a `for` loop can use an iterator, and `{name}` cannot");
+            return self.refuse(&name, &cause, "write a `for` loop");
+        }
+        if let ("expect", Some(Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }))) =
+            (&*name.to_string(), call.args.first())
+        {
+            let text = text.clone();
+            let option = self.typed(&mut call.receiver);
+            return quote!(Expr::Expect(&#option, #text, #at));
+        }
+        let (receiver, base) = self.watched(&mut call.receiver);
+        let (arguments, slots): (Vec<_>, Vec<_>) =
+            call.args.iter_mut().map(|argument| self.operand(argument)).unzip();
+        let turbofish = call.turbofish.clone();
+        let result = self.watch(expr, span);
+        let link = |marker: &Ident| quote!(#result.holds(#marker.__arguments()((#(#slots.get(),)*))););
+        let method = self.method(&name, &peeled(&base), &result, &turbofish, &link);
+        quote! {
+            Expr::Method(&Method { has_receiver: true, arguments: &[#receiver, #(#arguments),*], at: #at, #method })
+        }
+    }
+}
+
+/// So that a field is called, and not a method. Brackets this small leave the callee its own span.
+fn parenthesised(callee: &Expr, span: Span) -> Box<Expr> {
+    Box::new(Expr::Verbatim(quote_spanned!(span=> (#callee))))
+}
+
+/// Coercing the function to the marker's type of pointer settles the marker's generics.
+fn by_signature(function: &Ident) -> impl Fn(&Ident) -> TokenStream {
+    move |marker| {
+        quote_spanned! {marker.span()=>
+            let mut __pointer = #marker.__signature();
+            __pointer = #function.get();
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! Walks a function's body, and makes three things of it.
+//!
+//! - The **syntax**: the body as constant data, which refers to *facts* by number.
+//! - The **twin**: a copy of the body that is never run. Where a type is wanted, `e` becomes
+//!   `see(slot, &e).it`, which makes rustc infer that type for the slot, a variable declared outside.
+//!   The twin keeps the user's spans and leaves literals alone, so that a mistake in the body gives the
+//!   very same error in both, and rustc shows it once. It follows a call that never returns, so the
+//!   borrow checker passes over it.
+//! - The code that lists the **facts**: the slots' types, the values of constants, and what is called.
+//!   Its trait bounds are what refuse a type or a function that a device lacks. It has the body's
+//!   scopes, with `let x = Local(3)` for each variable, so that rustc resolves every name.
+//!
+//! A type is only asked for where neither the expression nor its context gives it.
+
+mod calls;
+mod control;
+mod expr;
+mod macros;
+mod pattern;
+
+use std::ops::RangeInclusive;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Attribute, Block, Error, Expr, Ident, Item, Lit, Local, Pat, Stmt, Type, UnOp};
+
+use crate::describe::ends;
+use crate::{private, refusal};
+
+/// How deeply expressions and blocks can nest.
+const MAX_DEPTH: usize = 200;
+
+pub struct Translator<'a> {
+    generics: &'a [Ident],
+    /// Of a free function, to notice that it calls itself.
+    own_name: Option<Ident>,
+    /// Where the body's text is. A macro can bring in tokens from elsewhere.
+    text: (String, RangeInclusive<usize>),
+    position: (u32, u32),
+    /// Those in scope.
+    variables: Vec<Ident>,
+    variable_count: usize,
+    slots: Vec<Ident>,
+    facts: TokenStream,
+    fact_count: usize,
+    depth: usize,
+    error: Option<Error>,
+}
+
+/// What `self` is called in a description, which is no method.
+pub fn own_self(span: Span) -> Ident {
+    Ident::new("__self", span)
+}
+
+fn optional(tokens: Option<impl ToTokens>) -> TokenStream {
+    tokens.map_or(quote!(None), |tokens| quote!(Some(#tokens)))
+}
+
+fn optional_ref(tokens: Option<TokenStream>) -> TokenStream {
+    optional(tokens.map(|tokens| quote!(&#tokens)))
+}
+
+fn unwrapped(mut expr: &mut Expr) -> &mut Expr {
+    while let Expr::Paren(syn::ExprParen { expr: inner, .. }) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+/// For a number without a suffix, whose context gives its type: another that is typed in the same way.
+fn open_literal(expr: &Expr) -> Option<TokenStream> {
+    match expr {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Int(number) if number.suffix().is_empty() => Some(quote!(0)),
+            Lit::Float(number) if number.suffix().is_empty() => Some(quote!(0.0)),
+            _ => None,
+        },
+        Expr::Paren(inner) => open_literal(&inner.expr),
+        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => open_literal(&unary.expr),
+        Expr::Block(block) if block.label.is_none() => match &block.block.stmts[..] {
+            [Stmt::Expr(only, None)] => open_literal(only),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Whether an expression's type follows from its parts.
+fn types_itself(expr: &Expr) -> bool {
+    match expr {
+        Expr::Paren(inner) => types_itself(&inner.expr),
+        Expr::Path(path) => path.path.segments.last().is_none_or(|last| last.ident != "None"),
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Deref(_)),
+        _ => matches!(expr, Expr::Field(_) | Expr::Index(_) | Expr::Cast(_) | Expr::MethodCall(_)),
+    }
+}
+
+/// The slot of what is behind any references.
+fn peeled(slot: &Ident) -> TokenStream {
+    quote_spanned!(slot.span()=> #slot.__peel().__peel().__peel().__peel())
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(body: &Block, generics: &'a [Ident], own_name: Option<Ident>) -> Self {
+        let span = body.brace_token.span.join().unwrap();
+        Self {
+            generics,
+            own_name,
+            text: (span.file(), span.line()..=span.end().line()),
+            position: (span.line() as u32, span.column() as u32),
+            variables: Vec::new(),
+            variable_count: 0,
+            slots: Vec::new(),
+            facts: TokenStream::new(),
+            fact_count: 0,
+            depth: 0,
+            error: None,
+        }
+    }
+
+    /// The declarations of the slots, and the statements that list the facts.
+    pub fn finish(self) -> Result<(TokenStream, TokenStream), Error> {
+        let (w, slots) = (private(Span::call_site()), self.slots);
+        self.error.map_or(Ok((quote!(#(let #slots = #w::Slot::new();)*), self.facts)), Err)
+    }
+
+    fn fail(&mut self, error: Error) -> TokenStream {
+        match &mut self.error {
+            Some(earlier) => earlier.combine(error),
+            none => *none = Some(error),
+        }
+        TokenStream::new()
+    }
+
+    fn refuse(&mut self, tokens: impl ToTokens, cause: &str, cure: &str) -> TokenStream {
+        self.fail(refusal(tokens, cause, cure))
+    }
+
+    /// The syntax for the place where `tokens` start.
+    fn at(&mut self, tokens: impl ToTokens) -> TokenStream {
+        let span = ends(tokens).0.unwrap();
+        if self.text.1.contains(&span.line()) && span.file() == self.text.0 {
+            self.position = (span.line() as u32, span.column() as u32);
+        }
+        let (line, column) = self.position;
+        quote!(At(#line, #column))
+    }
+
+    /// Adds a fact by a call on `Facts`, and gives its number.
+    fn fact(&mut self, call: TokenStream) -> usize {
+        self.facts.extend(quote!(__facts.#call;));
+        self.fact_count += 1;
+        self.fact_count - 1
+    }
+
+    fn slot(&mut self, span: Span) -> Ident {
+        let slot = Ident::new(&format!("__slot{}", self.slots.len()), span);
+        self.slots.push(slot.clone());
+        slot
+    }
+
+    fn type_of(&mut self, slot: &Ident) -> usize {
+        let w = private(slot.span());
+self.fact(quote_spanned!(slot.span()=> value(#w::Value::__in(#slot))))
+    }
+
+    /// Adds the fact of a type that is written out.
+    pub fn declared(&mut self, ty: &Type) {
+        let span = ends(ty).0;
+        let w = private(span);
+        self.fact(quote_spanned!(span=> value(<#ty as #w::Value>::__in(#w::Slot::new()))));
+    }
+
+    /// Makes the twin of an expression, whose tokens had these `ends`, fill a new slot.
+    fn watch(&mut self, expr: &mut Expr, (first, last): (Span, Span)) -> Ident {
+        let (w, slot, field) = (private(first), self.slot(first), Ident::new("it", last));
+        let borrowed = quote!(&(#expr));
+        *expr = Expr::Verbatim(quote_spanned!(first=> #w::see(#slot, #borrowed).#field));
+        slot
+    }
+
+    /// The syntax of an expression that has its type with it, and the slot of that type.
+    fn watched(&mut self, expr: &mut Expr) -> (TokenStream, Ident) {
+        let (span, is_typed) = (ends(&expr), types_itself(expr));
+        let syntax = self.expr(expr);
+        let slot = self.watch(expr, span);
+        if is_typed {
+            return (syntax, slot);
+        }
+        let ty = self.type_of(&slot);
+        (quote!(Expr::Typed(#ty, &#syntax)), slot)
+    }
+
+    /// For an expression whose context says nothing of its type.
+    fn typed(&mut self, expr: &mut Expr) -> TokenStream {
+        if types_itself(expr) { self.expr(expr) } else { self.watched(expr).0 }
+    }
+
+    /// As `watched`, but a number is left to its context. The slot may then be only an expression.
+    fn operand(&mut self, expr: &mut Expr) -> (TokenStream, TokenStream) {
+        if let Some(number) = open_literal(expr) {
+            let w = private(Span::call_site());
+            return (self.expr(expr), quote!(#w::Slot::of(#number)));
+        }
+        let (syntax, slot) = self.watched(expr);
+        (syntax, slot.into_token_stream())
+    }
+
+    fn scoped<R>(&mut self, inside: impl FnOnce(&mut Self) -> R) -> R {
+        let (outer, variables) = (std::mem::take(&mut self.facts), self.variables.len());
+        let result = inside(self);
+        let inner = std::mem::replace(&mut self.facts, outer);
+        self.facts.extend(quote!({ #inner }));
+        self.variables.truncate(variables);
+        result
+    }
+
+    fn check_attributes(&mut self, attributes: &[Attribute]) {
+        for attribute in attributes {
+            if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
+                let cure = "use `if cfg!(..)`, or put the attribute on the whole function";
+                self.refuse(attribute, "code for a device cannot have `#[cfg]` inside it", cure);
+            } else if attribute.path().is_ident("unroll") {
+                self.refuse(attribute, "only a `for` loop can be unrolled", "remove the attribute");
+            }
+        }
+    }
+
+    pub fn block(&mut self, block: &mut Block, label: Option<&syn::Label>) -> TokenStream {
+        self.scoped(|this| {
+            let (mut statements, mut twin) = (Vec::new(), Vec::new());
+            let count = block.stmts.len();
+            for (index, mut statement) in std::mem::take(&mut block.stmts).into_iter().enumerate() {
+                if let Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) = statement {
+                    statement = Stmt::Expr(syn::ExprMacro { attrs, mac }.into(), semi_token);
+                }
+                let at = match &statement {
+                    Stmt::Local(local) => this.at(local.let_token),
+                    Stmt::Expr(Expr::ForLoop(looping), _) => this.at(looping.for_token),
+                    statement => this.at(statement),
+                };
+                let syntax = match &mut statement {
+                    Stmt::Local(local) => {
+                        let (syntax, replacement) = this.local(local);
+                        statement = Stmt::Expr(Expr::Verbatim(replacement), None);
+                        syntax
+                    }
+                    Stmt::Expr(expr, semicolon) => {
+                        let syntax = this.expr(expr);
+                        match semicolon.is_none() && index + 1 == count {
+                            true => quote!(Statement::Tail(#syntax)),
+                            false => quote!(Statement::Expr(#syntax)),
+                        }
+                    }
+                    Stmt::Item(item) => this.item(item),
+                    Stmt::Macro(_) => TokenStream::new(),
+                };
+                statements.extend((!syntax.is_empty()).then(|| quote!((#at, #syntax))));
+                twin.push(statement);
+            }
+            block.stmts = twin;
+            let label = control::label(label.map(|label| &label.name));
+            quote!(Expr::Block(#label, &[#(#statements),*]))
+        })
+    }
+
+    fn item(&mut self, item: &Item) -> TokenStream {
+        if !matches!(item, Item::Const(_) | Item::Static(_) | Item::Use(_) | Item::Type(_)) {
+            let start: TokenStream = item.to_token_stream().into_iter().take(2).collect();
+            let cause = "code for a device can declare only `const`, `static`, `type` and `use`";
+            return self.refuse(start, cause, "move this outside, and mark it `#[device]`");
+        }
+        item.to_tokens(&mut self.facts);
+        TokenStream::new()
+    }
+
+    /// The syntax of a `let`, and its twin.
+    fn local(&mut self, local: &mut Local) -> (TokenStream, TokenStream) {
+        self.check_attributes(&local.attrs);
+        let (pattern, annotation) = match &local.pat {
+            Pat::Type(typed) => ((*typed.pat).clone(), Some(typed.ty.clone())),
+            pattern => (pattern.clone(), None),
+        };
+        let name = match &pattern {
+            Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => Some(it.ident.clone()),
+            _ => None,
+        };
+        let is_declared = name.is_some() || annotation.is_some();
+        let (mut value, mut otherwise) = (None, None);
+        match &mut local.init {
+            Some(init) => {
+                let given = &mut init.expr;
+                value = Some(if is_declared { self.expr(given) } else { self.typed(given) });
+                otherwise = init.diverge.as_mut().map(|(_, block)| self.expr(block));
+            }
+            None if name.is_none() => {
+                self.refuse(
+                    &pattern,
+                    "this pattern has no value",
+                    "declare each variable by itself",
+                );
+            }
+            None => {}
+        }
+
+        let (span, mut twin) = (ends(&pattern).0, local.to_token_stream());
+        let slot = is_declared.then(|| self.slot(span));
+        let w = private(span);
+        if let Some(name) = name {
+            twin.extend(quote!(#w::see(#slot, &#name);));
+        } else if let (Some(ty), Some(init)) = (annotation, &local.init) {
+            let (given, rest) = (&init.expr, init.diverge.iter().map(|(_, block)| block));
+            twin = quote! {
+                let __whole: #ty = #given;
+                #w::see(#slot, &__whole);
+                let #pattern = __whole #(else #rest)*;
+            };
+        }
+        let ty = optional(slot.map(|slot| self.type_of(&slot)));
+        let bound = self.pattern(&pattern, otherwise.is_some());
+        let [value, otherwise] = [value, otherwise].map(optional_ref);
+        (quote!(Statement::Let(#bound, #ty, #value, #otherwise)), twin)
+    }
+}

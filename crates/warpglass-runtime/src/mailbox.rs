@@ -1,0 +1,155 @@
+//! How kernels written in Rust print, and say why they panicked.
+//!
+//! Such a module has a mailbox: pinned memory whose address is in its variable
+//! `__warpglass_mailbox`. First comes the record of a panic, whose first word is not zero once it is
+//! whole. It can be read even after the trap has cost the process its GPU. Then, if the module prints,
+//! come a count of words and the log. Only the module's [`Listener`] knows what the words mean.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::backend::{Command, Space};
+use crate::context::Context;
+use crate::finding::Finding;
+use crate::memory::host_is_full;
+use crate::module::Loaded;
+use crate::order::Access;
+use crate::stream::Queue;
+use crate::{Device, Error, ErrorKind, Result, Stream, lock};
+
+/// Puts into words what a module's kernels leave in its mailbox.
+pub trait Listener: Send + Sync {
+    /// The words that a panic's record and the log can have. Either may be 0.
+    fn capacities(&self) -> (usize, usize);
+    /// Describes a panic.
+    fn panicked(&self, record: &[u64]) -> Finding;
+    /// Shows the log. `is_cut` says that more was printed than it holds.
+    fn printed(&self, log: &[u64], is_cut: bool);
+}
+
+struct Mailbox {
+    /// Its module's.
+    slot: usize,
+    address: usize,
+    listener: Box<dyn Listener>,
+}
+
+/// A device's mailboxes, which last as long as it does.
+#[derive(Default)]
+pub(crate) struct Mailboxes {
+    all: Mutex<Vec<Arc<Mailbox>>>,
+    any_prints: AtomicBool,
+}
+
+impl Mailbox {
+    fn words(&self) -> &[AtomicU64] {
+        let (record, log) = self.listener.capacities();
+        // SAFETY: that many aligned words are never freed, and the host uses them only atomically.
+        unsafe {
+            std::slice::from_raw_parts(ptr::with_exposed_provenance(self.address), record + 1 + log)
+        }
+    }
+
+    fn record(&self) -> Option<Vec<u64>> {
+        let record = &self.words()[..self.listener.capacities().0];
+        let is_whole = record.first()?.load(Ordering::Acquire) != 0;
+        is_whole.then(|| record.iter().map(|word| word.load(Ordering::Acquire)).collect())
+    }
+
+    /// Empties the log. None of the module's kernels may be running.
+    fn take_log(&self) -> (Vec<u64>, bool) {
+        let (count, log) = self.words()[self.listener.capacities().0..].split_at(1);
+        let count = count[0].swap(0, Ordering::AcqRel) as usize;
+        let words = log.iter().take(count).map(|word| word.swap(0, Ordering::AcqRel));
+        (words.collect(), count > log.len())
+    }
+
+    fn show(&self, (log, is_cut): (Vec<u64>, bool)) {
+        if !log.is_empty() {
+            self.listener.printed(&log, is_cut);
+        }
+    }
+}
+
+impl Mailboxes {
+    /// Makes the error of a device that has stopped say which panic stopped it, if one did.
+    #[cold]
+    pub fn explain(&self, error: Error, is_virtual: bool) -> Error {
+        if error.kind() != ErrorKind::Fault {
+            return error;
+        }
+        let all = lock(&self.all).clone();
+        all.iter().for_each(|mailbox| mailbox.show(mailbox.take_log()));
+        let explained =
+            |mailbox: &Arc<Mailbox>| Some(mailbox.listener.panicked(&mailbox.record()?));
+        let Some(mut panic) = all.iter().find_map(explained) else { return error };
+
+        let (stand_ins, mut findings): (Vec<_>, Vec<_>) =
+            error.findings().iter().cloned().partition(Finding::is_unexplained_panic);
+        // The virtual GPU also knows the calls that led there, unless the compiler merged two panics.
+        if let [seen, calls @ ..] = stand_ins.first().map_or(&[][..], |it| &it.locations)
+            && panic.locations.iter().any(|at| (&at.file, at.line) == (&seen.file, seen.line))
+        {
+            panic.locations.extend_from_slice(calls);
+        }
+        if is_virtual {
+            warpglass_vm::session::send(&panic);
+        } else {
+            panic.notes.push("this process cannot use the GPU again".into());
+        }
+        findings.insert(0, panic);
+        Error::from_findings(ErrorKind::Fault, findings)
+    }
+}
+
+impl Context {
+    /// Shows what has been printed by the modules whose launches have all finished.
+    #[inline]
+    pub fn show_output(&self) {
+        let mailboxes = self.backend.mailboxes();
+        if !mailboxes.any_prints.load(Ordering::Acquire) {
+            return;
+        }
+        let all = lock(&mailboxes.all).clone();
+        for mailbox in all.iter().filter(|mailbox| mailbox.listener.capacities().1 > 0) {
+            // The lock keeps a new launch from starting meanwhile.
+            let state = self.state();
+            let launches = &state.records[mailbox.slot].history;
+            if launches.conflicts(Access::Write).all(|stamp| state.clocks.is_finished(stamp)) {
+                let log = mailbox.take_log();
+                drop(state);
+                mailbox.show(log);
+            }
+        }
+    }
+}
+
+/// Gives a module its mailbox, without blocking.
+pub(crate) fn attach(device: &Device, module: &Loaded, listener: Box<dyn Listener>) -> Result<()> {
+    let (context, (record, log)) = (device.context(), listener.capacities());
+    if record + log == 0 {
+        return Ok(());
+    }
+    let variable = context.backend.variable(module.handle, "__warpglass_mailbox")?;
+    let bytes = 8 * (record + 1 + log);
+    let address = context.backend.allocate(Space::Pinned, bytes)?;
+    let address = address.ok_or_else(|| host_is_full(bytes))?;
+    // SAFETY: the memory is new, and the host reaches pinned memory at its address.
+    unsafe { ptr::with_exposed_provenance_mut::<u8>(address as _).write_bytes(0, bytes) };
+    let halves = [0, 4].map(|at| Command::Fill {
+        to: variable + at,
+        value: (address >> (8 * at)) as u32,
+        width: 4,
+        count: 1,
+    });
+    let stream = Stream::new(device.clone(), Queue::live(context)?);
+    // SAFETY: the variable is a pointer, and belongs to the module.
+    unsafe { stream.submit(&halves, &[(&module.resource, Access::Write)]) }?;
+
+    let mailboxes = context.backend.mailboxes();
+    let (slot, address) = (module.resource.slot, address as usize);
+    lock(&mailboxes.all).push(Arc::new(Mailbox { slot, address, listener }));
+    mailboxes.any_prints.fetch_or(log > 0, Ordering::Release);
+    Ok(())
+}

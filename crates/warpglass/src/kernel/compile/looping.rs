@@ -1,0 +1,261 @@
+//! Loops.
+//!
+//! The usual loops over a range are written as C++ would have them. Any other `for` is reduced to a
+//! count and a way to make the item at each place, so that adapters compose.
+
+use super::body::Body;
+use super::code::{Code, Level, Purity};
+use super::constants::integer_type;
+use super::control::{Condition, Destination};
+use super::failure::Failure;
+use super::pattern::{Scope, sole_variable};
+use crate::kernel::describe::syntax::{At, Expr, For, Op, Pattern, Range, Walk};
+use crate::kernel::describe::{Fact, Type};
+
+/// The items of a walk, all of whose inputs have been evaluated.
+enum Items {
+    From(Code),
+    /// Of an array or a slice; `Some` if they are borrowed.
+    Elements(Code, Option<bool>),
+    /// At `start + place * step` of others, where the step may have wrapped to below zero.
+    Strided {
+        inner: Box<Items>,
+        start: Code,
+        step: Code,
+    },
+    Pair(Box<Items>, Box<Items>),
+    Copied(Box<Items>),
+}
+
+fn size() -> Type {
+    Type::of::<usize>()
+}
+
+impl Body<'_> {
+    /// `loop` and `while`.
+    pub fn repeat(
+        &mut self,
+        label: Option<&'static str>,
+        condition: Option<&Expr>,
+        body: &Expr,
+        to: &Destination,
+    ) {
+        self.with_exit(label, true, to, |this| {
+            let condition = condition.map(|condition| this.condition(condition));
+            let is_plain = condition.as_ref().is_some_and(|it| it.lines.is_empty());
+            let test = condition.as_ref().filter(|_| is_plain).map_or("true", |it| &it.test.text);
+            this.round(&format!("while ({test})"), body, |this| {
+                this.line("rs::may_not_end();");
+                let Some(Condition { lines, test, bound }) = condition else { return };
+                this.append(lines);
+                if !is_plain {
+                    this.line(format!("if ({}) break;", test.negated().text));
+                }
+                bound.iter().for_each(|(pattern, place)| this.bind(pattern, place, Scope::Here));
+            });
+        });
+    }
+
+    /// A loop's header and its body, which starts with what `prepare` adds.
+    fn round(&mut self, header: &str, body: &Expr, prepare: impl FnOnce(&mut Self)) {
+        let (lines, ()) = self.aside(|this| {
+            prepare(this);
+            this.deliver(body, &Destination::Nowhere);
+        });
+        self.nested(header, |this| match this.exits.last().and_then(|exit| exit.again.clone()) {
+            // A jump cannot pass a declaration that is still in scope.
+            Some(again) => {
+                this.nested("", |this| this.append(lines));
+                this.line(format!("{again}:;"));
+            }
+            None => this.append(lines),
+        });
+    }
+
+    pub fn walk(&mut self, looping: &For) {
+        let For { label, unroll, pattern, walk, body } = looping;
+        let (range, adapter) = match walk {
+            Walk::Rev(inner) | Walk::StepBy(inner, ..) => (*inner, Some(walk)),
+            _ => (walk, None),
+        };
+        let (header, counter, items) = match range {
+            Walk::Range(ty, range, _) if !range.is_closed || adapter.is_none() => {
+                let ty = self.description.ty(*ty);
+                let counter = self.counter(pattern, ty);
+                (self.over_range(&counter, range, adapter), counter, None)
+            }
+            _ => {
+                let (count, items) = self.items(walk);
+                let counter = self.counter(&Pattern::Any, size());
+                let i = &counter.text;
+                (
+                    format!("usize {i} = 0; {i} < {}; {i}++", count.within(Level::Shift)),
+                    counter,
+                    Some(items),
+                )
+            }
+        };
+        if let Some(Fact::Constant { data, .. }) = unroll.map(|fact| &self.description.facts[fact])
+        {
+            let times = Some(data.bits().min(1 << 20)).filter(|&times| times > 0);
+            self.line(
+                times.map_or("#pragma unroll".into(), |times| format!("#pragma unroll {times}")),
+            );
+        }
+        self.with_exit(*label, true, &Destination::Nowhere, |this| {
+            this.round(&format!("for ({header})"), body, |this| {
+                match (items, sole_variable(pattern)) {
+                    (None, Some(it)) if !it.is_mut => _ = this.variables.insert(it.number, counter),
+                    (items, _) => {
+                        let item =
+                            items.map_or(counter.clone(), |items| this.item(&items, counter));
+                        let is_whole =
+                            sole_variable(pattern).is_some() || item.purity <= Purity::Stable;
+                        let item = if is_whole { item } else { this.saved(item) };
+                        this.bind(pattern, &item, Scope::Here);
+                    }
+                }
+            });
+        });
+    }
+
+    fn counter(&mut self, pattern: &Pattern, ty: Type) -> Code {
+        let own = sole_variable(pattern).filter(|variable| !variable.is_mut);
+        Code::variable(&self.names.fresh(own.map_or("k", |variable| variable.name)), ty, false)
+    }
+
+    /// An expression's value, whatever the loop changes.
+    fn invariant(&mut self, expr: Option<&Expr>, ty: &Type) -> Code {
+        let value = expr.map_or(Code::never(), |expr| self.value(expr, ty));
+        self.fixed(value)
+    }
+
+    fn step(&mut self, step: &Expr, at: At) -> Code {
+        let step = self.invariant(Some(step), &size());
+        if step.known().is_none_or(|step| step == 0) {
+            let site = self.site(Failure::Plain("assertion failed: step != 0"), at);
+            self.line(format!("if ({} == 0) rs::panic({});", step.text, site.text));
+        }
+        step
+    }
+
+    /// What goes in the brackets of a `for`. No step can pass the end, so none overflows.
+    fn over_range(&mut self, counter: &Code, range: &Range, adapter: Option<&Walk>) -> String {
+        let (i, ty) = (&counter.text, self.unit.spell(&counter.ty));
+        let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &counter.ty).text);
+        match adapter {
+            Some(Walk::StepBy(_, step, at)) => {
+                let step = self.step(step, *at).text;
+                format!("{ty} {i} = {start}; {i} < {end}; {i} = rs::advance({i}, {step}, {end})")
+            }
+            Some(_) => format!("{ty} {i} = {end}; {i} > {start} && ({i}--, true);"),
+            None if range.is_closed => {
+                let more = self.names.fresh("more");
+                format!(
+                    "{ty} {i} = {start}, {more} = {i} <= {end}; {more}; {more} = {i} < {end}, {i} += {more}"
+                )
+            }
+            None => format!("{ty} {i} = {start}; {i} < {end}; {i}++"),
+        }
+    }
+
+    /// Evaluates what a walk starts from, and gives the number of its items.
+    fn items(&mut self, walk: &Walk) -> (Code, Items) {
+        let strided = |inner, start, step| Items::Strided { inner: Box::new(inner), start, step };
+        let (count, items) = match walk {
+            Walk::Range(ty, range, at) => {
+                let ty = self.description.ty(*ty);
+                let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &ty));
+                let site =
+                    self.site(Failure::Plain("this range has more than `usize::MAX` items"), *at);
+                let arguments = [&start, &end, &Code::truth(range.is_closed), &site];
+                (Code::call("rs::count", &arguments, size()), Items::From(start))
+            }
+            Walk::Elements(sequence, is_borrowed) => self.elements(sequence, *is_borrowed),
+            Walk::Rev(inner) => {
+                let (count, inner) = self.items(inner);
+                let last = self.apply(Op::Sub, count.clone(), Code::size(1), self.at);
+                (count, strided(inner, last, Code::size(usize::MAX)))
+            }
+            Walk::Enumerate(inner) => {
+                let (count, inner) = self.items(inner);
+                (count, Items::Pair(Items::From(Code::size(0)).into(), inner.into()))
+            }
+            Walk::Copied(inner) => {
+                let (count, inner) = self.items(inner);
+                (count, Items::Copied(inner.into()))
+            }
+            Walk::StepBy(inner, step, at) => {
+                let ((count, inner), step) = (self.items(inner), self.step(step, *at));
+                (
+                    Code::call("rs::steps", &[&count, &step], size()),
+                    strided(inner, Code::size(0), step),
+                )
+            }
+            Walk::Skip(inner, skipped) => {
+                let ((count, inner), skipped) =
+                    (self.items(inner), self.invariant(Some(skipped), &size()));
+                let count = Code::call("rs::saturating_sub", &[&count, &skipped], size());
+                (count, strided(inner, skipped, Code::size(1)))
+            }
+            Walk::Take(inner, most) => {
+                let ((count, inner), most) =
+                    (self.items(inner), self.invariant(Some(most), &size()));
+                (Code::call("rs::min", &[&count, &most], size()), inner)
+            }
+            Walk::Zip(first, second) => {
+                let ((count, first), (most, second)) = (self.items(first), self.items(second));
+                (
+                    Code::call("rs::min", &[&count, &most], size()),
+                    Items::Pair(first.into(), second.into()),
+                )
+            }
+        };
+        (self.fixed(count), items)
+    }
+
+    fn elements(&mut self, sequence: &Expr, is_borrowed: bool) -> (Code, Items) {
+        let sequence = self.own(sequence);
+        let (place, borrowed) = match sequence.ty {
+            // An array that is taken by value is a copy.
+            Type::Array(..) if !is_borrowed => (self.fixed(sequence), None),
+            _ => {
+                let pointer = self.borrow(sequence.peeled(), false);
+                (self.fixed(pointer).dereferenced(), Some(true))
+            }
+        };
+        (self.len(place.clone()), Items::Elements(place, borrowed))
+    }
+
+    fn item(&mut self, items: &Items, place: Code) -> Code {
+        match items {
+            Items::From(start) => {
+                let unsigned = integer_type(start.ty.number().map_or(64, |it| it.bits), false);
+                let offset = self.cast(place, &if start.ty == size() { size() } else { unsigned });
+                let offset = self.cast(offset, &start.ty);
+                if start.known() == Some(0) {
+                    offset
+                } else {
+                    self.apply(Op::Add, start.clone(), offset, self.at)
+                }
+            }
+            Items::Elements(sequence, borrowed) => {
+                let element = self.element(sequence.clone(), &place, None);
+                if let Some(is_mut) = borrowed { element.referenced(*is_mut) } else { element }
+            }
+            Items::Strided { inner, start, step } => {
+                let place = match step.known().map(|step| step as usize) {
+                    Some(usize::MAX) => self.apply(Op::Sub, start.clone(), place, self.at),
+                    Some(1) => self.apply(Op::Add, start.clone(), place, self.at),
+                    _ => self.apply(Op::Mul, place, step.clone(), self.at),
+                };
+                self.item(inner, place)
+            }
+            Items::Pair(first, second) => {
+                let parts = vec![self.item(first, place.clone()), self.item(second, place)];
+                self.tuple_of(parts)
+            }
+            Items::Copied(inner) => self.item(inner, place).dereferenced(),
+        }
+    }
+}

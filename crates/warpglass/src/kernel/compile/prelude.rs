@@ -1,0 +1,108 @@
+//! Picks from `prelude/*.cuh` what a source needs, which keeps it short to read and quick to compile.
+//!
+//! The files are paragraphs. One that starts with a line `//: name` defines that name, and is left out
+//! unless the source or a later paragraph has the word. Others are always there.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+use super::failure::{ENTRY_MARK, LOG_WORDS};
+
+const TYPES: &str = include_str!("prelude/types.cuh");
+const FILES: [&str; 6] = [
+    include_str!("prelude/traits.cuh"),
+    include_str!("prelude/mailbox.cuh"),
+    include_str!("prelude/containers.cuh"),
+    include_str!("prelude/integers.cuh"),
+    include_str!("prelude/floats.cuh"),
+    include_str!("prelude/threads.cuh"),
+];
+
+/// The methods of floats that are one function of CUDA's, with its name for `f64`.
+#[rustfmt::skip]
+const MATHEMATICS: &[(&str, &str)] = &[
+    ("float_abs", "fabs"), ("float_min", "fmin"), ("float_max", "fmax"), ("fmod", "fmod"), ("mul_add", "fma"),
+    ("floor", "floor"), ("ceil", "ceil"), ("round", "round"), ("round_ties_even", "rint"), ("trunc", "trunc"),
+    ("copysign", "copysign"), ("sqrt", "sqrt"), ("cbrt", "cbrt"), ("hypot", "hypot"), ("powf", "pow"),
+    ("exp", "exp"), ("exp2", "exp2"), ("exp_m1", "expm1"), ("ln", "log"), ("ln_1p", "log1p"), ("log2", "log2"),
+    ("log10", "log10"), ("sin", "sin"), ("cos", "cos"), ("tan", "tan"), ("asin", "asin"), ("acos", "acos"),
+    ("atan", "atan"), ("atan2", "atan2"), ("sinh", "sinh"), ("cosh", "cosh"), ("tanh", "tanh"),
+    ("asinh", "asinh"), ("acosh", "acosh"), ("atanh", "atanh"),
+];
+
+struct Paragraph {
+    name: Option<String>,
+    text: String,
+}
+
+fn paragraphs(file: &str) -> impl Iterator<Item = Paragraph> {
+    // The first says what the file is.
+    file.split("\n\n").skip(1).map(|text| {
+        let named = text.strip_prefix("//: ").and_then(|rest| rest.split_once('\n'));
+        let (name, text) = named.map_or((None, text), |(name, text)| (Some(name.into()), text));
+        Paragraph { name, text: text.trim_end().into() }
+    })
+}
+
+fn tuple(len: usize) -> Paragraph {
+    let types: Vec<_> = (0..len).map(|place| format!("class T{place}")).collect();
+    let members: String = (0..len).map(|place| format!(" T{place} _{place};")).collect();
+    let text = format!("template <{}> struct Tuple{len} {{{members} }};", types.join(", "));
+    Paragraph { name: Some(format!("Tuple{len}")), text }
+}
+
+fn mathematical(&(name, function): &(&str, &str)) -> Paragraph {
+    let text = format!(
+        "template <class T, class... More> INLINE T {name}(T x, More... more) {{\n  \
+         return T(::{function}(Real<T>(x), Real<T>(more)...));\n}}"
+    );
+    Paragraph { name: Some(name.into()), text }
+}
+
+/// Those that go in `namespace rs`, each after all that it uses.
+static LIBRARY: LazyLock<Vec<Paragraph>> = LazyLock::new(|| {
+    let made = (1..=12).map(tuple).chain(MATHEMATICS.iter().map(mathematical));
+    paragraphs(FILES[0])
+        .chain(made)
+        .chain(FILES[1..].iter().flat_map(|file| paragraphs(file)))
+        .collect()
+});
+
+/// Whether there is a function `rs::name`.
+pub fn has(name: &str) -> bool {
+    LIBRARY.iter().any(|paragraph| paragraph.name.as_deref() == Some(name))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let code = text.lines().map(|line| line.split("//").next().unwrap_or_default());
+    code.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+}
+
+/// The text of the paragraphs that are wanted, whose own words then are too.
+fn select<'a>(paragraphs: &'a [Paragraph], wanted: &mut FxHashSet<&'a str>) -> String {
+    let mut kept = Vec::new();
+    for Paragraph { name, text } in paragraphs.iter().rev() {
+        if name.as_deref().is_none_or(|name| wanted.contains(name)) {
+            wanted.extend(words(text));
+            kept.push(format!("{text}\n\n"));
+        }
+    }
+    kept.into_iter().rev().collect()
+}
+
+/// What must come before `code`. A panic's record has `record_words`.
+pub fn needed_by<'a>(
+    code: impl Iterator<Item = &'a String> + Clone,
+    record_words: usize,
+) -> String {
+    let types: Vec<_> = paragraphs(TYPES).collect();
+    let called = code.clone().flat_map(|line| line.split("rs::").skip(1));
+    let mut wanted: FxHashSet<_> = called.filter_map(|rest| words(rest).next()).collect();
+    let library = select(&LIBRARY, &mut wanted)
+        .replace("RECORD_WORDS", &record_words.to_string())
+        .replace("LOG_WORDS", &LOG_WORDS.to_string())
+        .replace("ENTRY_MARK", &format!("{ENTRY_MARK:#x}ull"));
+    wanted.extend(code.flat_map(|line| words(line)));
+    format!("{}namespace rs {{\n\n{library}}}  // namespace rs\n\n", select(&types, &mut wanted))
+}

@@ -1,0 +1,163 @@
+//! What rustc knows of a function, and a macro cannot.
+
+#![allow(missing_docs)]
+
+use super::syntax::Function;
+use super::{Callee, Data, Ends, Slot, Type, Value};
+
+/// Stands for one instance of a function: two that share an address do the same.
+pub type Describe = fn() -> Description;
+
+pub struct Description {
+    pub body: Body,
+    /// The first are the types of the parameters and then of the result.
+    pub facts: Vec<Fact>,
+}
+
+pub enum Body {
+    Written(&'static Function),
+    /// The compiler supplies the function of this name.
+    Intrinsic(&'static str),
+}
+
+pub enum Fact {
+    Type(Type),
+    /// Its number.
+    Variable(usize),
+    Constant {
+        name: &'static str,
+        ty: Type,
+        data: Data,
+    },
+    Callee(Describe),
+    /// A method of this type, or an operator, that the compiler supplies.
+    BuiltIn(Type),
+    Format(Format),
+}
+
+/// The host's half of a `println!` or a `panic!`.
+#[derive(Clone)]
+pub struct Format {
+    /// Of its values, as nested pairs.
+    pub ty: Type,
+    /// A `fn(T) -> String`, for the `T` that `call` is made for.
+    render: fn(),
+    call: unsafe fn(fn(), &Data) -> Option<String>,
+}
+
+impl Format {
+    fn new<T: Value>(render: fn(T) -> String) -> Self {
+        /// # Safety
+        /// `render` must be a `fn(T) -> String`.
+        unsafe fn call<T: Value>(render: fn(), data: &Data) -> Option<String> {
+            // SAFETY: that is its type. A value that can be decoded has no references, so any lifetime
+            // in `T` does not matter.
+            let render = unsafe { std::mem::transmute::<fn(), fn(T) -> String>(render) };
+            T::__decode(data).map(render)
+        }
+        // SAFETY: only `call` calls it, as its own type again.
+        let render = unsafe { std::mem::transmute::<fn(T) -> String, fn()>(render) };
+        Self { ty: Type::of::<T>(), render, call: call::<T> }
+    }
+
+    pub fn render(&self, data: &Data) -> Option<String> {
+        // SAFETY: `new` made the two for one type.
+        unsafe { (self.call)(self.render, data) }
+    }
+}
+
+/// What a variable's name is bound to, in the code that lists the facts.
+pub struct Local(pub usize);
+
+#[diagnostic::on_unimplemented(
+    message = "code for a device cannot use this, which has the type `{Self}`",
+    label = "not a variable, or a constant of a type that a device has",
+    note = "a function can only be called; mark a struct or an enum of your own with `#[device]`"
+)]
+pub trait Named {
+    fn fact(&self, name: &'static str) -> Fact;
+}
+
+#[diagnostic::do_not_recommend]
+impl Named for Local {
+    fn fact(&self, _: &'static str) -> Fact {
+        Fact::Variable(self.0)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Value> Named for T {
+    fn fact(&self, name: &'static str) -> Fact {
+        Fact::Constant { name, ty: Type::of::<T>(), data: T::__encode(self) }
+    }
+}
+
+/// Each call adds one. They are not inlined, as a description is run once but has many.
+#[derive(Default)]
+pub struct Facts(Vec<Fact>);
+
+impl Facts {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[inline(never)]
+    pub fn value(&mut self, ty: Type) {
+        self.0.push(Fact::Type(ty));
+    }
+
+    pub fn ends<R: Ends<End: Value>>(&mut self, _: Slot<R>) {
+        self.value(Type::of::<R::End>());
+    }
+
+    #[inline(never)]
+    pub fn name<T: Named>(&mut self, named: &T, name: &'static str) {
+        self.0.push(named.fact(name));
+    }
+
+    pub fn constant<T: Named>(&mut self, _: Slot<T>, value: &T, name: &'static str) {
+        self.name(value, name);
+    }
+
+    #[inline(never)]
+    pub fn callee<M: Callee>(&mut self, _: M) {
+        self.0.push(M::DESCRIBE.map_or_else(|| Fact::BuiltIn(M::__owner()), Fact::Callee));
+    }
+
+    #[inline(never)]
+    pub fn operator(&mut self, callee: Option<Describe>) {
+        self.0.push(callee.map_or(Fact::BuiltIn(Type::Never), Fact::Callee));
+    }
+
+    pub fn message<T: Value>(&mut self, _: Slot<T>, render: fn(T) -> String) {
+        self.0.push(Fact::Format(Format::new(render)));
+    }
+
+    pub fn finish(self, syntax: &'static Function) -> Description {
+        Description { body: Body::Written(syntax), facts: self.0 }
+    }
+
+    pub fn intrinsic(self, name: &'static str) -> Description {
+        Description { body: Body::Intrinsic(name), facts: self.0 }
+    }
+}
+
+impl Description {
+    /// The types of the parameters, and of the result.
+    pub fn signature(&self) -> (Vec<Type>, Type) {
+        let count = match self.body {
+            Body::Written(function) => function.parameters.len() + 1,
+            Body::Intrinsic(_) => self.facts.len(),
+        };
+        let mut types: Vec<_> = (0..count).map(|fact| self.ty(fact)).collect();
+        let result = types.pop().unwrap_or(Type::UNIT);
+        (types, result)
+    }
+
+    pub fn ty(&self, fact: usize) -> Type {
+        match &self.facts[fact] {
+            Fact::Type(ty) | Fact::BuiltIn(ty) | Fact::Constant { ty, .. } => ty.clone(),
+            _ => Type::Never,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Getting at the types that rustc infers. The functions that would need a value are called only from
+//! code that is never run.
+
+#![allow(missing_docs)]
+
+use std::marker::PhantomData;
+
+/// Holds nothing but a type.
+pub struct Slot<T: ?Sized>(PhantomData<fn(&T)>);
+
+impl<T: ?Sized> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Slot<T> {}
+
+impl<T: ?Sized> Slot<T> {
+    #[allow(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+
+    pub fn is(self, _: Self) {}
+}
+
+impl<T> Slot<T> {
+    pub fn of(_: T) -> Self {
+        Self::new()
+    }
+
+    pub fn get(self) -> T {
+        never()
+    }
+
+    pub fn holds(self, _: T) {}
+
+    /// Puts it at the head of a list of nested pairs.
+    pub fn before<Rest>(self, _: Slot<Rest>) -> Slot<(T, Rest)> {
+        Slot::new()
+    }
+}
+
+pub struct Seen<T: ?Sized> {
+    pub it: T,
+}
+
+/// `see(slot, &e).it` has the type of `e`, which the slot then has too.
+pub fn see<'a, T: ?Sized>(_: Slot<T>, _: &T) -> &'a mut Seen<T> {
+    never()
+}
+
+pub fn never() -> ! {
+    unreachable!("a description's twin is never run")
+}
+
+pub fn condition(test: bool) -> bool {
+    test
+}
+
+/// Compiles only if both are the same function.
+pub fn same_function<F>(_: F, _: F) {}
+
+/// Takes one reference off a slot's type. For a reference, an inherent method comes before this one.
+pub trait Peel: Sized {
+    fn __peel(self) -> Self {
+        self
+    }
+}
+
+impl<T: ?Sized> Peel for Slot<T> {}
+
+impl<T: ?Sized> Slot<&T> {
+    pub fn __peel(self) -> Slot<T> {
+        Slot::new()
+    }
+}
+
+impl<T: ?Sized> Slot<&mut T> {
+    pub fn __peel(self) -> Slot<T> {
+        Slot::new()
+    }
+}
+
+/// `Name::__type_of()` leaves the generics of `Name` to be inferred, as a type in brackets would not.
+pub trait TypeOf {
+    fn __type_of() -> Slot<Self> {
+        Slot::new()
+    }
+
+    /// Its result has no type if `self` has none.
+    fn __known(&self) {}
+}
+
+impl<T: ?Sized> TypeOf for T {}
+
+pub trait Same<T> {}
+
+impl<T> Same<T> for T {}
+
+pub trait Then<T: ?Sized> {
+    type Next: ?Sized;
+}
+
+impl<R: ?Sized, T: ?Sized> Then<T> for R {
+    type Next = T;
+}
+
+/// The same slot, unless `result` is of a call with an error, which then silences our own.
+pub fn owner<T: ?Sized, R: Then<T>>(_: Slot<T>, _result: impl FnOnce() -> R) -> Slot<R::Next> {
+    Slot::new()
+}
+
+/// Two types in one argument, so that an error about both has one place.
+pub fn operands<L: ?Sized, R: ?Sized>(left: Slot<L>, right: Slot<R>) -> (Slot<L>, Slot<R>) {
+    (left, right)
+}

@@ -1,0 +1,179 @@
+//! What a kernel's `launch` does.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::compile;
+use super::describe::Describe;
+use crate::__private::{compile_generated, lock};
+use crate::{Arg, CppType, Device, DeviceType, Error, ErrorKind, Kernel, LaunchConfig, Result};
+use crate::{Slice, SliceMut, Source, Stream};
+
+/// What a kernel's `&[T]` or `&T` can be given: `&buffer`, or a [`Slice`] of one.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot read `{Self}` as elements of `{T}`",
+    label = "expected `&buffer`, or a slice of a buffer, of `{T}`",
+    note = "the host's memory must be uploaded first, with `stream.upload(..)`"
+)]
+pub trait Input<'a, T> {
+    #[doc(hidden)]
+    fn __view(self) -> (impl Arg, usize);
+}
+
+/// What a kernel's `&mut [T]` or `&mut T` can be given: `&mut buffer`, or a [`SliceMut`] of one.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot write elements of `{T}` to `{Self}`",
+    label = "expected `&mut buffer`, or a mutable slice of a buffer, of `{T}`"
+)]
+pub trait Output<'a, T> {
+    #[doc(hidden)]
+    fn __view(self) -> (impl Arg, usize);
+}
+
+macro_rules! views {
+    ($($name:ident $view:ident;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<'a, T: DeviceType, V: Into<$view<'a, T>>> $name<'a, T> for V {
+            #[inline]
+            fn __view(self) -> (impl Arg, usize) {
+                let view: $view<'a, T> = self.into();
+                let len = view.len();
+                (view, len)
+            }
+        }
+    )*};
+}
+
+views! {
+    Input Slice;
+    Output SliceMut;
+}
+
+/// How a parameter gets to the kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    /// As it is.
+    Value,
+    /// As a pointer and a length.
+    Slice,
+    /// As a pointer.
+    Element,
+    /// As the value that it refers to.
+    Constant,
+    /// As a length, and an offset in dynamic shared memory.
+    Shared,
+}
+
+/// A kernel, before it is compiled.
+pub struct Entry {
+    /// Its function.
+    pub describe: Describe,
+    /// For each parameter.
+    pub passing: &'static [Passing],
+    /// Its launch bound, or 0.
+    pub max_threads: u64,
+    /// The same.
+    pub min_blocks: u64,
+}
+
+/// Refuses a type that cannot be in a device's memory.
+pub fn stored<T: DeviceType>() {}
+
+/// A type that a kernel can take by value.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}` by value",
+    label = "not a number, a `bool` or a `DeviceType`",
+    note = "pass a buffer as `&[T]` or `&mut [T]`; give a struct `#[derive(DeviceType)]` and `#[repr(C)]`"
+)]
+pub trait ByValue {
+    /// The same, for the runtime.
+    fn __argument(this: &Self) -> &dyn Arg;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: CppType + Arg> ByValue for T {
+    #[inline]
+    fn __argument(this: &Self) -> &dyn Arg {
+        this
+    }
+}
+
+/// Checks the buffer that was passed for a `&T` or a `&mut T`.
+#[inline]
+pub fn one_element(parameter: &str, len: usize) -> Result<()> {
+    if len == 1 {
+        return Ok(());
+    }
+    let message = format!("the kernel's `{parameter}` is one element, but {len} were passed");
+    Err(Error::new(ErrorKind::InvalidUse, message)
+        .with_help("pass a buffer of one element, or a slice such as `buffer.slice_mut(i..=i)?`"))
+}
+
+/// Places a kernel's `#[shared]` slices one after another.
+#[derive(Default)]
+pub struct SharedLayout(usize);
+
+impl SharedLayout {
+    /// With none.
+    #[inline]
+    pub fn new() -> Self {
+        Self(0)
+    }
+
+    /// The offset of a further slice. If that is cut short, the launch is refused for its size.
+    #[inline]
+    pub fn add<T>(&mut self, len: usize) -> u32 {
+        let start = self.0.checked_next_multiple_of(align_of::<T>().max(16)).unwrap_or(usize::MAX);
+        self.0 = start.saturating_add(len.saturating_mul(size_of::<T>()));
+        start as u32
+    }
+
+    /// Gives a launch the memory for them all.
+    #[inline]
+    pub fn apply(&self, config: LaunchConfig) -> LaunchConfig {
+        if self.0 == 0 { config } else { config.shared_bytes(self.0) }
+    }
+}
+
+/// A device's kernels, by the address of the function that gives their `Entry`. Functions share an
+/// address only if they do the same.
+#[derive(Default)]
+struct Compiled(Mutex<FxHashMap<usize, Kernel>>);
+
+/// The kernel for a device, compiled if this is its first use there.
+pub fn compile(device: &Device, entry: fn() -> Entry) -> Result<Kernel> {
+    let compiled = device.local::<Compiled>();
+    if let Some(kernel) = lock(&compiled.0).get(&(entry as usize)) {
+        return Ok(kernel.clone());
+    }
+    let (name, symbol, program) = compile::kernel(entry)?;
+    // The virtual GPU leaves files in this folder out of its findings.
+    let source = Source::new(program.text()).name(format!("warpglass/generated/{symbol}.cu"));
+    let source = program.equip(source.option("--device-int128"));
+    let kernel =
+        compile_generated(device, source, program.listener(Some(name)), true)?.kernel(&symbol)?;
+    // Other threads have gone on meanwhile. The first to finish is kept.
+    Ok(lock(&compiled.0).entry(entry as usize).or_insert(kernel).clone())
+}
+
+/// The C++, for people to read.
+pub fn cuda_source(entry: fn() -> Entry) -> Result<String> {
+    Ok(compile::kernel(entry)?.2.listing())
+}
+
+/// Queues a kernel.
+///
+/// # Safety
+/// The arguments must be what the entry's [`Passing`] says, and each length that of its memory.
+pub unsafe fn launch(
+    stream: &Stream,
+    config: LaunchConfig,
+    entry: fn() -> Entry,
+    arguments: &[&dyn Arg],
+) -> Result<()> {
+    let kernel = compile(stream.device(), entry)?;
+    // SAFETY: the kernel checks each access against those lengths, and rustc has checked that it writes
+    // only through `&mut`.
+    unsafe { stream.launch(&kernel, config, arguments) }
+}

@@ -1,0 +1,84 @@
+use warpglass::kernel::*;
+
+#[kernel]
+fn returns() -> f32 {
+    1.0
+}
+
+#[kernel]
+async fn waits() {}
+
+#[kernel]
+extern "C" fn foreign() {}
+
+#[kernel]
+fn opaque(x: impl Scalar) {}
+
+#[kernel(threads = 32)]
+fn option() {}
+
+#[kernel]
+fn shared_array(#[shared] tile: &mut [f32; 4]) {}
+
+#[kernel]
+fn constant_slice(#[constant] taps: &[f32]) {}
+
+#[kernel]
+struct NotAFunction;
+
+#[device]
+const LIMIT: u32 = 4;
+
+#[device]
+enum Shape {
+    Circle(f32),
+}
+
+#[device]
+union Bits {
+    word: u32,
+}
+
+#[device]
+struct Row([f32; 4]);
+
+impl Row {
+    #[device]
+    fn first(&self) -> f32 {
+        self.0[0]
+    }
+}
+
+#[device]
+impl std::ops::Index<usize> for Row {
+    type Output = f32;
+
+    fn index(&self, at: usize) -> &f32 {
+        &self.0[at]
+    }
+}
+
+#[device]
+trait Defaulted {
+    fn one() -> u32 {
+        1
+    }
+}
+
+#[device]
+trait Generic {
+    fn same<T>(value: T) -> T;
+}
+
+trait Half {
+    fn half(self) -> Self;
+}
+
+#[device]
+impl Half for f32 {
+    fn half(self) -> Self {
+        self / 2.0
+    }
+}
+
+fn main() {}
