@@ -86,6 +86,13 @@ pub fn for_device(generics: &Generics, values: &TokenStream) -> Generics {
             more.extend(twins.map(|bound| parse_quote!(#lifetimes #ty: #bound)));
         }
     }
+    // The signature implied some of these. A description borrows nothing, so all can be assumed.
+    let lifetimes: Vec<_> = generics.lifetimes().map(|parameter| &parameter.lifetime).collect();
+    let types = generics.type_params().map(|parameter| parameter.ident.to_token_stream());
+    let bounded = types.chain(lifetimes.iter().map(ToTokens::to_token_stream));
+    more.extend(
+        bounded.filter(|_| !lifetimes.is_empty()).map(|it| parse_quote!(#it: #(#lifetimes)+*)),
+    );
     let mut generics = generics.clone();
     generics.make_where_clause().predicates.extend(more);
     generics

@@ -50,15 +50,17 @@ fn free_function(mut function: ItemFn, is_intrinsic: bool) -> Result<TokenStream
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let as_function = by_value(signature).map(|pointer| {
         quote! {
-            #allowances
-            #[diagnostic::do_not_recommend]
-impl #impl_generics #w::DeviceFunction<#pointer> for #ty #where_clause {}
-        }
+                    #allowances
+                    #[diagnostic::do_not_recommend]
+        impl #impl_generics #w::DeviceFunction<#pointer> for #ty #where_clause {}
+                }
     });
-    
-let apply = apply(&marker, &signature.generics);
+
+    let apply = apply(&marker, &signature.generics);
     Ok(quote! {
         #errors
+        // `Function::of` uses only its type.
+        #[allow(dead_code)]
         #function
 
         #[doc(hidden)]

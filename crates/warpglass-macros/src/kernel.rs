@@ -81,7 +81,8 @@ fn parameter(index: usize, typed: &mut PatType) -> Result<Parameter> {
     }
     let second = Ident::new(&format!("second_{index}"), Span::mixed_site());
     let stored = quote_spanned!(span=> #w::stored::<#element>(););
-    let by_value = |value| quote_spanned!(span=> let #name = <#element as #w::ByValue>::__argument(#value););
+    let by_value =
+        |value| quote_spanned!(span=> let #name = <#element as #w::ByValue>::__argument(#value););
     let (declared, passing, preparation, count) = if is_shared {
         let preparation = quote! {
             #stored
@@ -102,8 +103,9 @@ fn parameter(index: usize, typed: &mut PatType) -> Result<Parameter> {
             false => (declared, "Element", quote!(#view #w::one_element(#text, #second)?;), 1),
         }
     };
-    let first = if matches!(passing, "Value" | "Constant") { quote!(#name) } else { quote!(&#name) };
-Ok(Parameter {
+    let first =
+        if matches!(passing, "Value" | "Constant") { quote!(#name) } else { quote!(&#name) };
+    Ok(Parameter {
         declaration: quote!(#name: #declared),
         passing: Ident::new(passing, Span::call_site()),
         preparation,

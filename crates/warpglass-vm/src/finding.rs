@@ -177,6 +177,24 @@ impl Finding {
         hasher.finish()
     }
 
+    /// In a finding about a kernel that was written in Rust, puts Rust's names for CUDA's.
+    pub(crate) fn speak_rust(&mut self) {
+        const NAMES: [(&str, &str); 6] = [
+            ("__syncthreads()", "sync_threads()"),
+            ("__syncwarp", "sync_warp"),
+            ("__threadfence()", "fence(Scope::Device)"),
+            ("__threadfence_block()", "fence(Scope::Block)"),
+            ("as `atomicAdd` has", "`Scope::Device`"),
+            ("atomicAdd", "atomic(..).fetch_add"),
+        ];
+        if self.locations.iter().any(|at| at.file.ends_with(".rs")) {
+            for text in self.help.iter_mut().chain([&mut self.message]) {
+                *text =
+                    NAMES.iter().fold(text.clone(), |text, (cuda, rust)| text.replace(cuda, rust));
+            }
+        }
+    }
+
     /// Adds a detail.
     #[must_use]
     pub fn with_note(mut self, note: impl Into<String>) -> Self {

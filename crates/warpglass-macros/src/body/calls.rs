@@ -65,7 +65,7 @@ impl Translator<'_> {
         } else if in_module("mem") && name == "swap"
             || in_module("cmp") && matches!(&*name, "min" | "max")
         {
-            let (w, slot) = (private(span.0), self.watch(&mut call.func, span));
+            let (w, slot) = (private(span.0), self.watch_callee(call));
             let arguments = call.args.iter_mut().map(|argument| self.watched(argument).0);
             let arguments = quote!(&[#(#arguments),*]);
             self.facts
@@ -77,10 +77,7 @@ impl Translator<'_> {
             let cause = "code for a device cannot be recursive, as nothing would guard its stack";
             self.refuse(last, cause, "write a loop, with an array for a stack if it needs one")
         } else {
-            let callee_span = ends(&call.func);
-            let slot = self.watch(&mut call.func, callee_span);
-            let arguments = self.all(&mut call.args);
-            call.func = parenthesised(&call.func, callee_span.0);
+            let (slot, arguments) = (self.watch_callee(call), self.all(&mut call.args));
             let (w, (plain, turbofish)) = (private(last.span()), split_turbofish(&path.path));
             // A `#[device]` function has a type of its name. If the import brings none, the outer
             // alias is what is found.
@@ -96,6 +93,15 @@ impl Translator<'_> {
         }
     }
 
+    /// The slot of the function's own type.
+    fn watch_callee(&mut self, call: &mut syn::ExprCall) -> Ident {
+        let span = ends(&call.func);
+        let (slot, callee) = (self.watch(&mut call.func, span), &call.func);
+        // So that a field is called, and not a method. Brackets this small leave the callee its span.
+        *call.func = Expr::Verbatim(quote_spanned!(span.0=> (#callee)));
+        slot
+    }
+
     /// The fact of what is called. `link` lets rustc infer the generics of the marker.
     fn callee(
         &mut self,
@@ -105,7 +111,7 @@ impl Translator<'_> {
     ) -> usize {
         let (w, span) = (private(Span::call_site()), ends(marker).0);
         let name = Ident::new("__marker", span);
- let link = link(&name);
+        let link = link(&name);
         self.fact(quote_spanned!(span=> callee({
             let #name = #marker.__apply #turbofish ();
             let _ = || { #w::never(); #link };
@@ -132,9 +138,7 @@ impl Translator<'_> {
     fn associated(&mut self, expr: &mut Expr, path: &ExprPath, at: &TokenStream) -> TokenStream {
         let span = ends(&expr);
         let Expr::Call(call) = expr else { return TokenStream::new() };
-        let callee_span = ends(&call.func);
-        let function = self.watch(&mut call.func, callee_span);
-        call.func = parenthesised(&call.func, callee_span.0);
+        let function = self.watch_callee(call);
         let arguments: Vec<_> = call.args.iter_mut().map(|it| self.operand(it).0).collect();
         let result = self.watch(expr, span);
 
@@ -205,17 +209,13 @@ impl Translator<'_> {
             call.args.iter_mut().map(|argument| self.operand(argument)).unzip();
         let turbofish = call.turbofish.clone();
         let result = self.watch(expr, span);
-        let link = |marker: &Ident| quote!(#result.holds(#marker.__arguments()((#(#slots.get(),)*))););
+        let link =
+            |marker: &Ident| quote!(#result.holds(#marker.__arguments()((#(#slots.get(),)*))););
         let method = self.method(&name, &peeled(&base), &result, &turbofish, &link);
         quote! {
             Expr::Method(&Method { has_receiver: true, arguments: &[#receiver, #(#arguments),*], at: #at, #method })
         }
     }
-}
-
-/// So that a field is called, and not a method. Brackets this small leave the callee its own span.
-fn parenthesised(callee: &Expr, span: Span) -> Box<Expr> {
-    Box::new(Expr::Verbatim(quote_spanned!(span=> (#callee))))
 }
 
 /// Coercing the function to the marker's type of pointer settles the marker's generics.

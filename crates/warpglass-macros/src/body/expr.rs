@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{BinOp, Expr, Ident, Lit, RangeLimits, UnOp};
 
-use super::{MAX_DEPTH, Translator, open_literal, optional, optional_ref};
+use super::{MAX_DEPTH, Translator, bare_number, open_literal, optional, optional_ref};
 use super::{own_self, peeled, unwrapped};
 use crate::data::member_name;
 use crate::describe::ends;
@@ -88,17 +88,17 @@ impl Translator<'_> {
                 // Only a plain place says what type it takes.
                 let value = match unwrapped(&mut assign.left) {
                     Expr::Tuple(_) | Expr::Array(_) | Expr::Infer(_) => self.typed(&mut assign.right),
-                    Expr::Call(_) | Expr::Struct(_) => {
-                        let cause = "on a device, a struct cannot be taken apart by an assignment";
-                        return self.refuse(&assign.left, cause, "use `let`, or assign each field");
-                    }
                     _ => self.expr(&mut assign.right),
                 };
-                let place = self.expr(&mut assign.left);
+                let place = self.assignee(&mut assign.left);
                 quote!(Expr::Assign(&#place, &#value))
             }
-            Expr::Infer(_) => quote!(Expr::Ignored),
             Expr::Cast(cast) => {
+                // A cast gives such a number its own type, which asking for the type would prevent.
+                if let (Some(number), None) = (bare_number(&cast.expr, true), open_literal(&cast.expr)) {
+                    let cause = "on a device, this number's type must be written out";
+                    return self.refuse(number, cause, "give it a suffix, such as `u64`");
+                }
                 let (value, _) = self.operand(&mut cast.expr);
                 let ty = self.result(expr, span);
                 quote!(Expr::Cast(&#value, #ty))
@@ -172,6 +172,24 @@ impl Translator<'_> {
         }
     }
 
+    /// The left of an assignment.
+    fn assignee(&mut self, expr: &mut Expr) -> TokenStream {
+        match unwrapped(expr) {
+            Expr::Infer(_) => quote!(Expr::Ignored),
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. }) => {
+                let parts = elems.iter_mut().map(|part| self.assignee(part));
+                quote!(Expr::Tuple(&[#(#parts),*]))
+            }
+            whole @ (Expr::Call(_) | Expr::Struct(_) | Expr::Range(_)) => {
+                let cause =
+                    "on a device, an assignment can take apart only whole tuples and arrays";
+                self.refuse(whole, cause, "use `let`, or assign each part")
+            }
+            place => self.expr(place),
+        }
+    }
+
     fn literal(&mut self, literal: &Lit) -> TokenStream {
         let (digits, suffix, is_float) = match literal {
             Lit::Bool(value) => return quote!(Expr::Bool(#value)),
@@ -222,7 +240,9 @@ impl Translator<'_> {
     pub(super) fn overload(&mut self, name: &str, span: Span, slots: [&TokenStream; 2]) -> usize {
         let (w, name, [left, right]) = (private(span), Ident::new(name, span), slots);
         let operands = quote_spanned!(span=> #w::operands(#left, #right));
-        self.fact(quote_spanned!(span=> operator(#w::Operator::<#w::op::#name, _>::__callee(#operands))))
+        self.fact(
+            quote_spanned!(span=> operator(#w::Operator::<#w::op::#name, _>::__callee(#operands))),
+        )
     }
 
     fn unary(&mut self, unary: &mut syn::ExprUnary) -> TokenStream {

@@ -31,7 +31,8 @@ fn captures(format: &str) -> Vec<String> {
         let counts = style.split_inclusive('$').filter_map(|part| part.strip_suffix('$'));
         let counts = counts.filter_map(|part| part.rsplit(|c| !is_word(c)).next());
         for name in counts.map(|name| name.trim_start_matches('0')).chain([argument.trim()]) {
-            if syn::parse_str::<Ident>(name).is_ok() && !names.iter().any(|known| known == name) {
+            let is_name = name == "self" || syn::parse_str::<Ident>(name).is_ok();
+            if is_name && !names.iter().any(|known| known == name) {
                 names.push(name.into());
             }
         }

@@ -67,22 +67,32 @@ fn unwrapped(mut expr: &mut Expr) -> &mut Expr {
     expr
 }
 
-/// For a number without a suffix, whose context gives its type: another that is typed in the same way.
-fn open_literal(expr: &Expr) -> Option<TokenStream> {
-    match expr {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Int(number) if number.suffix().is_empty() => Some(quote!(0)),
-            Lit::Float(number) if number.suffix().is_empty() => Some(quote!(0.0)),
-            _ => None,
-        },
-        Expr::Paren(inner) => open_literal(&inner.expr),
-        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => open_literal(&unary.expr),
-        Expr::Block(block) if block.label.is_none() => match &block.block.stmts[..] {
-            [Stmt::Expr(only, None)] => open_literal(only),
-            _ => None,
-        },
+/// The number without a suffix that an expression comes down to, through brackets, signs and the ends
+/// of blocks. With `passes_labels`, also of those that a `break` can leave.
+fn bare_number(expr: &Expr, passes_labels: bool) -> Option<&Lit> {
+    let block = match expr {
+        Expr::Lit(syn::ExprLit { lit: it @ (Lit::Int(_) | Lit::Float(_)), .. }) => {
+            return it.suffix().is_empty().then_some(it);
+        }
+        Expr::Paren(inner) => return bare_number(&inner.expr, passes_labels),
+        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => {
+            return bare_number(&unary.expr, passes_labels);
+        }
+        Expr::Block(block) if passes_labels || block.label.is_none() => &block.block,
+        Expr::Unsafe(block) => &block.block,
+        Expr::Const(block) if passes_labels => &block.block,
+        _ => return None,
+    };
+    match block.stmts.last() {
+        Some(Stmt::Expr(tail, None)) => bare_number(tail, passes_labels),
         _ => None,
     }
+}
+
+/// For a number whose context gives its type: another that is typed in the same way.
+fn open_literal(expr: &Expr) -> Option<TokenStream> {
+    bare_number(expr, false)
+        .map(|it| if matches!(it, Lit::Int(_)) { quote!(0) } else { quote!(0.0) })
 }
 
 /// Whether an expression's type follows from its parts.
@@ -161,7 +171,7 @@ impl<'a> Translator<'a> {
 
     fn type_of(&mut self, slot: &Ident) -> usize {
         let w = private(slot.span());
-self.fact(quote_spanned!(slot.span()=> value(#w::Value::__in(#slot))))
+        self.fact(quote_spanned!(slot.span()=> value(#w::Value::__in(#slot))))
     }
 
     /// Adds the fact of a type that is written out.
@@ -174,7 +184,12 @@ self.fact(quote_spanned!(slot.span()=> value(#w::Value::__in(#slot))))
     /// Makes the twin of an expression, whose tokens had these `ends`, fill a new slot.
     fn watch(&mut self, expr: &mut Expr, (first, last): (Span, Span)) -> Ident {
         let (w, slot, field) = (private(first), self.slot(first), Ident::new("it", last));
-        let borrowed = quote!(&(#expr));
+        // A packed struct's field cannot be borrowed, even in code that is never run.
+        let borrowed = if matches!(unwrapped(expr), Expr::Field(_)) {
+            quote!(&{ #expr })
+        } else {
+            quote!(&(#expr))
+        };
         *expr = Expr::Verbatim(quote_spanned!(first=> #w::see(#slot, #borrowed).#field));
         slot
     }

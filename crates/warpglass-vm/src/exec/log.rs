@@ -292,7 +292,7 @@ impl Log {
         let status = self.faults.iter().find_map(|fault| fault.status);
         let (stopping, others): (Vec<_>, Vec<_>) =
             self.faults.into_iter().partition(|fault| fault.status.is_some());
-        let stopping = by_lines(stopping.into_iter().map(|fault| fault.locate(run)));
+        let mut stopping = by_lines(stopping.into_iter().map(|fault| fault.locate(run)));
         if let Some(layout) = &run.layout {
             // Of the races on one pair of lines, the first describes all, and two writes say most.
             self.races.found.sort_by_key(|race| !layout.writes(race.earlier & race.later));
@@ -302,7 +302,8 @@ impl Log {
             let shown = found.filter(|found| !race::is_a_library_s_own(run, layout, found));
             shown.map(|found| race::describe(run, layout, found))
         });
-        let findings = by_lines(races.chain(others.into_iter().map(|fault| fault.locate(run))));
+        let mut findings = by_lines(races.chain(others.into_iter().map(|fault| fault.locate(run))));
+        findings.iter_mut().chain(&mut stopping).for_each(Finding::speak_rust);
         if self.printed.len() > MAX_PRINTED {
             self.printed.extend(
                 format!(

@@ -4,12 +4,14 @@
 //! ```text
 //! cargo bench -p warpglass --bench gpu
 //! cargo bench -p warpglass --bench gpu -- --table
+//! cargo bench -p warpglass --bench gpu -- --kernels
 //! cargo bench -p warpglass --bench gpu -- --only exclusive --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
 mod algorithms;
 #[path = "../../tests/suite/counting_heap.rs"]
 mod counting_heap;
+mod kernels;
 mod launch;
 mod measure;
 mod peers;
@@ -32,6 +34,12 @@ struct Options {
     /// Time the embedding table, in place of all else
     #[arg(long)]
     table: bool,
+    /// Time kernels written in Rust beside the same in CUDA C++, in place of all else
+    #[arg(long)]
+    kernels: bool,
+    /// Print the milliseconds of this kernel's first launch
+    #[arg(long, hide = true)]
+    first_launch: Option<String>,
     /// The lengths, as powers of two
     #[arg(long, num_args = 1.., default_values_t = [10, 16, 20, 24, 28], value_parser = 4..=28)]
     sizes: Vec<i64>,
@@ -52,6 +60,12 @@ struct Options {
 
 fn main() -> Outcome<ExitCode> {
     let (options, device) = (Options::parse(), Device::cuda(0)?);
+    if let Some(name) = &options.first_launch {
+        return kernels::first_launch(&device, name).map(|()| ExitCode::SUCCESS);
+    }
+    if options.kernels {
+        return kernels::compare(&device).map(exit_code);
+    }
     if options.table {
         println!("{}", device.info().name);
         for text in &options.tunings {

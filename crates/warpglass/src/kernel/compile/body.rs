@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::batch::Batch;
 use super::code::{Code, Level, Purity};
 use super::control::{Destination, Exit};
 use super::failure::{Failure, Site};
@@ -31,6 +32,9 @@ pub struct Body<'a> {
     pub at: At,
     /// Whether it prints, waits, or uses atomics or shared memory.
     pub has_effects: bool,
+    pub batch: Option<Batch>,
+    /// How many conditions this point is inside.
+    pub conditions: usize,
     /// Declarations that must outlive the block in which they are first needed.
     top: Vec<Line>,
     lines: Vec<Line>,
@@ -53,6 +57,8 @@ impl<'a> Body<'a> {
             exits: Vec::new(),
             at: syntax.start,
             has_effects: false,
+            batch: None,
+            conditions: 0,
             top: Vec::new(),
             lines: Vec::new(),
         }

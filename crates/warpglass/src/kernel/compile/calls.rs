@@ -6,6 +6,9 @@ use super::failure::Failure;
 use crate::kernel::describe::syntax::{At, Expr};
 use crate::kernel::describe::{self, Fact, Type};
 
+/// The number of `Ordering::Relaxed`.
+const RELAXED: u128 = 0;
+
 /// What an index function gives on one axis.
 fn index(function: &str, axis: &str) -> Option<String> {
     Some(match function {
@@ -53,7 +56,10 @@ impl Body<'_> {
             describe::Body::Intrinsic(name) => self.intrinsic(name, arguments, result, at),
             describe::Body::Written(syntax) => {
                 let function = self.unit.function(describe, &description, syntax);
-                self.has_effects |= function.has_effects;
+                if function.has_effects {
+                    self.has_effects = true;
+                    self.spoil_batch();
+                }
                 let writes =
                     parameters.iter().any(|ty| ty.any(&|part| matches!(part, Type::Ref(_, true))));
                 let purity =
@@ -107,6 +113,11 @@ impl Body<'_> {
             _ => {
                 if name == "active_lanes" {
                     function += &format!("<{}>", self.unit.spell(&result));
+                }
+                let is_atomic =
+                    name.starts_with("fetch_") || matches!(name, "load" | "store" | "swap");
+                if !is_atomic || arguments.last().and_then(Code::known) != Some(RELAXED) {
+                    self.spoil_batch();
                 }
                 self.has_effects = true;
                 Purity::Writes

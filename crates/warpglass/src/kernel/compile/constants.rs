@@ -44,13 +44,9 @@ fn float_text(bits: u128, number: Number) -> String {
         "f64" => (f64::from_bits(bits as u64), format!("{:?}", f64::from_bits(bits as u64)), ""),
         name => return format!("{name}::from_bits({bits:#06x})"),
     };
-    let sign = if value.is_sign_negative() { "-" } else { "" };
     match value {
-        _ if value.is_nan() => {
-            let payload = bits & ((1 << if number.bits == 32 { 22 } else { 51 }) - 1);
-            format!("{sign}__builtin_nan{suffix}(\"{payload:#x}\")")
-        }
-        _ if value.is_infinite() => format!("{sign}__builtin_huge_val{suffix}()"),
+        _ if value.is_nan() => format!("rs::nan<{}>({bits:#x})", number.name),
+        _ if value.is_infinite() => format!("({:?}{suffix} / 0.0{suffix})", value.signum()),
         _ => format!("{text}{suffix}"),
     }
 }

@@ -79,6 +79,7 @@ impl Body<'_> {
                 self.test_and_bind(pattern, &place)
             }
             (Expr::Try(option), _) => {
+                self.spoil_batch();
                 let option = self.own(option);
                 let option = self.repeatable(option);
                 self.line(format!(
@@ -90,6 +91,7 @@ impl Body<'_> {
             (Expr::Break(label, value), _) => self.leave(*label, *value, false),
             (Expr::Continue(label), _) => self.leave(*label, None, true),
             (Expr::Return(value), _) => {
+                self.spoil_batch();
                 let is_void = self.result.is_void();
                 let destination = if is_void { Destination::Nowhere } else { Destination::Caller };
                 value.iter().for_each(|value| self.deliver(value, &destination));
@@ -122,7 +124,11 @@ impl Body<'_> {
                 let (mut branches, mut rest) = (Vec::new(), Some(expr));
                 while let Some(Expr::If(condition, body, otherwise, at)) = rest {
                     self.at = *at;
-                    branches.push(Branch { condition: self.condition(condition), body, at: *at });
+                    let condition = match branches.is_empty() {
+                        true => self.condition(condition),
+                        false => self.conditionally(|this| this.condition(condition)),
+                    };
+                    branches.push(Branch { condition, body, at: *at });
                     rest = *otherwise;
                 }
                 let condition =
@@ -132,7 +138,9 @@ impl Body<'_> {
             }
             Expr::Match(value, arms) => {
                 let place = self.subject(value);
-                let arm = |(index, arm): (usize, _)| self.arm(arm, &place, index + 1 == arms.len());
+                let arm = |(index, arm): (usize, _)| {
+                    self.conditionally(|this| this.arm(arm, &place, index + 1 == arms.len()))
+                };
                 let branches = arms.iter().enumerate().map(arm).collect();
                 self.branch(branches, destination);
             }
@@ -170,7 +178,9 @@ impl Body<'_> {
         match value {
             Some(value) if !is_compound(value) || plain(value).is_some() => {
                 let value = self.value(value, ty);
-                self.line(format!("{spelled} {name} = {};", value.text));
+                let declaration = format!("{spelled} {name} = {};", value.text);
+                self.note_variable(name, &value, &declaration);
+                self.line(declaration);
             }
             _ => {
                 self.line(format!("{spelled} {name};"));
@@ -185,7 +195,8 @@ impl Body<'_> {
     /// `a ? b : c`, if neither side needs statements.
     fn choose(&mut self, condition: &Expr, sides: [&Expr; 2], ty: &Type) -> Code {
         let test = self.value(condition, &Type::Bool);
-        let sides = sides.map(|side| self.aside(|body| body.value(side, ty)));
+        let sides =
+            self.conditionally(|this| sides.map(|side| this.aside(|it| it.value(side, ty))));
         if sides.iter().all(|(lines, _)| lines.is_empty()) {
             return Code::choice(&test, &sides[0].1, &sides[1].1);
         }
@@ -321,7 +332,7 @@ impl Body<'_> {
                 self.line(format!("}} else if ({}) {{", test.text));
             }
             bound.iter().for_each(|(pattern, place)| self.bind(pattern, place, Scope::Here));
-            self.deliver(body, destination);
+            self.conditionally(|this| this.deliver(body, destination));
             is_first = false;
             if is_certain {
                 break;
@@ -347,6 +358,7 @@ impl Body<'_> {
     }
 
     fn leave(&mut self, label: Option<&str>, value: Option<&Expr>, goes_again: bool) -> Code {
+        self.spoil_batch();
         let innermost = self.exits.iter().rposition(|exit| exit.is_loop);
         let named = label.map(|_| self.exits.iter().rposition(|exit| exit.label == label));
         let Some(place) = named.unwrap_or(innermost) else { return Code::never() };

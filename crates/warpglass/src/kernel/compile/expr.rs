@@ -74,13 +74,7 @@ impl Body<'_> {
                 let base = self.own(base).peeled();
                 self.field(&base, name)
             }
-            Expr::Index(base, index, at) => {
-                let (base, index) = self.both(
-                    |body| body.sequence(base),
-                    |body| body.value(index, &Type::of::<usize>()),
-                );
-                self.element(base.dereferenced(), &index, Some(*at))
-            }
+            Expr::Index(base, index, at) => self.index(base, index, *at),
             Expr::Slice(base, range, at) => self.slice(base, range, *at),
             Expr::Deref(pointer, _) => match self.own(pointer) {
                 pointer @ Code { ty: Type::Ref(..), .. } => pointer.dereferenced(),
@@ -230,7 +224,23 @@ impl Body<'_> {
         match &base.origin {
             Origin::Parts(parts) if base.purity <= Purity::Stable => parts[place].clone().copied(),
             Origin::Known(data, name) => self.constant(fields[place].1, &data.parts()[place], name),
-            _ => base.member(&plain(name), fields[place].1.clone()),
+            _ => match (base.member(&plain(name), fields[place].1.clone()), &base.ty) {
+                // It can be read, but a pointer to it would be misaligned.
+                (field, Type::Struct(it))
+                    if it.layout.is_some_and(|it| it.1 < field.ty.layout().1) =>
+                {
+                    if field.ty.number().is_none() {
+                        let cause =
+                            "of a packed struct's unaligned fields, a device can use only numbers";
+                        return self.refuse(
+                            cause,
+                            "remove `packed`, or hold the field as an array of `u8`",
+                        );
+                    }
+                    field.copied()
+                }
+                (field, _) => field,
+            },
         }
     }
 
@@ -248,18 +258,33 @@ impl Body<'_> {
         }
     }
 
-    /// A place in an array or a slice. With `at`, the index is checked.
-    pub fn element(&mut self, base: Code, index: &Code, at: Option<At>) -> Code {
+    fn index(&mut self, base: &Expr, index: &Expr, at: At) -> Code {
+        let variable = matches!(base, Expr::Name(_)).then(|| self.own(base));
+        let (base, index) =
+            self.both(|body| body.sequence(base), |body| body.value(index, &Type::of::<usize>()));
+        let base = base.dereferenced();
+        if matches!((&base.ty, index.known()), (Type::Array(_, len), Some(it)) if it < *len as u128)
+        {
+            return self.element(base, &index, None);
+        }
+        let site = self.site(Failure::Index, at);
+        let element = self.element(base, &index, Some(&site));
+        match variable {
+            Some(slice) => self.preloaded(&slice, &index, &site, element),
+            None => element,
+        }
+    }
+
+    /// A place in an array or a slice. With a site, the index is checked.
+    pub fn element(&mut self, base: Code, index: &Code, site: Option<&Code>) -> Code {
         let ty = match &base.ty {
             Type::Rows(element) => Type::Slice(element.clone()),
             ty => ty.element().cloned().unwrap_or(Type::Never),
         };
-        let is_inside = matches!((&base.ty, index.known()), (Type::Array(_, len), Some(it)) if it < *len as u128);
         let mut address = base.address.unwrap_or(base.purity).max(index.purity);
-        let place = match at.filter(|_| !is_inside) {
-            Some(at) => {
+        let place = match site {
+            Some(site) => {
                 address = address.max(Purity::Reads);
-                let site = self.site(Failure::Index, at);
                 base.member(&format!("at({}, {})", index.text, site.text), ty)
             }
             None => {
@@ -307,11 +332,7 @@ impl Body<'_> {
         if self.unit.is_for_algorithm {
             return self.refuse_in_algorithm("shared!");
         }
-        let count = |fact: &usize| match &self.description.facts[*fact] {
-            Fact::Constant { data, .. } => data.bits() as usize,
-            _ => 0,
-        };
-        let counts: Vec<_> = counts.iter().map(count).collect();
+        let counts: Vec<_> = counts.iter().map(|&fact| self.description.count(fact)).collect();
         let ty = match reference.peeled() {
             Type::Slice(element) | Type::Rows(element) => {
                 let len = counts.iter().fold(1, |len: usize, count| len.saturating_mul(*count));

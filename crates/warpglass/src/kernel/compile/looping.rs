@@ -3,14 +3,16 @@
 //! The usual loops over a range are written as C++ would have them. Any other `for` is reduced to a
 //! count and a way to make the item at each place, so that adapters compose.
 
+use super::batch::ROUNDS;
 use super::body::Body;
-use super::code::{Code, Level, Purity};
+use super::code::{Code, Purity};
 use super::constants::integer_type;
 use super::control::{Condition, Destination};
 use super::failure::Failure;
 use super::pattern::{Scope, sole_variable};
-use crate::kernel::describe::syntax::{At, Expr, For, Op, Pattern, Range, Walk};
-use crate::kernel::describe::{Fact, Type};
+use super::program::Line;
+use crate::kernel::describe::Type;
+use crate::kernel::describe::syntax::{At, Expr, For, Op, Pattern, Walk};
 
 /// The items of a walk, all of whose inputs have been evaluated.
 enum Items {
@@ -27,6 +29,14 @@ enum Items {
     Copied(Box<Items>),
 }
 
+/// How a `for` loop counts. No step can pass the end, so none overflows.
+enum Shape {
+    Forward { start: String, end: Code, step: Option<String> },
+    Backward { start: String, end: String },
+    Closed { start: String, end: String },
+    Counted(Code, Items),
+}
+
 fn size() -> Type {
     Type::of::<usize>()
 }
@@ -40,28 +50,31 @@ impl Body<'_> {
         body: &Expr,
         to: &Destination,
     ) {
+        self.spoil_batch();
         self.with_exit(label, true, to, |this| {
             let condition = condition.map(|condition| this.condition(condition));
             let is_plain = condition.as_ref().is_some_and(|it| it.lines.is_empty());
             let test = condition.as_ref().filter(|_| is_plain).map_or("true", |it| &it.test.text);
-            this.round(&format!("while ({test})"), body, |this| {
+            let header = format!("while ({test})");
+            let (_, lines) = this.batched(false, |this| {
                 this.line("rs::may_not_end();");
-                let Some(Condition { lines, test, bound }) = condition else { return };
-                this.append(lines);
-                if !is_plain {
-                    this.line(format!("if ({}) break;", test.negated().text));
+                if let Some(Condition { lines, test, bound }) = condition {
+                    this.append(lines);
+                    if !is_plain {
+                        this.line(format!("if ({}) break;", test.negated().text));
+                    }
+                    bound
+                        .iter()
+                        .for_each(|(pattern, place)| this.bind(pattern, place, Scope::Here));
                 }
-                bound.iter().for_each(|(pattern, place)| this.bind(pattern, place, Scope::Here));
+                this.deliver(body, &Destination::Nowhere);
             });
+            this.rounds(&header, lines);
         });
     }
 
-    /// A loop's header and its body, which starts with what `prepare` adds.
-    fn round(&mut self, header: &str, body: &Expr, prepare: impl FnOnce(&mut Self)) {
-        let (lines, ()) = self.aside(|this| {
-            prepare(this);
-            this.deliver(body, &Destination::Nowhere);
-        });
+    /// Writes the innermost loop.
+    fn rounds(&mut self, header: &str, lines: Vec<Line>) {
         self.nested(header, |this| match this.exits.last().and_then(|exit| exit.again.clone()) {
             // A jump cannot pass a declaration that is still in scope.
             Some(again) => {
@@ -74,49 +87,91 @@ impl Body<'_> {
 
     pub fn walk(&mut self, looping: &For) {
         let For { label, unroll, pattern, walk, body } = looping;
-        let (range, adapter) = match walk {
-            Walk::Rev(inner) | Walk::StepBy(inner, ..) => (*inner, Some(walk)),
-            _ => (walk, None),
+        let (counter, shape) = self.shape(walk, pattern);
+        let times = unroll.map(|fact| self.description.count(fact).min(1 << 20));
+        let is_forward = matches!(shape, Shape::Forward { .. });
+        self.with_exit(*label, true, &Destination::Nowhere, |this| {
+            let (batch, lines) = this.batched(is_forward && times != Some(1), |this| {
+                this.bind_item(pattern, &counter, &shape);
+                this.deliver(body, &Destination::Nowhere);
+            });
+            match times {
+                Some(0) => this.line("#pragma unroll"),
+                Some(times) if batch.is_none() => this.line(format!("#pragma unroll {times}")),
+                _ => {}
+            }
+            let (i, ty) = (&counter.text, this.unit.spell(&counter.ty));
+            let header = match shape {
+                Shape::Forward { start, end, step } => {
+                    let next = |i: &str| match &step {
+                        Some(step) => format!("{i} = rs::advance({i}, {step}, {})", end.text),
+                        None => format!("{i}++"),
+                    };
+                    let header = format!("for ({ty} {i} = {start}; {i} < {};", end.text);
+                    if let Some(batch) = batch {
+                        let rounds =
+                            times.filter(|&times| times > 0).map_or(ROUNDS, |it| it.min(32));
+                        return this.nested(&format!("{header})"), |this| {
+                            this.run_batches(&batch, lines, &counter, &end, rounds, next);
+                        });
+                    }
+                    format!("{header} {})", next(i))
+                }
+                Shape::Backward { start, end } => {
+                    format!("for ({ty} {i} = {end}; {i} > {start} && ({i}--, true);)")
+                }
+                Shape::Closed { start, end } => {
+                    let more = this.names.fresh("more");
+                    let next = format!("{more} = {i} < {end}, {i} += {more}");
+                    format!("for ({ty} {i} = {start}, {more} = {i} <= {end}; {more}; {next})")
+                }
+                Shape::Counted(count, _) => {
+                    format!("for ({ty} {i} = 0; {i} < {}; {i}++)", count.text)
+                }
+            };
+            this.rounds(&header, lines);
+        });
+    }
+
+    /// Evaluates a loop's header, and names its counter.
+    fn shape(&mut self, walk: &Walk, pattern: &Pattern) -> (Code, Shape) {
+        let (inner, is_adapted) = match walk {
+            Walk::Rev(inner) | Walk::StepBy(inner, ..) => (*inner, true),
+            _ => (walk, false),
         };
-        let (header, counter, items) = match range {
-            Walk::Range(ty, range, _) if !range.is_closed || adapter.is_none() => {
-                let ty = self.description.ty(*ty);
-                let counter = self.counter(pattern, ty);
-                (self.over_range(&counter, range, adapter), counter, None)
+        let (ty, range) = match inner {
+            Walk::Range(ty, range, _) if !(range.is_closed && is_adapted) => {
+                (self.description.ty(*ty), range)
             }
             _ => {
                 let (count, items) = self.items(walk);
-                let counter = self.counter(&Pattern::Any, size());
-                let i = &counter.text;
-                (
-                    format!("usize {i} = 0; {i} < {}; {i}++", count.within(Level::Shift)),
-                    counter,
-                    Some(items),
-                )
+                return (self.counter(&Pattern::Any, size()), Shape::Counted(count, items));
             }
         };
-        if let Some(Fact::Constant { data, .. }) = unroll.map(|fact| &self.description.facts[fact])
-        {
-            let times = Some(data.bits().min(1 << 20)).filter(|&times| times > 0);
-            self.line(
-                times.map_or("#pragma unroll".into(), |times| format!("#pragma unroll {times}")),
-            );
-        }
-        self.with_exit(*label, true, &Destination::Nowhere, |this| {
-            this.round(&format!("for ({header})"), body, |this| {
-                match (items, sole_variable(pattern)) {
-                    (None, Some(it)) if !it.is_mut => _ = this.variables.insert(it.number, counter),
-                    (items, _) => {
-                        let item =
-                            items.map_or(counter.clone(), |items| this.item(&items, counter));
-                        let is_whole =
-                            sole_variable(pattern).is_some() || item.purity <= Purity::Stable;
-                        let item = if is_whole { item } else { this.saved(item) };
-                        this.bind(pattern, &item, Scope::Here);
-                    }
-                }
-            });
-        });
+        let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &ty));
+        let shape = match walk {
+            Walk::StepBy(_, step, at) => {
+                Shape::Forward { start: start.text, end, step: Some(self.step(step, *at).text) }
+            }
+            Walk::Rev(_) => Shape::Backward { start: start.text, end: end.text },
+            _ if range.is_closed => Shape::Closed { start: start.text, end: end.text },
+            _ => Shape::Forward { start: start.text, end, step: None },
+        };
+        (self.counter(pattern, ty), shape)
+    }
+
+    fn bind_item(&mut self, pattern: &Pattern, counter: &Code, shape: &Shape) {
+        let item = match (shape, sole_variable(pattern)) {
+            (Shape::Counted(_, items), _) => self.item(items, counter.clone()),
+            (_, Some(variable)) if !variable.is_mut => {
+                self.variables.insert(variable.number, counter.clone());
+                return;
+            }
+            _ => counter.clone(),
+        };
+        let is_whole = sole_variable(pattern).is_some() || item.purity <= Purity::Stable;
+        let item = if is_whole { item } else { self.saved(item) };
+        self.bind(pattern, &item, Scope::Here);
     }
 
     fn counter(&mut self, pattern: &Pattern, ty: Type) -> Code {
@@ -137,26 +192,6 @@ impl Body<'_> {
             self.line(format!("if ({} == 0) rs::panic({});", step.text, site.text));
         }
         step
-    }
-
-    /// What goes in the brackets of a `for`. No step can pass the end, so none overflows.
-    fn over_range(&mut self, counter: &Code, range: &Range, adapter: Option<&Walk>) -> String {
-        let (i, ty) = (&counter.text, self.unit.spell(&counter.ty));
-        let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &counter.ty).text);
-        match adapter {
-            Some(Walk::StepBy(_, step, at)) => {
-                let step = self.step(step, *at).text;
-                format!("{ty} {i} = {start}; {i} < {end}; {i} = rs::advance({i}, {step}, {end})")
-            }
-            Some(_) => format!("{ty} {i} = {end}; {i} > {start} && ({i}--, true);"),
-            None if range.is_closed => {
-                let more = self.names.fresh("more");
-                format!(
-                    "{ty} {i} = {start}, {more} = {i} <= {end}; {more}; {more} = {i} < {end}, {i} += {more}"
-                )
-            }
-            None => format!("{ty} {i} = {start}; {i} < {end}; {i}++"),
-        }
     }
 
     /// Evaluates what a walk starts from, and gives the number of its items.

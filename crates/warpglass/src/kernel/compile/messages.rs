@@ -48,7 +48,7 @@ impl Body<'_> {
 
     fn panic_unless(&mut self, holds: &Code, message: &Message, values: Vec<Code>, at: At) {
         let header = format!("if ({})", holds.negated().text);
-        self.nested(&header, |body| body.send(message, values, None, at));
+        self.conditionally(|this| this.nested(&header, |it| it.send(message, values, None, at)));
     }
 
     /// Prints, to standard error if `Some(true)`, or else panics. `values` come before the message's own.

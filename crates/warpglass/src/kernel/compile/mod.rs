@@ -12,6 +12,7 @@
 //! | `match`, `if let` | `if` and `else`, which leave `break` to mean the loop |
 //! | A label | `goto` |
 
+mod batch;
 mod body;
 mod calls;
 mod code;

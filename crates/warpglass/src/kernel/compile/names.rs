@@ -45,6 +45,14 @@ impl Names {
         name.unwrap_or_default()
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
+    pub fn all(&self) -> FxHashSet<String> {
+        self.0.clone()
+    }
+
     pub fn temporary(&mut self) -> String {
         self.1 += 1;
         self.fresh(&format!("t{}", self.1))

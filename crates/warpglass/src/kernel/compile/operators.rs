@@ -207,7 +207,11 @@ impl Body<'_> {
     /// A reference to the place that an expression names.
     fn target(&mut self, place: &Expr) -> Code {
         let place = self.own(place);
-        self.borrow(place, true)
+        if place.address.is_none() {
+            let cause = "a device cannot assign to a temporary, or to an unaligned field of a packed struct";
+            return self.refuse(cause, "assign the whole struct");
+        }
+        place.referenced(true)
     }
 
     pub fn update(&mut self, operation: &Operation) -> Code {
@@ -251,7 +255,7 @@ impl Body<'_> {
     }
 
     pub fn assign(&mut self, place: &Expr, value: &Expr) -> Code {
-        if matches!(place, Expr::Tuple(_) | Expr::Array(..) | Expr::Ignored) {
+        if matches!(place, Expr::Tuple(_) | Expr::Ignored) {
             let value = self.own(value);
             let value = self.saved(value);
             self.distribute(place, value);
@@ -269,14 +273,14 @@ impl Body<'_> {
     fn distribute(&mut self, places: &Expr, value: Code) {
         match places {
             Expr::Ignored => {}
-            Expr::Tuple(places) | Expr::Array(_, places) => {
+            Expr::Tuple(places) => {
                 for (index, place) in places.iter().enumerate() {
                     let part = self.part(&value, index);
                     self.distribute(place, part);
                 }
             }
             place => {
-                let place = self.own(place);
+                let place = self.target(place).dereferenced();
                 let value = self.coerce(value, &place.ty);
                 self.line(format!("{} = {};", place.text, value.text));
             }
@@ -285,7 +289,8 @@ impl Body<'_> {
 
     /// `&&` or `||`.
     pub fn short_circuit(&mut self, left: Code, symbol: &str, right: &Expr) -> Code {
-        let (lines, right) = self.aside(|body| body.value(right, &Type::Bool));
+        let (lines, right) =
+            self.conditionally(|this| this.aside(|body| body.value(right, &Type::Bool)));
         if lines.is_empty() {
             return match symbol {
                 "&&" => left.and(right),

@@ -74,7 +74,8 @@ pub fn has(name: &str) -> bool {
     LIBRARY.iter().any(|paragraph| paragraph.name.as_deref() == Some(name))
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+/// The names and numbers in some C++.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let code = text.lines().map(|line| line.split("//").next().unwrap_or_default());
     code.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
 }

@@ -208,7 +208,7 @@ pub mod op {
     note = "for a type of your own, write a `#[device]` method that returns a reference"
 )]
 pub trait Indexable {
- fn __check(_: Slot<Self>) {}
+    fn __check(_: Slot<Self>) {}
 }
 
 #[diagnostic::on_unimplemented(
@@ -217,7 +217,7 @@ pub trait Indexable {
     note = "write the range or the slice in the `for` itself, or use `while`"
 )]
 pub trait Walkable {
- fn __check(_: Slot<Self>) {}
+    fn __check(_: Slot<Self>) {}
 }
 
 macro_rules! sequences {

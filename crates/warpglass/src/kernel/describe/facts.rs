@@ -154,6 +154,11 @@ impl Description {
         (types, result)
     }
 
+    /// The value of a constant `usize`.
+    pub fn count(&self, fact: usize) -> usize {
+        if let Fact::Constant { data, .. } = &self.facts[fact] { data.bits() as usize } else { 0 }
+    }
+
     pub fn ty(&self, fact: usize) -> Type {
         match &self.facts[fact] {
             Fact::Type(ty) | Fact::BuiltIn(ty) | Fact::Constant { ty, .. } => ty.clone(),

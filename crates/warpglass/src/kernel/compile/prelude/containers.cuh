@@ -53,6 +53,18 @@ template <class T> struct Slice {
   INLINE T& at(usize index, u32 site) const { return data[checked(index, len, site)]; }
 };
 
+//: load_ahead
+template <class T> INLINE void load_ahead(T& value, Slice<T> slice, usize index) {
+  if (index < slice.len) value = slice.data[index];
+}
+
+//: loaded
+// `slice.at(index, site)`, which `load_ahead` has put in `value`.
+template <class T> INLINE T loaded(const T& value, Slice<T> slice, usize index, u32 site) {
+  checked(index, slice.len, site);
+  return value;
+}
+
 //: Rows
 template <class T> struct Rows {
   T* data;

@@ -1,26 +1,45 @@
 // The floats' methods that are not one function of CUDA's. Where integers have a method of the same
 // name, this one starts with `float_`.
 
+//: truncate
+// These saturate, where C++'s own conversion would be undefined.
+#define TRUNCATE(To, to, r, From, from, f)                    \
+  INLINE void truncate(To& result, From x) {                  \
+    asm("cvt.rzi." to "." from " %0, %1;" : r(result) : f(x)); \
+  }
+TRUNCATE(i32, "s32", "=r", f32, "f32", "f") TRUNCATE(i32, "s32", "=r", f64, "f64", "d")
+TRUNCATE(u32, "u32", "=r", f32, "f32", "f") TRUNCATE(u32, "u32", "=r", f64, "f64", "d")
+TRUNCATE(i64, "s64", "=l", f32, "f32", "f") TRUNCATE(i64, "s64", "=l", f64, "f64", "d")
+TRUNCATE(u64, "u64", "=l", f32, "f32", "f") TRUNCATE(u64, "u64", "=l", f64, "f64", "d")
+
 //: saturate
 // `as`, from a float to an integer.
 template <class To, class From> INLINE To saturate(From from) {
-  const Real<From> x = from, low = least<To>, high = greatest<To>;
-  return x >= high ? greatest<To> : x > low ? To(x) : x == x ? least<To> : To(0);
+  const Real<From> x = from;
+  if constexpr (sizeof(To) == 16) {
+    const Real<From> low = least<To>, high = greatest<To>;
+    return x >= high ? greatest<To> : x > low ? To(x) : x == x ? least<To> : To(0);
+  } else {
+    using Wide = If<sizeof(To) == 8, To, If<is_signed<To>, i32, u32>>;
+    Wide result;
+    truncate(result, x);
+    return x != x ? 0 : max(min(result, Wide(greatest<To>)), Wide(least<To>));
+  }
 }
 
 //: is_nan
 template <class T> INLINE bool is_nan(T x) { return x != x; }
 
 //: is_infinite
-template <class T> INLINE bool is_infinite(T x) { return float_abs(x) == __builtin_huge_valf(); }
+template <class T> INLINE bool is_infinite(T x) { return float_abs(x) == 1.0f / 0.0f; }
 
 //: is_finite
-template <class T> INLINE bool is_finite(T x) { return float_abs(x) < __builtin_huge_valf(); }
+template <class T> INLINE bool is_finite(T x) { return float_abs(x) < 1.0f / 0.0f; }
 
 //: is_normal
 template <class T> INLINE bool is_normal(T x) {
   using Bits = Unsigned<T>;
-  const Bits exponent = bit_cast<Bits>(T(__builtin_huge_valf()));
+  const Bits exponent = bit_cast<Bits>(T(1.0f / 0.0f));
   return is_finite(x) && (bit_cast<Bits>(x) & exponent) != 0;
 }
 

@@ -12,6 +12,7 @@ extern "C" __device__ __noinline__ __attribute__((used, noreturn)) void __warpgl
     volatile u64* to, const u64* record, u32 words) {
   static u32 __claimed;
   if (atomicExch(&__claimed, 1) == 0) {
+#pragma unroll 1
     for (u32 k = 1; k < words; k++) to[k] = record[k];
     __threadfence_system();
     to[0] = record[0];

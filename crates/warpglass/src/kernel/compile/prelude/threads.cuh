@@ -1,5 +1,5 @@
 // Barriers, warps and atomics: all that generated code knows of the vendor, but for the mailbox's trap
-// and the conversions of `f16`.
+// and the conversions of floats.
 
 //: sync_threads
 INLINE void sync_threads() { __syncthreads(); }
