@@ -1,16 +1,23 @@
 //! `Value` for structs and enums.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Fields, Member, Result, parse_quote};
 
+use crate::derived::{self, derives};
 use crate::{private, refusal};
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     match &input.data {
-        Data::Struct(data) => structure(input, &data.fields, false),
+        Data::Struct(data) => {
+            let mut described = derived::describe(input, &data.fields)?;
+            if !derives(input, "DeviceType") {
+                described.extend(structure(input, &data.fields, false)?);
+            }
+            Ok(described)
+        }
         Data::Enum(data) => enumeration(input, data),
         Data::Union(data) => Err(refusal(
             data.union_token,
@@ -87,10 +94,8 @@ fn enumeration(input: &DeriveInput, data: &syn::DataEnum) -> Result<TokenStream>
     }
     let (w, name) = (private(Span::call_site()), &input.ident);
     let variants = data.variants.iter().map(|variant| &variant.ident);
-    let derives = input.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let derived: String = derives.map(|it| it.meta.to_token_stream().to_string()).collect();
     // Only what is derived is known to compare the discriminants.
-    let operators = ["PartialEq", "PartialOrd"].into_iter().filter(|name| derived.contains(name));
+    let operators = ["PartialEq", "PartialOrd"].into_iter().filter(|name| derives(input, name));
     let operators = operators.map(|name| syn::Ident::new(name, Span::call_site()));
     Ok(quote! {
         #w::enum_value!(#name: #(#variants)*);

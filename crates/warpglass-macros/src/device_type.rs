@@ -16,6 +16,16 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
              store an enum as its integer",
         ));
     };
+    let is_device =
+        |it: &&syn::Attribute| it.path().segments.last().is_some_and(|it| it.ident == "device");
+    if let Some(mark) = input.attrs.iter().find(is_device) {
+        let cure = "put it above, where it also brings what else is derived, or leave it out";
+        return Err(crate::refusal(
+            mark,
+            "`#[device]` cannot follow `#[derive(DeviceType)]`",
+            cure,
+        ));
+    }
     let layout = if has_repr(&input, "transparent")? {
         let [field] = data.fields.iter().collect::<Vec<_>>()[..] else {
             return Err(Error::new_spanned(name, "a transparent `DeviceType` has one field"));
@@ -61,7 +71,7 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
     })
 }
 
-pub fn has_repr(input: &DeriveInput, wanted: &str) -> Result<bool> {
+fn has_repr(input: &DeriveInput, wanted: &str) -> Result<bool> {
     for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
         let hints = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
         if hints.iter().any(|hint| hint.path().is_ident(wanted)) {

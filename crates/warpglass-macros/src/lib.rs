@@ -10,6 +10,7 @@
 mod body;
 mod bounds;
 mod data;
+mod derived;
 mod describe;
 mod device;
 mod device_type;

@@ -116,6 +116,12 @@ fn check_trait(block: &ItemImpl, last: &syn::PathSegment) -> Result<()> {
 }
 
 pub fn implementation(mut block: ItemImpl, is_intrinsic: bool) -> Result<TokenStream> {
+    let described = descriptions(&mut block, is_intrinsic)?;
+    Ok(quote!(#block #described))
+}
+
+/// Describes each function, and leaves the block as rustc should see it.
+pub fn descriptions(block: &mut ItemImpl, is_intrinsic: bool) -> Result<TokenStream> {
     let original = block.clone();
     if let Some(last) = original.trait_.as_ref().and_then(|(_, path, _)| path.segments.last()) {
         check_trait(&original, last)?;
@@ -126,7 +132,7 @@ pub fn implementation(mut block: ItemImpl, is_intrinsic: bool) -> Result<TokenSt
             described.extend(method(&original, function, is_intrinsic)?);
         }
     }
-    Ok(quote!(#block #described))
+    Ok(described)
 }
 
 fn method(block: &ItemImpl, function: &mut ImplItemFn, is_intrinsic: bool) -> Result<TokenStream> {

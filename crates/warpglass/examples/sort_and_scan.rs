@@ -3,7 +3,7 @@
 
 use warpglass::algo::{ArgMax, Ascending, Function, Sum, Transform};
 use warpglass::algo::{exclusive_scan, histogram, reduce, segmented_reduce, sort_pairs};
-use warpglass::{Device, DeviceType, Result};
+use warpglass::{Device, DeviceType, Result, device};
 
 const AIRPORTS: u32 = 500;
 const FLIGHTS: usize = 50_000;
@@ -13,6 +13,11 @@ const FLIGHTS: usize = 50_000;
 struct Flight {
     to: u32,
     kilometres: u32,
+}
+
+#[device]
+fn length(flight: &Flight) -> u32 {
+    flight.kilometres
 }
 
 fn main() -> Result<()> {
@@ -37,8 +42,7 @@ fn main() -> Result<()> {
     histogram(&stream, &origins, 0..=AIRPORTS, &mut starts)?;
     exclusive_scan(&stream, &mut starts, 0, Sum)?;
 
-    // SAFETY: it only reads a field of its argument.
-    let length = unsafe { Function::<fn(Flight) -> u32>::from_cpp("return x.kilometres;") };
+    let length = Function::of::<length>();
     let mut totals = stream.alloc(AIRPORTS as usize)?;
     segmented_reduce(&stream, &flights, &starts, Transform(&length, Sum), &mut totals)?;
     let hub = reduce(&stream, &totals, ArgMax)?;

@@ -1,26 +1,23 @@
 //! GPU compute for Rust that tells you what went wrong.
 //!
-//! Warpglass runs CUDA kernels on an NVIDIA GPU or, where there is none, on a built-in virtual H100
-//! that reports each fault at its source line. Every launch is checked against the kernel's real
-//! signature, and work on different streams that shares a buffer is ordered for you.
+//! Warpglass runs kernels, written in Rust or in CUDA C++, on an NVIDIA GPU or, where there is none, on
+//! a built-in virtual H100 that reports each fault at its source line. Every launch is checked against
+//! the kernel's signature, and work on different streams that shares a buffer is ordered for you.
 //!
 //! ```
 //! use warpglass::algo::{Sum, reduce};
-//! use warpglass::{Device, LaunchConfig};
+//! use warpglass::kernel::*;
 //!
-//! let device = Device::new()?;
-//! let stream = device.stream();
-//! let module = device.compile(
-//!     "__global__ void scale(float* x, float factor, int n) {
-//!          int i = blockIdx.x * blockDim.x + threadIdx.x;
-//!          if (i < n) x[i] *= factor;
-//!      }",
-//! )?;
-//! let scale = module.kernel("scale")?;
+//! #[kernel]
+//! fn scale(x: &mut [f32], factor: f32) {
+//!     if let Some(value) = x.get_mut(global_idx().x) {
+//!         *value *= factor;
+//!     }
+//! }
 //!
-//! let mut x = stream.upload(&[1.0f32, 2.0, 3.0])?;
-//! // SAFETY: `x` has the 3 elements that the kernel is told of.
-//! unsafe { stream.launch(&scale, LaunchConfig::linear(3, 128), (&mut x, 2.5f32, 3)) }?;
+//! let stream = warpglass::Device::new()?.stream();
+//! let mut x = stream.upload(&[1.0, 2.0, 3.0])?;
+//! scale::launch(&stream, LaunchConfig::linear(3, 128), &mut x, 2.5)?;
 //! assert_eq!(stream.download(&x)?, [2.5, 5.0, 7.5]);
 //! assert_eq!(reduce(&stream, &x, Sum)?, 15.0);
 //! # Ok::<(), warpglass::Error>(())
@@ -29,9 +26,10 @@
 //! | To | Start at |
 //! |---|---|
 //! | choose a GPU | [`Device::new`] |
-//! | compile and load kernels | [`Device::compile`], [`Source`], [`Device::load_ptx`] |
+//! | write kernels in Rust | [`mod@kernel`] |
+//! | compile and load CUDA C++ | [`Device::compile`], [`Source`], [`Device::load_ptx`] |
 //! | move data | [`Stream::upload`], [`Stream::download`], [`Buffer`], [`PinnedBuffer`] |
-//! | launch | [`Stream::launch`], [`LaunchConfig`], [`Args`], [`DeviceType`](trait@DeviceType) |
+//! | launch CUDA C++ | [`Stream::launch`], [`LaunchConfig`], [`Args`], [`DeviceType`](trait@DeviceType) |
 //! | set constants | [`Module::global`] |
 //! | overlap, time and replay work | [`Device::new_stream`], [`Event`], [`Graph`] |
 //! | reduce, scan, select, sort and search | [`algo`] |
@@ -63,6 +61,10 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+struct Kernels;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/algorithms.md")]

@@ -23,7 +23,7 @@ fn is_iterator(receiver: &mut Expr) -> bool {
         Expr::Range(_) => true,
         Expr::MethodCall(call) => {
             ["iter", "iter_mut", "into_iter"].iter().any(|name| call.method == name)
-                || is_iterator(&mut call.receiver)
+                || call.method != "contains" && is_iterator(&mut call.receiver)
         }
         _ => false,
     }

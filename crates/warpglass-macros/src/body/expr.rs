@@ -36,12 +36,18 @@ fn operator(op: BinOp) -> Option<(&'static str, String)> {
     Some((name, format!("{name}{}", if symbol.ends_with('=') { "Assign" } else { "" })))
 }
 
-fn attributes(expr: &Expr) -> Vec<syn::Attribute> {
-    let outer = |input: syn::parse::ParseStream<'_>| {
+/// Takes them off, as they could not stand where the twin may put the expression.
+fn take_attributes(expr: &mut Expr) -> Vec<syn::Attribute> {
+    let tokens = expr.to_token_stream();
+    let split = |input: syn::parse::ParseStream<'_>| {
         let attributes = input.call(syn::Attribute::parse_outer)?;
-        input.parse::<TokenStream>().map(|_| attributes)
+        let rest: TokenStream = input.parse()?;
+        if !attributes.is_empty() {
+            *expr = syn::parse2(rest)?;
+        }
+        Ok(attributes)
     };
-    syn::parse::Parser::parse2(outer, expr.to_token_stream()).unwrap_or_default()
+    syn::parse::Parser::parse2(split, tokens).unwrap_or_default()
 }
 
 impl Translator<'_> {
@@ -55,7 +61,7 @@ impl Translator<'_> {
             return TokenStream::new();
         }
         if !matches!(expr, Expr::ForLoop(_)) {
-            self.check_attributes(&attributes(expr));
+            self.check_attributes(&take_attributes(expr));
         }
         self.depth += 1;
         let syntax = self.dispatch(expr);

@@ -82,8 +82,10 @@ pub struct Indexed<T> {
 /// ```
 /// use warpglass::algo::{Fold, Function, reduce};
 /// # let stream = warpglass::Device::new()?.stream();
-/// // SAFETY: unsigned arithmetic is always defined.
-/// let product = unsafe { Function::<fn(u32, u32) -> u32>::from_cpp("return a * b;") };
+/// #[warpglass::device]
+/// fn times(a: u32, b: u32) -> u32 { a * b }
+///
+/// let product = Function::of::<times>();
 /// assert_eq!(reduce(&stream, &stream.upload(&[2, 3, 7])?, Fold(1, &product))?, 42);
 /// # Ok::<(), warpglass::Error>(())
 /// ```

@@ -14,7 +14,7 @@ use super::{Function, Number};
 pub trait Predicate<T>: Tests<T> {}
 
 /// Says whether one element goes strictly before another: [`Ascending`] or [`Descending`] for
-/// numbers, or a [`&Function<fn(T, T) -> bool>`](Function) such as `return a.key < b.key;`.
+/// numbers, or a [`&Function<fn(T, T) -> bool>`](Function) .
 ///
 /// If a function contradicts itself, as `a < b` does among NaNs, what a sort or a search then gives
 /// is unspecified, but it stays within its buffers.

@@ -8,7 +8,7 @@ use crate::algo::{Function, Number, Predicate, Sum, inclusive_scan};
 use crate::{Result, SliceMut, Stream};
 
 /// A test of an entry: [`ByKey`], [`ByScore`], or a [`&Function<fn(K, u64) -> bool>`](Function) of the
-/// key `a` and the score `b`.
+/// key and the score.
 pub trait Condition<K>: sealed::Condition<K> {}
 
 mod sealed {

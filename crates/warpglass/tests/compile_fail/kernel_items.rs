@@ -70,6 +70,13 @@ trait Generic {
     fn same<T>(value: T) -> T;
 }
 
+#[derive(Clone, Copy, warpglass::DeviceType)]
+#[repr(C)]
+#[device]
+struct Misplaced {
+    x: f32,
+}
+
 trait Half {
     fn half(self) -> Self;
 }

@@ -13,6 +13,7 @@ fn expressions(x: &mut [f32]) {
     let _ = include_bytes!("kernel_syntax.rs");
     let _ = x.iter().sum::<f32>();
     println!(concat!("a", "b"));
+    let _ = const { 1 } as u64;
 }
 
 #[kernel]

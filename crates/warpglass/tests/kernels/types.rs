@@ -176,7 +176,29 @@ fn hash<T: Integer>(x: T) -> T {
     (x ^ x >> (T::BITS / 2)).wrapping_mul(113.cast()).rotate_left(3).max(T::ONE)
 }
 
+#[device]
+#[derive(Clone, Copy, Debug, Default, PartialEq, DeviceType)]
+#[repr(C)]
+struct Tagged<T> {
+    tag: [u8; 2],
+    value: T,
+}
+
+/// A device cannot compare two, which is no error until it tries.
+#[device]
+#[derive(PartialEq, Default)]
+struct Window<'a>(&'a [u8], Option<Vec3>);
+
 same_as_on_the_cpu! {
+    fn derives_come_along(n: u32) -> Tagged<Vec3> {
+        let mut tagged = Tagged::<Vec3>::default();
+        tagged.value.y -= (n % 2) as f32;
+        let same = tagged == Default::default() && Window(&[], None).0.is_empty();
+        tagged.tag = [same.into(), (Index3 { x: 1, y: 2, z: 3 } != block_dim()).into()];
+        #[allow(clippy::clone_on_copy)]
+        tagged.clone()
+    }
+
     fn structs_have_methods_and_operators(n: u32) -> Vec3 {
         let mut v = Vec3::new(n as f32, 0.5, -2.0) + 3.0 * Vec3::UP;
         *v.axis(n % 3) += v.length();

@@ -54,7 +54,8 @@ impl<'a> Work<'a> {
     }
 
     fn in_rust(&mut self) -> Result<()> {
-        let (config, Self { stream, n, input, ref mut output, .. }) = (self.config(), *self);
+        let (config, n) = (self.config(), self.n);
+        let (stream, input, output) = (self.stream, self.input, &mut self.output);
         match self.name {
             "saxpy" => rust::saxpy::launch(stream, config, 1.5, input, output),
             "matmul" => rust::matmul::launch(stream, config, input, input, output, n),

@@ -13,8 +13,10 @@ use crate::{DeviceType, Result, Slice, SliceMut, Stream};
 /// ```
 /// use warpglass::algo::{Function, merge_sort};
 /// # let stream = warpglass::Device::new()?.stream();
-/// // SAFETY: it only compares its arguments.
-/// let by_size = unsafe { Function::<fn(f32, f32) -> bool>::from_cpp("return fabsf(a) < fabsf(b);") };
+/// #[warpglass::device]
+/// fn is_smaller(a: f32, b: f32) -> bool { a.abs() < b.abs() }
+///
+/// let by_size = Function::of::<is_smaller>();
 /// let mut errors = stream.upload(&[-3.0, 2.0, 1.0, -2.0])?;
 /// merge_sort(&stream, &mut errors, &by_size)?;
 /// assert_eq!(stream.download(&errors)?, [1.0, 2.0, -2.0, -3.0]);

@@ -78,7 +78,7 @@ pub const fn id(name: &str) -> u64 {
 #[diagnostic::on_unimplemented(
     message = "a device cannot call this method of `{Self}`",
     label = "not available on a device",
-    note = "if the method is yours, mark its `impl` block `#[device]`, and its trait if it has one",
+    note = "if the method is yours, put `#[device]` on its `impl` block and its trait, or above its `#[derive]`",
     note = "docs/kernels.md lists the methods of the built-in types that a device has"
 )]
 pub trait Method<const ID: u64> {
@@ -175,7 +175,7 @@ pub trait Primitive {}
 #[diagnostic::on_unimplemented(
     message = "a device cannot use this operator on `{Self}`",
     label = "no `#[device] impl` gives it",
-    note = "write the operator's `impl` yourself and mark it `#[device]`, or compare the fields"
+    note = "mark the operator's `impl` with `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"
 )]
 pub trait Operator<Name, Rhs: ?Sized> {
     /// `None` if it is built in.
