@@ -83,10 +83,11 @@ impl Device {
 /// As for [`Device::compile`].
 pub fn compile_generated(
     device: &Device,
-    source: Source,
+    mut source: Source,
     listener: Box<dyn Listener>,
     is_typed: bool,
 ) -> Result<Module> {
+    source.is_minimal = is_typed;
     let unit = unit(device, source)?;
     let generated = Generated { is_typed, prints: listener.capacities().1 > 0 };
     let module = Module::new(device, unit.compile()?, Some(unit), generated)?;

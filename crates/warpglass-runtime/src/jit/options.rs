@@ -53,6 +53,9 @@ impl Options {
             // NVRTC's own cache starts the driver, and a hit in it has no register counts.
             this.common.push(b"--no-cache".to_vec());
         }
+        if source.is_minimal && nvrtc.toolkit.version >= (Version { major: 12, minor: 4 }) {
+            this.common.push(b"--minimal".to_vec());
+        }
         for (name, value) in &source.defines {
             if !is_identifier(name) || value.contains(['\n', '\r']) {
                 let message = format!("cannot define {name:?} as {value:?}");

@@ -29,6 +29,8 @@ pub struct Source {
     pub(super) defines: Vec<(String, String)>,
     pub(super) options: Vec<String>,
     pub(super) instantiations: Vec<String>,
+    /// Whether it can do without textures and the device runtime, whose declarations take time to read.
+    pub(crate) is_minimal: bool,
 }
 
 impl Source {
@@ -62,6 +64,7 @@ impl Source {
             defines: Vec::new(),
             options: Vec::new(),
             instantiations: Vec::new(),
+            is_minimal: false,
         }
     }
 

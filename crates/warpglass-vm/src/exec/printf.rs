@@ -248,19 +248,27 @@ impl Machine<'_> {
         here.mask
     }
 
-    /// The operands are those of `__warpglass_panic`: where the host will look for a record, the
-    /// record, and how many 64-bit words it has. As on hardware, the first panic ends the launch.
+    /// The operands are those of `__warpglass_panic`: where the host will look for a record, a site, a
+    /// count, and three values or the address of that many. As on hardware, the first panic ends the launch.
     pub fn panic(&mut self, here: Group, registers: Registers<'_>) -> u32 {
         let lane = first_lane(here.mask);
-        let [to, from] = [0, 2].map(|first| registers.value(first, 2, lane) as u64);
-        let bytes = 8 * u64::from(registers.word(4, lane));
+        let [to, a, b, c] = [0, 4, 6, 8].map(|first| registers.value(first, 2, lane) as u64);
+        let (site, many) = (registers.word(2, lane), u64::from(registers.word(3, lane)));
+        let thread = self.warp.thread.map(|axis| axis.0[lane]);
+        let header = [site.wrapping_add(1)].into_iter().chain(thread).chain(self.block.position);
+        let mut words: Vec<_> = header.map(u64::from).collect();
         let mut reader = Reader { machine: self, here, lane, next: 0, taken: 0 };
-        let words = (0..bytes).step_by(8).map(|at| reader.number(from.wrapping_add(at), 8));
-        let request = Request { space: None, address: to, bytes, align: 8, verb: Verb::Write };
-        if let Some(words) = words.collect::<Option<Vec<_>>>()
-            && let Some((record, _)) = self.locate(here, lane, request)
-        {
-            self.panicked(here.with(1 << lane), record.expose_provenance(), words);
+        let values = match many {
+            0 => Some(vec![a, b, c]),
+            _ => (0..many).map(|at| reader.number(a.wrapping_add(8 * at), 8)).collect(),
+        };
+        if let Some(values) = values {
+            words.extend(values);
+            let bytes = 8 * words.len() as u64;
+            let request = Request { space: None, address: to, bytes, align: 8, verb: Verb::Write };
+            if let Some((record, _)) = self.locate(here, lane, request) {
+                self.panicked(here.with(1 << lane), record.expose_provenance(), words);
+            }
         }
         self.stop(here.mask)
     }

@@ -177,6 +177,18 @@ same_as_on_the_cpu! {
         [sums[0], sums[1], *best, running[len.max(1) - 1], 0]
     }
 
+    fn stores_that_wait_change_nothing(n: u32) -> [usize; 4] {
+        let (from, i): (&[usize], _) = (&[2, 0, 3, 1], n as usize % 4);
+        let mut to = [9; 4];
+        let later;
+        later = from[i];
+        to[later] = from[later];
+        to[i] = from[3 - i];
+        to[0] = from[i];
+        to[to[0]] = from[1];
+        to
+    }
+
     fn operands_are_evaluated_in_order(n: u32) -> [u32; 6] {
         let mut c = n;
         let mut array = [0; 6];

@@ -43,7 +43,7 @@ impl BuiltIn {
         Some(match name {
             "vprintf" => (Self::Print, 4, 1),
             "__assertfail" => (Self::AssertionFailed, 9, 0),
-            "__warpglass_panic" => (Self::Panic, 5, 0),
+            "__warpglass_panic" => (Self::Panic, 10, 0),
             "malloc" => (Self::Malloc, 2, 2),
             "__nv_aligned_device_malloc" | "__cuda_syscall_aligned_malloc" => {
                 (Self::AlignedMalloc, 4, 2)

@@ -16,7 +16,6 @@ use super::code::{Code, Level, Origin, Purity};
 use super::names::Names;
 use super::prelude::words;
 use super::program::Line;
-use crate::kernel::describe::Type;
 
 /// How many rounds go together, unless `#[unroll(n)]` says.
 pub const ROUNDS: usize = 4;
@@ -103,14 +102,11 @@ impl Body<'_> {
         }
     }
 
-    /// `element`, which is `slice[index]` checked at `site`, as a value from the batch if it can be one.
+    /// `element`, which is `slice[index]` of a `&[T]`, checked at `site`, as a value from the batch if it can be one.
     pub fn preloaded(&mut self, slice: &Code, index: &Code, site: &Code, element: Code) -> Code {
         let Some(batch) = &mut self.batch else { return element };
-        let is_frozen = matches!(&slice.ty, Type::Ref(target, false) if matches!(**target, Type::Slice(_)))
-            && slice.purity <= Purity::Stable
-            && batch.outer.contains(&slice.text);
         let Some(number) = element.ty.number() else { return element };
-        if !is_frozen
+        if !batch.outer.contains(&slice.text)
             || batch.depth != self.conditions
             || batch.arrays.len() == MAX_LOADS
             || !batch.follows_from_counter(index, &self.names)

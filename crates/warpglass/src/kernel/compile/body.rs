@@ -123,8 +123,8 @@ impl<'a> Body<'a> {
         }
         let settle = |((lines, code), &later): (Pending, &Purity)| {
             self.append(lines);
-            let can_be_told =
-                code.purity.min(later) >= Purity::Reads && code.purity.max(later) == Purity::Writes;
+            let can_be_told = code.purity.min(later) >= Purity::Checked
+                && code.purity.max(later) == Purity::Writes;
             if can_be_told { self.saved(code) } else { code }
         };
         operands.into_iter().zip(&later[1..]).map(settle).collect()
@@ -178,7 +178,9 @@ impl<'a> Body<'a> {
     pub fn discard(&mut self, code: Code) {
         match code.purity {
             Purity::Writes => self.line(format!("{};", code.text)),
-            Purity::Reads if code.address.is_none_or(|address| address > Purity::Stable) => {
+            Purity::Checked | Purity::Reads
+                if code.address.is_none_or(|address| address > Purity::Stable) =>
+            {
                 self.line(format!("(void){};", code.within(Level::Prefix)));
             }
             _ => {}
@@ -198,7 +200,7 @@ impl<'a> Body<'a> {
     pub fn site(&mut self, failure: Failure, at: At) -> Code {
         let sites = &mut self.unit.program.sites;
         sites.push(Site { file: self.syntax.file, at, failure });
-        Code::new((sites.len() - 1).to_string(), Type::of::<u32>(), Level::Name, Purity::Reads)
+        Code::new((sites.len() - 1).to_string(), Type::of::<u32>(), Level::Name, Purity::Checked)
     }
 
     /// Refuses something at the statement being lowered.

@@ -11,7 +11,9 @@ pub enum Purity {
     Constant,
     /// It always gives the same, and cannot fail.
     Stable,
-    /// It reads what may change, or may panic.
+    /// It may panic, or read a `&[T]`, which this thread cannot be writing.
+    Checked,
+    /// It reads what may change.
     Reads,
     Writes,
 }

@@ -215,8 +215,14 @@ impl Body<'_> {
 
     /// Lowers all of a block but its value.
     fn statements<'e>(&mut self, statements: &'e [(At, Statement)]) -> Option<&'e Expr> {
+        let mut run = Vec::new();
         for (at, statement) in statements {
             self.at = *at;
+            if let Statement::Expr(Expr::Assign(place, value)) = statement {
+                self.extend_run(&mut run, place, value);
+                continue;
+            }
+            self.end_run(&mut run);
             match statement {
                 Statement::Let(pattern, ty, value, otherwise) => {
                     self.local(
@@ -230,6 +236,7 @@ impl Body<'_> {
                 Statement::Tail(expr) => return Some(expr),
             }
         }
+        self.end_run(&mut run);
         None
     }
 
@@ -251,7 +258,10 @@ impl Body<'_> {
             (Some(variable), Some(ty), _) => {
                 let name = self.names.fresh(variable.name);
                 self.declare(&name, ty, value);
-                return self.adopt(pattern, &name, ty);
+                // One that gets its value later changes as a mutable one does.
+                let is_mut = variable.is_mut || value.is_none();
+                self.variables.insert(variable.number, Code::variable(&name, ty.clone(), is_mut));
+                return;
             }
             (_, Some(ty), Some(value)) => self.value(value, ty),
             (_, _, value) => value.map_or(Code::never(), |value| self.own(value)),

@@ -269,8 +269,15 @@ impl Body<'_> {
         }
         let site = self.site(Failure::Index, at);
         let element = self.element(base, &index, Some(&site));
-        match variable {
-            Some(slice) => self.preloaded(&slice, &index, &site, element),
+        let is_shared = |slice: &Code| {
+            matches!(&slice.ty, Type::Ref(target, false) if matches!(**target, Type::Slice(_)))
+                && slice.purity <= Purity::Stable
+        };
+        match variable.filter(is_shared) {
+            Some(slice) => {
+                let purity = element.address.unwrap_or(Purity::Reads);
+                self.preloaded(&slice, &index, &site, Code { purity, ..element })
+            }
             None => element,
         }
     }
@@ -284,7 +291,7 @@ impl Body<'_> {
         let mut address = base.address.unwrap_or(base.purity).max(index.purity);
         let place = match site {
             Some(site) => {
-                address = address.max(Purity::Reads);
+                address = address.max(Purity::Checked);
                 base.member(&format!("at({}, {})", index.text, site.text), ty)
             }
             None => {

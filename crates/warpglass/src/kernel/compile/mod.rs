@@ -30,6 +30,7 @@ mod pattern;
 mod prelude;
 mod program;
 mod sequences;
+mod stores;
 mod unit;
 
 pub use self::entry::{functors, kernel};

@@ -255,18 +255,29 @@ impl Body<'_> {
     }
 
     pub fn assign(&mut self, place: &Expr, value: &Expr) -> Code {
+        self.assignment(place, value)
+            .into_iter()
+            .for_each(|(target, value)| self.write(target, &value));
+        Code::unit()
+    }
+
+    /// Gives a reference and what to write there, unless there is nothing left to do.
+    pub fn assignment(&mut self, place: &Expr, value: &Expr) -> Option<(Code, Code)> {
         if matches!(place, Expr::Tuple(_) | Expr::Ignored) {
             let value = self.own(value);
             let value = self.saved(value);
             self.distribute(place, value);
-            return Code::unit();
+            return None;
         }
         let target = self.aside(|body| body.target(place));
-        let Type::Ref(ty, _) = target.1.ty.clone() else { return Code::never() };
+        let Type::Ref(ty, _) = target.1.ty.clone() else { return None };
         let value = self.aside(|body| body.value(value, &ty));
         let mut codes = self.in_order(vec![value, target]);
-        self.line(format!("{} = {};", codes.remove(1).dereferenced().text, codes[0].text));
-        Code::unit()
+        codes.pop().zip(codes.pop())
+    }
+
+    pub fn write(&mut self, target: Code, value: &Code) {
+        self.line(format!("{} = {};", target.dereferenced().text, value.text));
     }
 
     /// Assigns the parts of a saved value.

@@ -29,7 +29,7 @@ template <class T> INLINE Option<T> copied(Option<T*> option) {
 
 //: checked
 INLINE usize checked(usize index, usize len, u32 site) {
-  if (index >= len) panic(site, index, len);
+  if (__builtin_expect(index >= len, 0)) panic(site, index, len);
   return index;
 }
 

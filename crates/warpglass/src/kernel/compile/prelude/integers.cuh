@@ -290,9 +290,10 @@ template <class T> INLINE T isqrt(T a, u32 site) {
 }
 
 //: advance
-// The next value in a range, or its end.
+// The next value in a range, or one that is not below its end.
 template <class T> INLINE T advance(T at, usize step, T end) {
-  return Unsigned<T>(wrapping_sub(end, at)) > step ? wrapping_add(at, T(step)) : end;
+  if constexpr (sizeof(T) == 8 && !is_signed<T>) return at + step < at ? ~T(0) : at + step;
+  else return Unsigned<T>(wrapping_sub(end, at)) > step ? wrapping_add(at, T(step)) : end;
 }
 
 //: count

@@ -6,28 +6,33 @@ __constant__ u64* __warpglass_mailbox;
 }
 
 //: panic
-// The first thread to get here tells the host, and its trap ends the rest. The virtual GPU has this
-// function built in.
-extern "C" __device__ __noinline__ __attribute__((used, noreturn)) void __warpglass_panic(
-    volatile u64* to, const u64* record, u32 words) {
+// The first thread to get here tells the host, which knows each site's place in the Rust and what its
+// values mean. Its trap ends the other threads. If there are `many` values, `a` points to them.
+// The virtual GPU has this function built in.
+extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
+    volatile u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {
   static u32 __claimed;
-  if (atomicExch(&__claimed, 1) == 0) {
+  if (atomicExch(&__claimed, 1) != 0) return;
+  record[1] = threadIdx.x, record[2] = threadIdx.y, record[3] = threadIdx.z;
+  record[4] = blockIdx.x, record[5] = blockIdx.y, record[6] = blockIdx.z;
+  record[7] = a, record[8] = b, record[9] = c;
 #pragma unroll 1
-    for (u32 k = 1; k < words; k++) to[k] = record[k];
-    __threadfence_system();
-    to[0] = record[0];
-    __threadfence_system();
-    __trap();
+  for (u32 k = 0; k < many; k++) record[7 + k] = ((const u64*)a)[k];
+  __threadfence_system();
+  record[0] = site + 1;
+  __threadfence_system();
+  __trap();
+}
+template <class... Values> INLINE __attribute__((noreturn)) void panic(u32 site, Values... values) {
+  if constexpr (sizeof...(values) <= 3) {
+    __warpglass_panic(__warpglass_mailbox, site, 0, values...);
+  } else {
+    const u64 all[] = {values...};
+    __warpglass_panic(__warpglass_mailbox, site, sizeof...(values), u64(all));
   }
+  // Only this tells the assembler that the thread goes no further.
   asm volatile("exit;");
   __builtin_unreachable();
-}
-// The host knows each site's place in the Rust, and what its values mean.
-template <class... Values>
-__device__ __noinline__ __attribute__((noreturn)) void panic(u32 site, Values... values) {
-  const u64 record[] = {site + 1,   threadIdx.x, threadIdx.y, threadIdx.z,
-                        blockIdx.x, blockIdx.y,  blockIdx.z,  u64(values)...};
-  __warpglass_panic(__warpglass_mailbox, record, sizeof record / 8);
 }
 
 //: print
