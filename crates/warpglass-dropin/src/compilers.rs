@@ -8,7 +8,6 @@ mod dlsym;
 mod jit_link;
 mod keep;
 mod nvrtc;
-pub mod sources;
 
 use std::ffi::{CStr, c_void};
 use std::sync::OnceLock;

@@ -106,6 +106,24 @@ impl VisitMut for Brackets {
     }
 }
 
+/// The lines of a body, of which the first has what the signature has on it.
+fn as_written(signature: &Signature, body: proc_macro::Span) -> String {
+    let tokens = signature.to_token_stream().into_iter().map(|token| token.span().unwrap());
+    let mut text = String::new();
+    for span in tokens
+        .filter(|span| span.end().line() == body.line() && span.file() == body.file())
+        .chain([body])
+    {
+        let (written, length) = (span.source_text().unwrap_or_default(), text.chars().count());
+        if span.line() < body.line() {
+            text = written.lines().last().unwrap_or_default().into();
+        } else if let Some(gap) = span.column().checked_sub(length + 1) {
+            text += &format!("{:gap$}{written}", "");
+        }
+    }
+    text
+}
+
 /// A block that gives the function's `Description`, and any errors. `body` is left as rustc should
 /// see it. `generics` are all that are in scope, and `is_free` says that its name alone would call it.
 pub fn description(
@@ -118,7 +136,7 @@ pub fn description(
     let own_name = is_free.then(|| signature.ident.clone());
     let mut translator = Translator::new(body, generics, own_name);
     let source = body.brace_token.span.join().unwrap();
-    let (file, text) = (source.file(), source.source_text().unwrap_or_default());
+    let (file, text) = (source.file(), as_written(signature, source));
     let (line, column) = (source.line() as u32, source.column() as u32);
 
     let (patterns, types): (Vec<_>, Vec<_>) = parameters(signature).into_iter().unzip();

@@ -73,14 +73,20 @@ impl Mailbox {
 }
 
 impl Mailboxes {
+    /// Shows all that has been printed. No kernel may be running.
+    pub fn flush(&self) {
+        let all = lock(&self.all).clone();
+        all.iter().for_each(|mailbox| mailbox.show(mailbox.take_log()));
+    }
+
     /// Makes the error of a device that has stopped say which panic stopped it, if one did.
     #[cold]
     pub fn explain(&self, error: Error, is_virtual: bool) -> Error {
         if error.kind() != ErrorKind::Fault {
             return error;
         }
+        self.flush();
         let all = lock(&self.all).clone();
-        all.iter().for_each(|mailbox| mailbox.show(mailbox.take_log()));
         let explained =
             |mailbox: &Arc<Mailbox>| Some(mailbox.listener.panicked(&mailbox.record()?));
         let Some(mut panic) = all.iter().find_map(explained) else { return error };

@@ -39,6 +39,7 @@ pub mod profile;
 pub mod session;
 mod simd;
 mod site;
+pub mod sources;
 
 pub use config::{Checks, Config};
 pub use error::{Error, Result, Status};

@@ -8,11 +8,11 @@ use super::jit::JitOptions;
 use super::{Context, Function, Record};
 use crate::boundary::{Result, entry_points, require};
 use crate::code::{INVALID_VALUE, NOT_FOUND};
-use crate::compilers::sources;
 use crate::driver::Driver;
 use crate::handle::{Handle, Object};
 use crate::image;
 use crate::pointer::{In, Out, Text};
+use warpglass_vm::sources;
 
 pub struct Module {
     pub context: Handle<Context>,

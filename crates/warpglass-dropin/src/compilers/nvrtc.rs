@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::{Compiler, Real, Status, call, fetch, hooks, sources, text_of};
+use super::{Compiler, Real, Status, call, fetch, hooks, text_of};
 use crate::linker;
 use crate::pointer::{In, Out, Text};
 
@@ -32,7 +32,7 @@ fn ptx(real: Real, program: Program) -> Option<Vec<u8>> {
     let size = |size| call!(real.nvrtcGetPTXSize(program, size));
     let text = fetch(size, |buffer| call!(real.nvrtcGetPTX(program, buffer))).ok()?;
     let mut text = Some(text_of(&text)).filter(|text| !text.is_empty())?;
-    sources::attach(&mut text, &files);
+    warpglass_vm::sources::attach(&mut text, &files);
     text.push('\0');
     Some(text.into_bytes())
 }

@@ -41,13 +41,25 @@ fn captures(format: &str) -> Vec<String> {
     names
 }
 
-fn as_written(expr: &Expr) -> String {
-    let tokens = expr.to_token_stream();
-    proc_macro::TokenStream::from(tokens)
-        .to_string()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
+/// An argument of a macro as the user spaced it, on one line.
+fn as_written(call: &Macro, argument: &Expr) -> String {
+    let whole = call.delimiter.span().join().unwrap();
+    let (first, last) = ends(argument);
+    let (start, end) = (first.unwrap(), last.unwrap().end());
+    let place = |span: proc_macro::Span| (span.line(), span.column());
+    let is_inside =
+        start.file() == whole.file() && [whole, start, end, whole.end()].map(place).is_sorted();
+    let text = whole.source_text().filter(|_| is_inside).map(|text| {
+        let mut at = place(whole);
+        let is_wanted = |c: &char| {
+            let is_wanted = (place(start)..place(end)).contains(&at);
+            at = if *c == '\n' { (at.0 + 1, 1) } else { (at.0, at.1 + 1) };
+            is_wanted
+        };
+        text.chars().filter(is_wanted).collect()
+    });
+    let text = text.unwrap_or_else(|| argument.to_token_stream().to_string());
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl Translator<'_> {
@@ -103,7 +115,7 @@ impl Translator<'_> {
             "assert" => {
                 let mut arguments = arguments()?.into_iter();
                 let mut condition = arguments.next().ok_or_else(|| too_few(call))?;
-                let reason = format!("assertion failed: {}", as_written(&condition));
+                let reason = format!("assertion failed: {}", as_written(call, &condition));
                 let test = self.expr(&mut condition);
                 let text =
                     self.format(&mut message, arguments.collect())?.unwrap_or(quote!(#reason));
@@ -145,7 +157,11 @@ impl Translator<'_> {
             return Err(too_few(call));
         };
         let (op, symbol) = if is_equal { (quote!(Eq), "==") } else { (quote!(Ne), "!=") };
-        let reason = format!("assertion `{} {symbol} {}` failed", as_written(&a), as_written(&b));
+        let reason = format!(
+            "assertion `{} {symbol} {}` failed",
+            as_written(call, &a),
+            as_written(call, &b)
+        );
         let ((left, left_slot), (right, right_slot)) = (self.watched(&mut a), self.watched(&mut b));
         let slots = [quote!(#left_slot), quote!(#right_slot)];
         let overload = self.overload("PartialEq", ends(call).0, [&slots[0], &slots[1]]);

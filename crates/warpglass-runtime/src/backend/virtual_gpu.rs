@@ -154,6 +154,7 @@ impl Drop for VirtualGpu {
         {
             let _ = writeln!(io::stderr(), "a kernel faulted, and nothing waited for it:\n{error}");
         }
+        self.mailboxes.flush();
         self.gpu.close();
     }
 }

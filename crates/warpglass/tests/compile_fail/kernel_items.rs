@@ -77,6 +77,49 @@ struct Misplaced {
     x: f32,
 }
 
+#[device(inline)]
+fn with_option() {}
+
+#[kernel(min_blocks = 2)]
+fn unbounded() {}
+
+impl Row {
+    #[kernel]
+    fn as_method(&self) {}
+}
+
+#[device]
+impl PartialEq for Row {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+
+    fn ne(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[device]
+impl PartialOrd for Row {
+    fn partial_cmp(&self, _: &Self) -> Option<std::cmp::Ordering> {
+        None
+    }
+}
+
+#[device]
+impl Iterator for Row {
+    type Item = f32;
+
+    fn next(&mut self) -> Option<f32> {
+        None
+    }
+}
+
+#[device]
+impl Drop for Row {
+    fn drop(&mut self) {}
+}
+
 trait Half {
     fn half(self) -> Self;
 }

@@ -45,4 +45,18 @@ fn apply(f: u32) -> u32 {
     f(1)
 }
 
+macro_rules! doubled {
+    ([] $($terms:tt)*) => {
+        #[device]
+        fn too_deep() -> u32 {
+            0 $($terms)*
+        }
+    };
+    ([$first:tt $($rest:tt)*] $($terms:tt)*) => {
+        doubled!([$($rest)*] $($terms)* $($terms)*);
+    };
+}
+
+doubled!([2 4 8 16 32 64 128 256] + 1);
+
 fn main() {}

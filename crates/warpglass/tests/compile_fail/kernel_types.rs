@@ -20,6 +20,14 @@ fn heap() {
 #[kernel]
 fn parameters(_pair: (u32, u32), _flags: &[bool]) {}
 
+#[device]
+fn erased(_: &dyn Send, _: fn(), _: Result<u32, u32>) {}
+
+#[kernel]
+fn function_as_value() {
+    sync_threads;
+}
+
 #[kernel]
 fn bytes(x: &mut [u8]) {
     atomic(&mut x[0]);

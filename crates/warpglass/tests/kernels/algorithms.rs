@@ -3,7 +3,7 @@
 use warpglass::algo::{self, Fold, Function, Sum, Transform};
 use warpglass::kernel::*;
 use warpglass::table::{Table, TableOptions};
-use warpglass::{DeviceType, ErrorKind, f16};
+use warpglass::{DeviceKind, DeviceType, ErrorKind, Stream, f16};
 
 use crate::panics::with_own_device;
 use crate::stream;
@@ -32,6 +32,11 @@ fn compose(first: Affine, then: Affine) -> Affine {
 }
 
 #[device]
+fn key(map: Affine) -> u16 {
+    map.key()
+}
+
+#[device]
 fn before(a: &Affine, b: &Affine) -> bool {
     a.key() < b.key()
 }
@@ -52,15 +57,22 @@ fn maps(len: usize) -> Vec<Affine> {
         .collect()
 }
 
-const LENGTHS: [usize; 4] = [1, 33, 1000, 9001];
+/// Hardware also gets enough for every level of a look-back.
+fn inputs(stream: &Stream) -> Vec<Vec<Affine>> {
+    let is_real = stream.device().info().kind != DeviceKind::Virtual;
+    [1, 33, 1000, 9001].into_iter().chain(is_real.then_some(5_000_011)).map(maps).collect()
+}
 
 #[test]
 fn an_operator_sees_only_elements_and_its_own_results() {
     let (stream, operator) = (stream(), Function::of::<compose>());
-    for all in LENGTHS.map(maps) {
+    for all in inputs(&stream) {
         let (start, input) = (all[0], stream.upload(&all).unwrap());
         let fold = |part: &[Affine]| part.iter().copied().fold(start, compose);
         assert_eq!(algo::reduce(&stream, &input, Fold(start, &operator)).unwrap(), fold(&all));
+
+        let keys = algo::reduce(&stream, &input, Transform(&Function::of::<key>(), Sum)).unwrap();
+        assert_eq!(keys, all.iter().map(|it| u64::from(it.key())).sum());
 
         let mut output = stream.alloc(all.len()).unwrap();
         algo::inclusive_scan(&stream, (&input, &mut output), &operator).unwrap();
@@ -98,7 +110,7 @@ fn an_operator_sees_only_elements_and_its_own_results() {
 #[test]
 fn predicates_and_orders_see_only_elements() {
     let (stream, order) = (stream(), Function::of::<before>());
-    for mut all in LENGTHS.map(maps) {
+    for mut all in inputs(&stream) {
         let (mut input, mut output) =
             (stream.upload(&all).unwrap(), stream.alloc(all.len()).unwrap());
         let mut count = 0;

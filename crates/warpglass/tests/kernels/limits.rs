@@ -88,3 +88,15 @@ fn a_computed_constant_that_would_outlive_its_function() {
 
     refused(borrowed::cuda_source(), Unsupported, &["cannot borrow a computed constant"]);
 }
+
+#[test]
+fn a_constant_that_is_too_large() {
+    static HUGE: [u8; 1 << 26] = [0; _];
+
+    #[kernel]
+    fn look_up(at: usize) {
+        assert!(HUGE[at] == 0);
+    }
+
+    refused(look_up::cuda_source(), Unsupported, &["262144 numbers, and `HUGE` has more"]);
+}

@@ -8,7 +8,7 @@ mod limits;
 mod methods;
 mod panics;
 mod printing;
-#[allow(dead_code)]
+#[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
 mod support;
 mod threads;

@@ -1,6 +1,6 @@
 //! A panic comes back with its line, its thread and its values, on hardware too.
 
-#![allow(clippy::reversed_empty_ranges)]
+#![allow(clippy::needless_range_loop)]
 
 use warpglass::finding::Kind;
 use warpglass::kernel::*;
@@ -149,7 +149,7 @@ cases! {
     expected: { x[0] = *x.get(n).expect("100% \"sure\" {}"); } Assertion "100% \"sure\" {}";
     clamped: { x[0] = x[1].clamp(n as i32, 0); } Assertion "min > max";
     formatted: { assert!(n < 4, "{n} is over {:.2}", 4.0f32); } Assertion "8 is over 4.00";
-    unequal: { assert_eq!((n, -0.5), (7, 0.1), "at {}", x[0]); } Assertion "failed: at 0" "left: (8, -0.5)" "right: (7, 0.1)";
+    unequal: { assert_eq!((n, -0.5), (7, 0.1), "at {}", x[0]); } Assertion "`(n, -0.5) == (7, 0.1)` failed: at 0" "left: (8, -0.5)" "right: (7, 0.1)";
     equal: { assert_ne!(n, 8); } Assertion "assertion `n != 8` failed";
     never: { if n > 0 { unreachable!() } } Assertion "entered unreachable code";
 }

@@ -25,6 +25,7 @@ struct Particle {
 }
 
 #[device]
+#[allow(clippy::print_literal)]
 fn show<T: Scalar>(value: &T, particle: Particle, width: usize) {
     let (small, wide) = (f16::from_f32(0.1), -1i128 << 100);
     println!("{value} {small} {wide} {:e} {:?}", 1e21f64, f32::NAN);
@@ -99,6 +100,15 @@ fn too_much_is_cut_short_with_a_notice() {
         ((1 << 18) + 1, Some("999999999"))
     );
     assert_eq!(errors.matches("the rest is left out").count(), 1);
+}
+
+#[test]
+fn a_virtual_gpu_prints_even_if_nothing_waits() {
+    let printed = output(|| {
+        count::launch(&warpglass::Device::new_virtual().unwrap().stream(), once(), 7, false)
+            .unwrap();
+    });
+    printed.inspect(|(printed, _)| assert_eq!(printed, "7\n"));
 }
 
 #[test]

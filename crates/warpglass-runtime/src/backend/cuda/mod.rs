@@ -5,6 +5,7 @@ mod status;
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_int, c_void};
+use std::path::Path;
 use std::ptr;
 use std::time::Duration;
 
@@ -248,8 +249,18 @@ impl Backend for Cuda {
     fn load(&self, image: &Image<'_>) -> Result<Handle> {
         let text;
         let code = if image.cubin.is_empty() || self.driver.stand_in {
-            text = [image.ptx.as_bytes(), &[0]].concat();
-            &text
+            let mut ptx = image.ptx.to_owned();
+            if self.driver.stand_in {
+                let lossy = |(path, text): &(&Path, &[u8])| {
+                    (path.to_string_lossy().into(), String::from_utf8_lossy(text).into())
+                };
+                warpglass_vm::sources::attach(
+                    &mut ptx,
+                    &image.sources.iter().map(lossy).collect::<Vec<_>>(),
+                );
+            }
+            text = ptx + "\0";
+            text.as_bytes()
         } else {
             image.cubin
         };

@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::code::{Code, Level, Origin, Purity};
 use super::unit::Unit;
-use crate::kernel::describe::{Data, Number, Type};
+use crate::kernel::describe::{Data, MAX_CONSTANT, Number, Type};
 
 const NUMBERS: [fn() -> Type; 14] = [
     Type::of::<i8>,
@@ -176,6 +176,11 @@ impl Unit {
 
 impl Body<'_> {
     pub fn constant(&mut self, ty: &Type, data: &Data, name: &'static str) -> Code {
+        if data.size() > MAX_CONSTANT {
+            let cause =
+                format!("a constant can have {MAX_CONSTANT} numbers, and `{name}` has more");
+            return self.refuse(&cause, "upload it, and pass the buffer");
+        }
         // An array that was built in place would be copied to local memory for each index.
         let is_table =
             !matches!(ty, Type::Ref(..)) && ty.any(&|part| matches!(part, Type::Array(..)));

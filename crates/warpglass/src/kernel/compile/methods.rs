@@ -94,6 +94,10 @@ impl Body<'_> {
                     if is_abs { Code::call("rs::abs", &[&first], first.ty.clone()) } else { first };
                 self.cast(first, &result)
             }
+            _ if matches!(result, Type::Ref(..)) && number.is_some() => self.refuse(
+                &format!("a device has no `{name}` of references"),
+                "dereference them with `*`",
+            ),
             "is_some" => first.member("is_some", Type::Bool),
             "is_none" => first.member("is_some", Type::Bool).negated(),
             "unwrap" => self.unwrap(

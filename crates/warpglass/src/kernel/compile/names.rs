@@ -7,7 +7,8 @@ use crate::__private::is_reserved;
 /// What the prelude or the compiler has a use for, beyond C++'s keywords.
 const TAKEN: &str = "i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64 rs device \
     threadIdx blockIdx blockDim gridDim warpSize dim3 size_t ptrdiff_t main clock clock64 assert \
-    offsetof va_arg va_start va_end va_copy linux unix NAN INFINITY EOF";
+    offsetof va_arg va_start va_end va_copy linux unix NAN INFINITY EOF \
+    INLINE GRID_CONSTANT SCOPED RELAXED TRUNCATE";
 
 /// The same name if C++ can take it. Different names stay different.
 pub fn plain(name: &str) -> String {

@@ -39,10 +39,8 @@ fn quoted(text: &str) -> String {
 impl Program {
     /// Keeps a function's text, as its file may not be there when it runs.
     pub fn quote(&mut self, function: &Function) {
-        let (lines, At(first, column)) =
-            (self.quotes.entry(function.file).or_default(), function.start);
-        let text = format!("{:1$}{2}", "", column.saturating_sub(1) as usize, function.text);
-        for (number, line) in (first..).zip(text.lines()) {
+        let lines = self.quotes.entry(function.file).or_default();
+        for (number, line) in (function.start.0..).zip(function.text.lines()) {
             lines.entry(number).or_insert_with(|| line.into());
         }
     }
@@ -95,7 +93,9 @@ impl Program {
                 let mut indent = 0;
                 if let Some((file, At(number, column))) = place {
                     indent = column.saturating_sub(1) as usize;
-                    let _ = writeln!(text, "#line {} {}", number.max(&1), quoted(file));
+                    // NVRTC 12.0 can crash if a kernel's first call is on the kernel's own line.
+                    let number = number.saturating_sub(line.starts_with("__global__").into());
+                    let _ = writeln!(text, "#line {} {}", number.max(1), quoted(file));
                 }
 
                 let _ = writeln!(text, "{:indent$}{line}", "");

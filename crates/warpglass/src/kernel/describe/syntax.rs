@@ -13,7 +13,7 @@ pub struct At(pub u32, pub u32);
 pub struct Function {
     pub name: &'static str,
     pub file: &'static str,
-    /// The body as it was written, which findings quote, and where that starts.
+    /// The body's lines as they were written, which findings quote, and where it starts.
     pub text: &'static str,
     pub start: At,
     pub parameters: &'static [Pattern],

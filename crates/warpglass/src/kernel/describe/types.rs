@@ -5,6 +5,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// The most numbers that a constant can have.
+pub const MAX_CONSTANT: usize = 1 << 18;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// Of an expression that does not end.
@@ -82,6 +85,11 @@ impl Data {
             Self::Parts(parts) => parts,
             Self::Bits(_) => &[],
         }
+    }
+
+    /// How many numbers it has, where anything empty counts as one.
+    pub fn size(&self) -> usize {
+        self.parts().iter().map(Self::size).sum::<usize>().max(1)
     }
 
     pub fn bits(&self) -> u128 {

@@ -2,7 +2,7 @@
 
 use std::{cmp, sync::atomic};
 
-use super::{BuiltIn, Data, Number, Open, Primitive, Slot, Type};
+use super::{BuiltIn, Data, MAX_CONSTANT, Number, Open, Primitive, Slot, Type};
 use crate::kernel::Rows;
 use crate::{DevicePtr, bf16, f16};
 
@@ -140,7 +140,7 @@ impl<T: Value> Value for [T] {
     }
 
     fn __encode(this: &Self) -> Data {
-        Data::Parts(this.iter().map(T::__encode).collect())
+        Data::Parts(this.iter().take(MAX_CONSTANT + 1).map(T::__encode).collect())
     }
 }
 

@@ -10,7 +10,7 @@ __constant__ u64* __warpglass_mailbox;
 // values mean. Its trap ends the other threads. If there are `many` values, `a` points to them.
 // The virtual GPU has this function built in.
 extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
-    volatile u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {
+    u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {
   static u32 __claimed;
   if (atomicExch(&__claimed, 1) != 0) return;
   record[1] = threadIdx.x, record[2] = threadIdx.y, record[3] = threadIdx.z;
@@ -19,7 +19,7 @@ extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
 #pragma unroll 1
   for (u32 k = 0; k < many; k++) record[7 + k] = ((const u64*)a)[k];
   __threadfence_system();
-  record[0] = site + 1;
+  *(volatile u64*)record = site + 1;
   __threadfence_system();
   __trap();
 }
