@@ -2,7 +2,7 @@
 //!
 //! A macro sees tokens but no types, so `#[kernel]` and `#[device]` translate nothing themselves. They
 //! leave a function for rustc to check, and add a *description*: its syntax as data, and a function
-//! that lists what rustc has inferred about it. [`body`] says how. `warpglass::kernel` turns
+//! that lists what rustc has inferred about it. `body/mod.rs` says how. `warpglass::kernel` turns
 //! descriptions into C++.
 
 #![forbid(unsafe_code)]
@@ -76,6 +76,12 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The module that generated code calls, with a span of the user's.
 fn private(span: Span) -> proc_macro2::TokenStream {
     quote_spanned!(span=> ::warpglass::__private)
+}
+
+/// Whether it names a type such as `u32`, `usize` or `bf16`.
+fn is_number(name: &str) -> bool {
+    let width = name.trim_start_matches('b').strip_prefix(['i', 'u', 'f']);
+    width.is_some_and(|width| width == "size" || width.parse::<u8>().is_ok())
 }
 
 /// An error that underlines all of `tokens`, with its cure.

@@ -10,7 +10,7 @@ use syn::{GenericParam, Generics, Ident, ImplItem, ImplItemFn, ItemImpl, ItemTra
 use syn::{TraitItem, Type, parse_quote};
 
 use crate::describe::{self, Marker, allowances};
-use crate::{bounds, private, refusal};
+use crate::{bounds, is_number, private, refusal};
 
 /// The type and const parameters without their bounds, under `names` if there are any.
 pub fn unbounded(generics: &Generics, names: &[Ident]) -> Vec<TokenStream> {
@@ -100,9 +100,7 @@ fn check_trait(block: &ItemImpl, last: &syn::PathSegment) -> Result<()> {
         "Iterator" | "IntoIterator" => "loop over a range, or use `while let`",
         "Drop" => "write a method, and call it",
         _ => {
-            let digits = own.trim_start_matches(['i', 'u', 'f', 'b']);
-            let is_number = digits != own && (digits == "size" || digits.parse::<u8>().is_ok());
-            if !is_number || bounds::operand(last, TokenStream::new()).is_some() {
+            if !is_number(&own) || bounds::operand(last, TokenStream::new()).is_some() {
                 return Ok(());
             }
             return Err(refusal(

@@ -8,13 +8,10 @@ use syn::{Expr, ExprPath, Ident, Lit, parse_quote};
 use super::pattern::is_capitalised;
 use super::{Translator, peeled, unwrapped};
 use crate::describe::{ends, split_turbofish};
-use crate::private;
+use crate::{is_number, private};
 
 fn names_a_type(name: &Ident) -> bool {
-    let text = name.to_string();
-    let digits = text.trim_start_matches("bf").trim_start_matches(['i', 'u', 'f']);
-    let is_number = digits != text && (digits == "size" || digits.parse::<u8>().is_ok());
-    is_capitalised(name) || is_number || text == "bool"
+    is_capitalised(name) || is_number(&name.to_string()) || name == "bool"
 }
 
 /// Whether a chain of calls starts an iterator.
@@ -66,8 +63,12 @@ impl Translator<'_> {
             || in_module("cmp") && matches!(&*name, "min" | "max")
         {
             let (w, slot) = (private(span.0), self.watch_callee(call));
-            let arguments = call.args.iter_mut().map(|argument| self.watched(argument).0);
+            let (arguments, slots): (Vec<_>, Vec<_>) =
+                call.args.iter_mut().map(|it| self.watched(it)).unzip();
             let arguments = quote!(&[#(#arguments),*]);
+            if let Some(first) = slots.first().filter(|_| name != "swap") {
+                self.overload("PartialOrd", last.span(), [&quote!(#first); 2]);
+            }
             self.facts
                 .extend(quote!(let _ = || #w::same_function(#slot.get(), ::core::#parent::#last);));
             quote!(Expr::Standard(#name, #arguments, #at))
@@ -139,7 +140,8 @@ impl Translator<'_> {
         let span = ends(&expr);
         let Expr::Call(call) = expr else { return TokenStream::new() };
         let function = self.watch_callee(call);
-        let arguments: Vec<_> = call.args.iter_mut().map(|it| self.operand(it).0).collect();
+        let (arguments, slots): (Vec<_>, Vec<_>) =
+            call.args.iter_mut().map(|it| self.operand(it)).unzip();
         let result = self.watch(expr, span);
 
         let (mut owner, turbofish) = split_turbofish(&path.path);
@@ -147,20 +149,19 @@ impl Translator<'_> {
             return TokenStream::new();
         };
         let w = private(name.span());
-        let base = match &path.qself {
-            Some(syn::QSelf { ty, .. }) => quote!(#w::Slot::<#ty>::new()),
-            None if owner.segments.last().is_some_and(|it| it.ident == "Default") => {
-                quote!(#result)
+        let parent = owner.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        let base = match (&path.qself, &*parent, slots.first()) {
+            (Some(syn::QSelf { ty, .. }), ..) => quote!(#w::Slot::<#ty>::new()),
+            // These are traits, so the call must show the type.
+            (_, "Default" | "From", _) => quote!(#result),
+            (_, "Clone" | "Float" | "Integer" | "Into" | "Ord" | "Scalar", Some(first)) => {
+                quote!(#first.__peel())
             }
-            None => quote_spanned!(name.span()=> #owner __type_of()),
+            _ => quote_spanned!(name.span()=> #owner __type_of()),
         };
-        let base = {
-            let slot = self.slot(name.span());
-            self.facts.extend(quote!(#slot.is(#base);));
-            slot
-        };
+
         let link = by_signature(&function);
-        let method = self.method(&name, &quote!(#base), &result, &turbofish, &link);
+        let method = self.method(&name, &base, &result, &turbofish, &link);
         quote!(Expr::Method(&Method { has_receiver: false, arguments: &[#(#arguments),*], at: #at, #method }))
     }
 
@@ -174,9 +175,12 @@ impl Translator<'_> {
         link: &dyn Fn(&Ident) -> TokenStream,
     ) -> TokenStream {
         let (w, text) = (private(name.span()), name.unraw().to_string());
-        let owner = quote_spanned!(name.span()=> #w::owner(#base, || #result.get().__known()));
-        let marker =
-            quote_spanned!(name.span()=> #w::Method::<{ #w::id(#text) }>::__marker(#owner));
+
+        // The variable puts an error at the method's name.
+        let marker = quote_spanned! {name.span()=> {
+            let __owner = #base;
+            #w::Method::<{ #w::id(#text) }>::__marker(__owner)
+        }};
         let (callee, result) = (self.callee(&marker, turbofish, link), self.type_of(result));
         quote!(name: #text, callee: #callee, result: #result)
     }

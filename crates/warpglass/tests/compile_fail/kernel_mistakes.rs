@@ -1,4 +1,4 @@
-//! Ordinary mistakes get rustc's own errors, once each.
+//! Ordinary mistakes get rustc's own errors, once each. A misspelt method also gets ours.
 
 use warpglass::kernel::*;
 

@@ -72,7 +72,7 @@ fn an_operator_sees_only_elements_and_its_own_results() {
         assert_eq!(algo::reduce(&stream, &input, Fold(start, &operator)).unwrap(), fold(&all));
 
         let keys = algo::reduce(&stream, &input, Transform(&Function::of::<key>(), Sum)).unwrap();
-        assert_eq!(keys, all.iter().map(|it| u64::from(it.key())).sum());
+        assert_eq!(keys, all.iter().map(|it| u64::from(it.key())).sum::<u64>());
 
         let mut output = stream.alloc(all.len()).unwrap();
         algo::inclusive_scan(&stream, (&input, &mut output), &operator).unwrap();

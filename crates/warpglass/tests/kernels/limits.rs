@@ -59,6 +59,62 @@ fn a_struct_that_refers_to_its_own_type() {
 }
 
 #[test]
+fn a_struct_that_does_something_when_dropped() {
+    #[device]
+    struct Guard<'a>(&'a mut u32);
+
+    impl Drop for Guard<'_> {
+        fn drop(&mut self) {
+            *self.0 = 0;
+        }
+    }
+
+    #[kernel]
+    fn guarded(lock: &mut u32) {
+        let _guard = Guard(lock);
+    }
+
+    refused(guarded::cuda_source(), Unsupported, &["`Guard`, which needs to be dropped"]);
+}
+
+#[test]
+fn the_hosts_own_function_under_a_built_in_name() {
+    #[device]
+    enum Size {
+        Large,
+    }
+
+    impl From<Size> for u32 {
+        fn from(_: Size) -> Self {
+            1000
+        }
+    }
+
+    trait Root {
+        fn sqrt(self) -> Self;
+    }
+
+    impl Root for u64 {
+        fn sqrt(self) -> Self {
+            self.isqrt()
+        }
+    }
+
+    #[kernel]
+    fn converts(out: &mut u32) {
+        *out = u32::from(Size::Large);
+    }
+
+    #[kernel]
+    fn extends(out: &mut u64) {
+        *out = out.sqrt();
+    }
+
+    refused(converts::cuda_source(), Unsupported, &["no `from` for `u32`"]);
+    refused(extends::cuda_source(), Unsupported, &["no `sqrt` for `u64`"]);
+}
+
+#[test]
 fn a_message_that_cannot_be_sent() {
     #[kernel]
     fn long() {

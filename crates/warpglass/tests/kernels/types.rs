@@ -235,7 +235,7 @@ same_as_on_the_cpu! {
             polynomial(x as f64),
             polynomial(f16::from_f32(x)).to_f64() + polynomial(bf16::from_f32(x)).to_f64(),
             hash(n as u8).cast::<f64>() + hash(-(n as i64)) as f64,
-            max(min(x, 5.0), f32::NAN).into(),
+            From::from(max(min(Float::abs(x), 5.0), f32::NAN)),
         ]
     }
 }

@@ -46,12 +46,8 @@ impl Body<'_> {
             return self.call(callee, arguments, has_receiver, at);
         };
         let result = self.description.ty(method.result);
-        if name != "clone"
-            && name != "default"
-            && owner.element().is_some()
-            && !matches!(owner, Type::Option(_))
-            || matches!(owner, Type::Rows(_))
-        {
+        let is_sequence = matches!(owner, Type::Array(..)) || owner.is_unsized();
+        if is_sequence && !matches!(name, "clone" | "default") {
             return self.sequence_method(method, owner, result);
         }
         let lower = |(place, argument)| {
@@ -78,13 +74,13 @@ impl Body<'_> {
         result: Type,
         at: At,
     ) -> Code {
-        let is_scalar = |ty: &Type| matches!(ty, Type::Number(_) | Type::Bool);
-        let has_struct = result.any(&|part| matches!(part, Type::Struct(_) | Type::Ref(..)));
+        // A conversion of an enum is the user's own.
+        let is_scalar = |ty: &Type| *ty == Type::Bool || ty.number().is_some_and(|it| !it.is_enum);
         let first = arguments.first().cloned().unwrap_or_else(Code::unit);
         let number = owner.number();
         match name {
-            "clone" if first.ty == result && !has_struct => first,
-            "default" if !has_struct => self.placeholder(&result),
+            "clone" if first.ty == result => first,
+            "default" => self.placeholder(&result),
             "from" | "into" | "cast" | "to_f32" | "to_f64" | "from_f32" | "from_f64"
             | "cast_signed" | "cast_unsigned" | "unsigned_abs"
                 if is_scalar(&first.ty) && is_scalar(&result) =>
@@ -135,13 +131,8 @@ impl Body<'_> {
             }
             _ => {
                 let is_float = number.is_some_and(|number| number.is_float);
-                let own = format!("float_{name}");
-                let function = [&own, name]
-                    .into_iter()
-                    .skip(usize::from(!is_float))
-                    .find(|it| prelude::has(it));
-                let Some(function) = function.filter(|_| number.is_some() && name != "swap") else {
-                    let cure = "docs/kernels.md lists the methods that it has; a struct can be copied with `*`";
+                let Some(function) = number.and_then(|_| prelude::method(name, is_float)) else {
+                    let cure = "docs/kernels.md lists the methods that it has";
                     return self.refuse(
                         &format!("a device has no `{name}` for `{owner}` that gives `{result}`"),
                         cure,

@@ -10,14 +10,12 @@ use rustc_hash::FxHashSet;
 use super::failure::{ENTRY_MARK, LOG_WORDS};
 
 const TYPES: &str = include_str!("prelude/types.cuh");
-const FILES: [&str; 6] = [
-    include_str!("prelude/traits.cuh"),
-    include_str!("prelude/mailbox.cuh"),
-    include_str!("prelude/containers.cuh"),
-    include_str!("prelude/integers.cuh"),
-    include_str!("prelude/floats.cuh"),
-    include_str!("prelude/threads.cuh"),
-];
+const TRAITS: &str = include_str!("prelude/traits.cuh");
+const MAILBOX: &str = include_str!("prelude/mailbox.cuh");
+const CONTAINERS: &str = include_str!("prelude/containers.cuh");
+const INTEGERS: &str = include_str!("prelude/integers.cuh");
+const FLOATS: &str = include_str!("prelude/floats.cuh");
+const THREADS: &str = include_str!("prelude/threads.cuh");
 
 /// The methods of floats that are one function of CUDA's, with its name for `f64`.
 #[rustfmt::skip]
@@ -63,15 +61,18 @@ fn mathematical(&(name, function): &(&str, &str)) -> Paragraph {
 /// Those that go in `namespace rs`, each after all that it uses.
 static LIBRARY: LazyLock<Vec<Paragraph>> = LazyLock::new(|| {
     let made = (1..=12).map(tuple).chain(MATHEMATICS.iter().map(mathematical));
-    paragraphs(FILES[0])
-        .chain(made)
-        .chain(FILES[1..].iter().flat_map(|file| paragraphs(file)))
-        .collect()
+    let rest = [MAILBOX, CONTAINERS, INTEGERS, FLOATS, THREADS].into_iter().flat_map(paragraphs);
+    paragraphs(TRAITS).chain(made).chain(rest).collect()
 });
 
-/// Whether there is a function `rs::name`.
-pub fn has(name: &str) -> bool {
-    LIBRARY.iter().any(|paragraph| paragraph.name.as_deref() == Some(name))
+/// The function for a method of integers, or of floats.
+pub fn method(name: &str, is_float: bool) -> Option<String> {
+    let is_in = |file: &str, name: &str| file.contains(&format!("//: {name}\n"));
+    if !is_float || name == "clamp" {
+        return is_in(INTEGERS, name).then(|| name.into());
+    }
+    let exists = |name: &String| is_in(FLOATS, name) || MATHEMATICS.iter().any(|it| it.0 == name);
+    [format!("float_{name}"), name.into()].into_iter().find(exists)
 }
 
 /// The names and numbers in some C++.

@@ -73,9 +73,8 @@ impl Unit {
                     self.structs.entry(ty.clone()).or_insert(name).clone()
                 }
             },
-            Type::Recursive(name) => {
-                let cause = format!("a device cannot use `{name}`, which refers to its own type");
-                self.refuse(cause, "keep the nodes in a slice, and link them by their indices");
+            Type::Refused(name, why, cure) => {
+                self.refuse(format!("a device cannot use `{name}`, which {why}"), cure);
                 "rs::Unit".into()
             }
         }

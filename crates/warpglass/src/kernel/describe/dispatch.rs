@@ -129,21 +129,24 @@ impl<T: BuiltIn + ?Sized> Method<{ id("cast") }> for T {
 
 // rustc has already checked that the type at hand has the method.
 macro_rules! supplied {
-    ($($name:ident)*) => {
-        $(
+    ($($bound:ident: $($name:ident)*;)*) => {
+        $($(
             #[diagnostic::do_not_recommend]
-            impl<T: BuiltIn + ?Sized> Method<{ id(stringify!($name)) }> for T {
+            impl<T: BuiltIn + $bound + ?Sized> Method<{ id(stringify!($name)) }> for T {
                 type Marker = Supplied<T>;
             }
-        )*
+        )*)*
 
         /// Their names.
-        pub const SUPPLIED: &[&str] = &["cast", $(stringify!($name)),*];
+        pub const SUPPLIED: &[&str] = &["cast", $($(stringify!($name),)*)*];
     };
 }
 
 supplied! {
-    clone default from into min max clamp abs signum midpoint div_euclid rem_euclid cmp
+    // Of an array or a tuple, these would call those of the elements, which may be the user's.
+    Primitive: clone default from into;
+
+    BuiltIn: min max clamp abs signum midpoint div_euclid rem_euclid cmp
     to_le_bytes to_be_bytes to_ne_bytes from_le_bytes from_be_bytes from_ne_bytes
 
     pow isqrt ilog2 div_ceil abs_diff unsigned_abs is_positive is_negative cast_signed cast_unsigned
@@ -165,10 +168,14 @@ supplied! {
     len is_empty get get_mut get_unchecked get_unchecked_mut first last swap fill copy_from_slice
     split_at split_at_mut as_slice as_mut_slice
 
-    is_some is_none unwrap unwrap_or copied then_some is_lt is_le is_gt is_ge is_eq is_ne then reverse
+    is_some is_none unwrap unwrap_or copied then_some is_lt is_le is_gt is_ge is_eq is_ne then reverse;
 }
 
 /// A type whose operators the compiler supplies.
+#[diagnostic::on_unimplemented(
+    message = "on a device, a range cannot be of `{Self}`",
+    note = "use numbers"
+)]
 pub trait Primitive {}
 
 /// On a device, the type has the operator of the trait `Name`.

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 use super::syntax::Function;
-use super::{Callee, Data, Ends, Slot, Type, Value};
+use super::{Callee, Data, Ends, Primitive, Slot, Type, Value};
 
 /// Stands for one instance of a function: two that share an address do the same.
 pub type Describe = fn() -> Description;
@@ -106,7 +106,7 @@ impl Facts {
         self.0.push(Fact::Type(ty));
     }
 
-    pub fn ends<R: Ends<End: Value>>(&mut self, _: Slot<R>) {
+    pub fn ends<R: Ends<End: Value + Primitive>>(&mut self, _: Slot<R>) {
         self.value(Type::of::<R::End>());
     }
 

@@ -21,8 +21,6 @@ impl<T: ?Sized> Slot<T> {
     pub fn new() -> Self {
         Self(PhantomData)
     }
-
-    pub fn is(self, _: Self) {}
 }
 
 impl<T> Slot<T> {
@@ -88,9 +86,6 @@ pub trait TypeOf {
     fn __type_of() -> Slot<Self> {
         Slot::new()
     }
-
-    /// Its result has no type if `self` has none.
-    fn __known(&self) {}
 }
 
 impl<T: ?Sized> TypeOf for T {}
@@ -98,19 +93,6 @@ impl<T: ?Sized> TypeOf for T {}
 pub trait Same<T> {}
 
 impl<T> Same<T> for T {}
-
-pub trait Then<T: ?Sized> {
-    type Next: ?Sized;
-}
-
-impl<R: ?Sized, T: ?Sized> Then<T> for R {
-    type Next = T;
-}
-
-/// The same slot, unless `result` is of a call with an error, which then silences our own.
-pub fn owner<T: ?Sized, R: Then<T>>(_: Slot<T>, _result: impl FnOnce() -> R) -> Slot<R::Next> {
-    Slot::new()
-}
 
 /// Two types in one argument, so that an error about both has one place.
 pub fn operands<L: ?Sized, R: ?Sized>(left: Slot<L>, right: Slot<R>) -> (Slot<L>, Slot<R>) {

@@ -25,8 +25,8 @@ pub enum Type {
     /// These two are only found behind a reference.
     Slice(Arc<Type>),
     Rows(Arc<Type>),
-    /// A struct of this name inside itself, by a reference.
-    Recursive(&'static str),
+    /// A struct that a device cannot have after all: its name, why not, and the cure.
+    Refused(&'static str, &'static str, &'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +36,7 @@ pub struct Number {
     pub bits: u32,
     pub is_signed: bool,
     pub is_float: bool,
+    pub is_enum: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -69,7 +70,15 @@ impl Open {
     ) -> Type {
         let path = std::any::type_name::<T>();
         if self.0.contains(&path) {
-            return Type::Recursive(name);
+            let cure = "keep the nodes in a slice, and link them by their indices";
+            return Type::Refused(name, "refers to its own type", cure);
+        }
+        if std::mem::needs_drop::<T>() {
+            return Type::Refused(
+                name,
+                "needs to be dropped",
+                "replace `Drop` with a method, and call it",
+            );
         }
         self.0.push(path);
         let layout = is_stored.then_some((size_of::<T>(), align_of::<T>()));
@@ -102,6 +111,14 @@ impl Data {
 
 impl Type {
     pub const UNIT: Self = Self::Tuple(Vec::new());
+
+    pub const ENUM: Self = Self::Number(Number {
+        name: "i64",
+        bits: 64,
+        is_signed: true,
+        is_float: false,
+        is_enum: true,
+    });
 
     pub fn of<T: super::Value + ?Sized>() -> Self {
         T::__type(&mut Open::default())
@@ -172,7 +189,8 @@ impl fmt::Display for Type {
         match self {
             Self::Never => f.write_str("!"),
             Self::Bool => f.write_str("bool"),
-            Self::Number(Number { name, .. }) | Self::Recursive(name) => f.write_str(name),
+            Self::Number(Number { is_enum: true, .. }) => f.write_str("enum"),
+            Self::Number(Number { name, .. }) | Self::Refused(name, ..) => f.write_str(name),
             Self::Struct(structure) => f.write_str(structure.name),
             Self::Array(element, len) => write!(f, "[{element}; {len}]"),
             Self::Tuple(parts) => {

@@ -41,7 +41,7 @@ macro_rules! numbers {
         impl Value for $ty {
             fn __type(_: &mut Open) -> Type {
                 let (name, bits) = (stringify!($ty), 8 * size_of::<Self>() as u32);
-                Type::Number(Number { name, bits, is_signed: $signed, is_float: $float })
+                Type::Number(Number { name, bits, is_signed: $signed, is_float: $float, is_enum: false })
             }
 
             fn __encode(&$this: &Self) -> Data {
@@ -92,7 +92,7 @@ macro_rules! __enum_value {
         #[diagnostic::do_not_recommend]
         impl $crate::__private::Value for $name {
             fn __type(_: &mut $crate::__private::Open) -> $crate::__private::Type {
-                $crate::__private::Type::of::<i64>()
+                $crate::__private::Type::ENUM
             }
 
             fn __encode(this: &Self) -> $crate::__private::Data {
