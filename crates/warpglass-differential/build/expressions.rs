@@ -91,7 +91,7 @@ impl Writer {
 
     fn compound(&mut self, ty: Type, depth: u32) -> String {
         let (test, a, b) = (self.expr("bool", depth), self.expr(ty, depth), self.expr(ty, depth));
-        match self.rng.u8(..8) {
+        match self.rng.u8(..10) {
             0 | 1 => format!("if {test} {{ {a} }} else {{ {b} }}"),
             2 | 3 => format!("{{ {} {a} }}", self.assignment(depth)),
             4 => {
@@ -102,6 +102,12 @@ impl Writer {
                 )
             }
             5 => format!("({a}, {test}, {b}).{}", self.word("0 2")),
+            // One operand changes what an earlier one has read.
+            7 | 8 if !is_short(ty) && self.variable(ty, true).is_some() => {
+                let name = self.variable(ty, true).unwrap_or_default();
+                let operator = if ty == "bool" { "^" } else { self.word("+ - *") };
+                format!("{name} {operator} {{ {name} = {a}; {b} }}")
+            }
             6 => format!("({test}).then_some({a}).unwrap_or({b})"),
             _ => {
                 let label = self.name("'l");
