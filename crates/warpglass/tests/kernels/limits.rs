@@ -147,7 +147,7 @@ fn a_computed_constant_that_would_outlive_its_function() {
 
 #[test]
 fn a_constant_that_is_too_large() {
-    static HUGE: [u8; 1 << 26] = [0; _];
+    static HUGE: [u8; 1 << 20] = [0; _];
 
     #[kernel]
     fn look_up(at: usize) {

@@ -49,6 +49,21 @@ mathematics! {
 }
 
 same_as_on_the_cpu! {
+    // NVIDIA's assembler gets these wrong if they reach it as 16-bit instructions.
+    fn the_least_i16_is_its_own_negation(n: u32) -> [i64; 8] {
+        let x = (n << 10) as i16;
+        [
+            x.wrapping_neg().into(),
+            x.wrapping_abs().into(),
+            (x.unsigned_abs() as i16).into(),
+            0i16.wrapping_sub(x).into(),
+            x.wrapping_mul(-1).into(),
+            (!x).wrapping_add(1).into(),
+            (-i32::from(x) as i16).into(),
+            (i64::from(x).abs() as i16 > 0).into(),
+        ]
+    }
+
     fn orderings(n: u32) -> [u8; 2] {
         let order = (n % 3).cmp(&1).then((n % 2).cmp(&0).reverse());
         let tests = [order.is_le(), order.is_gt(), order.is_ne(), order == Ordering::Less];

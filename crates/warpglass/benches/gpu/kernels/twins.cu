@@ -1,5 +1,5 @@
-// The kernels of rust.rs as a CUDA programmer would write them: 32-bit indices, `__restrict__`, fused
-// multiplication and addition, and no bounds checks.
+// The kernels of rust.rs as a CUDA programmer would write them: 32-bit indices, `__restrict__`,
+// fused multiplication and addition, and no bounds checks.
 
 constexpr int tile = 32, tile_rows = 8;
 

@@ -333,6 +333,11 @@ impl Body<'_> {
             (Some(from), _) if from.is_float && !to.is_float => {
                 Code::call(&format!("rs::saturate<{}>", to.name), &[&operand], ty.clone())
             }
+            (Some(from), _)
+                if !from.is_float && !to.is_float && to.bits == 16 && from.bits > 16 =>
+            {
+                Code::call(&format!("rs::narrow<{}>", to.name), &[&operand], ty.clone())
+            }
             _ => Code::call(to.name, &[&operand], ty.clone()),
         }
     }

@@ -108,3 +108,17 @@ pub fn needed_by<'a>(
     wanted.extend(code.flat_map(|line| words(line)));
     format!("{}namespace rs {{\n\n{library}}}  // namespace rs\n\n", select(&types, &mut wanted))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_paragraph_has_a_name_of_its_own() {
+        let mut names = FxHashSet::default();
+        for Paragraph { name, text } in LIBRARY.iter() {
+            let is_defined = |name: &&String| words(text).any(|word| word == *name);
+            assert!(name.as_ref().filter(is_defined).is_some_and(|it| names.insert(it)), "{text}");
+        }
+    }
+}

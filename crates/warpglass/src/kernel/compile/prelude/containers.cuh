@@ -75,7 +75,9 @@ template <class T> struct Rows {
 };
 
 //: as_slice
-template <class T, usize N> INLINE Slice<T> as_slice(Array<T, N>* array) { return {array->data, N}; }
+template <class T, usize N> INLINE Slice<T> as_slice(Array<T, N>* array) {
+  return {array->data, N};
+}
 
 //: range
 template <class T> INLINE Slice<T> range(Slice<T> slice, usize start, usize end, u32 site) {

@@ -3,14 +3,18 @@
 
 //: truncate
 // These saturate, where C++'s own conversion would be undefined.
-#define TRUNCATE(To, to, r, From, from, f)                    \
-  INLINE void truncate(To& result, From x) {                  \
+#define TRUNCATE(To, to, r, From, from, f)                     \
+  INLINE void truncate(To& result, From x) {                   \
     asm("cvt.rzi." to "." from " %0, %1;" : r(result) : f(x)); \
   }
-TRUNCATE(i32, "s32", "=r", f32, "f32", "f") TRUNCATE(i32, "s32", "=r", f64, "f64", "d")
-TRUNCATE(u32, "u32", "=r", f32, "f32", "f") TRUNCATE(u32, "u32", "=r", f64, "f64", "d")
-TRUNCATE(i64, "s64", "=l", f32, "f32", "f") TRUNCATE(i64, "s64", "=l", f64, "f64", "d")
-TRUNCATE(u64, "u64", "=l", f32, "f32", "f") TRUNCATE(u64, "u64", "=l", f64, "f64", "d")
+TRUNCATE(i32, "s32", "=r", f32, "f32", "f");
+TRUNCATE(i32, "s32", "=r", f64, "f64", "d");
+TRUNCATE(u32, "u32", "=r", f32, "f32", "f");
+TRUNCATE(u32, "u32", "=r", f64, "f64", "d");
+TRUNCATE(i64, "s64", "=l", f32, "f32", "f");
+TRUNCATE(i64, "s64", "=l", f64, "f64", "d");
+TRUNCATE(u64, "u64", "=l", f32, "f32", "f");
+TRUNCATE(u64, "u64", "=l", f64, "f64", "d");
 
 //: saturate
 // `as`, from a float to an integer.

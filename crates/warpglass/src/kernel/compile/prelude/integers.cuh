@@ -1,16 +1,30 @@
 // The integers' operators and methods, as a release build of Rust has them: overflow wraps.
 
+//: narrow
+// The assembler's 16-bit negation and absolute value do not wrap at -32768 (CUDA 13.0, on sm_90).
+// So the compiler is kept from doing in 16 bits what it is given in 32.
+template <class T> INLINE T narrow(Wrapping<T> wide) {
+  if constexpr (sizeof(T) == 2) asm("" : "+r"(wide));
+  return wide;
+}
+
 //: wrapping_add
-template <class T> INLINE T wrapping_add(T a, T b) { return Wrapping<T>(a) + Wrapping<T>(b); }
+template <class T> INLINE T wrapping_add(T a, T b) {
+  return narrow<T>(Wrapping<T>(a) + Wrapping<T>(b));
+}
 
 //: wrapping_sub
-template <class T> INLINE T wrapping_sub(T a, T b) { return Wrapping<T>(a) - Wrapping<T>(b); }
+template <class T> INLINE T wrapping_sub(T a, T b) {
+  return narrow<T>(Wrapping<T>(a) - Wrapping<T>(b));
+}
 
 //: wrapping_mul
-template <class T> INLINE T wrapping_mul(T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); }
+template <class T> INLINE T wrapping_mul(T a, T b) {
+  return narrow<T>(Wrapping<T>(a) * Wrapping<T>(b));
+}
 
 //: wrapping_neg
-template <class T> INLINE T wrapping_neg(T a) { return -Wrapping<T>(a); }
+template <class T> INLINE T wrapping_neg(T a) { return narrow<T>(-Wrapping<T>(a)); }
 
 //: wrapping_shl
 template <class T> INLINE T wrapping_shl(T a, u32 by) { return Wrapping<T>(a) << by % width<T>; }
@@ -262,7 +276,8 @@ template <class T> INLINE T reverse_bits(T a) {
 //: swap_bytes
 template <class T> INLINE T swap_bytes(T a) {
   if constexpr (sizeof(T) == 16) return u128(swap_bytes(u64(a))) << 64 | swap_bytes(u64(a >> 64));
-  else if constexpr (sizeof(T) == 8) return u64(swap_bytes(u32(a))) << 32 | swap_bytes(u32(a >> 32));
+  else if constexpr (sizeof(T) == 8)
+    return u64(swap_bytes(u32(a))) << 32 | swap_bytes(u32(a >> 32));
   else return __byte_perm(a, 0, 0x0123) >> (32 - width<T>);
 }
 

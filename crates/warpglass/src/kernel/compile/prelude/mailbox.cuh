@@ -6,8 +6,8 @@ __constant__ u64* __warpglass_mailbox;
 }
 
 //: panic
-// The first thread to get here tells the host, which knows each site's place in the Rust and what its
-// values mean. Its trap ends the other threads. If there are `many` values, `a` points to them.
+// The first thread to get here tells the host, which knows each site's place in the Rust and what
+// its values mean. Its trap ends the other threads. If there are `many` values, `a` points to them.
 // The virtual GPU has this function built in.
 extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
     u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {

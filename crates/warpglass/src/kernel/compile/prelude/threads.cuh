@@ -1,5 +1,5 @@
-// Barriers, warps and atomics: all that generated code knows of the vendor, but for the mailbox's trap
-// and the conversions of floats.
+// Barriers, warps and atomics: all that generated code knows of the vendor, but for the mailbox's
+// trap and the conversions of floats.
 
 //: sync_threads
 INLINE void sync_threads() { __syncthreads(); }
@@ -52,21 +52,27 @@ template <class Lanes, class T> INLINE T shuffle_xor(Lanes lanes, T value, usize
   const u32 mask = lanes.mask, which = lane % 32;
   return by_words(value, [=](u32 each) { return __shfl_xor_sync(mask, each, which); });
 }
-template <class T> INLINE T shuffle_xor(T value, usize lane) { return shuffle_xor(Warp{}, value, lane); }
+template <class T> INLINE T shuffle_xor(T value, usize lane) {
+  return shuffle_xor(Warp{}, value, lane);
+}
 
 //: shuffle_up
 template <class Lanes, class T> INLINE T shuffle_up(Lanes lanes, T value, usize lane) {
   const u32 mask = lanes.mask, which = lane < 32 ? lane : 0;
   return by_words(value, [=](u32 each) { return __shfl_up_sync(mask, each, which); });
 }
-template <class T> INLINE T shuffle_up(T value, usize lane) { return shuffle_up(Warp{}, value, lane); }
+template <class T> INLINE T shuffle_up(T value, usize lane) {
+  return shuffle_up(Warp{}, value, lane);
+}
 
 //: shuffle_down
 template <class Lanes, class T> INLINE T shuffle_down(Lanes lanes, T value, usize lane) {
   const u32 mask = lanes.mask, which = lane < 32 ? lane : 0;
   return by_words(value, [=](u32 each) { return __shfl_down_sync(mask, each, which); });
 }
-template <class T> INLINE T shuffle_down(T value, usize lane) { return shuffle_down(Warp{}, value, lane); }
+template <class T> INLINE T shuffle_down(T value, usize lane) {
+  return shuffle_down(Warp{}, value, lane);
+}
 
 //: ballot
 template <class Lanes> INLINE u64 ballot(Lanes lanes, bool vote) {
@@ -98,7 +104,8 @@ INLINE void fence(i64 scope) {
 }
 
 //: ordered
-// Puts round a relaxed access the fences that its ordering asks for: bit 0 acquires, bit 1 releases.
+// Puts round a relaxed access the fences that its ordering asks for: bit 0 acquires, bit 1
+// releases.
 template <class Atomic, class Access> INLINE auto ordered(Atomic atomic, i64 order, Access access) {
   if (order & 2) fence(atomic.scope);
   const auto result = access();
@@ -108,9 +115,9 @@ template <class Atomic, class Access> INLINE auto ordered(Atomic atomic, i64 ord
 
 //: SCOPED
 #if __CUDA_ARCH__ >= 600
-#define SCOPED(function, ...)                                  \
-  (atomic.scope == 0   ? function##_block(__VA_ARGS__)         \
-   : atomic.scope == 1 ? function(__VA_ARGS__)                 \
+#define SCOPED(function, ...)                          \
+  (atomic.scope == 0   ? function##_block(__VA_ARGS__) \
+   : atomic.scope == 1 ? function(__VA_ARGS__)         \
                        : function##_system(__VA_ARGS__))
 #else
 #define SCOPED(function, ...) function(__VA_ARGS__)
@@ -130,7 +137,7 @@ INLINE auto modify(Atomic atomic, i64 order, Plain plain, Access access) {
 
 //: RELAXED
 #if __CUDA_ARCH__ >= 700
-#define RELAXED(verb, rest, ...)                                          \
+#define RELAXED(verb, rest, ...)                                                  \
   if (atomic.scope == 0) asm volatile(verb ".relaxed.cta" rest __VA_ARGS__);      \
   else if (atomic.scope == 1) asm volatile(verb ".relaxed.gpu" rest __VA_ARGS__); \
   else asm volatile(verb ".relaxed.sys" rest __VA_ARGS__)
@@ -170,21 +177,28 @@ template <class Atomic, class T> INLINE void store(Atomic atomic, T value, i64 o
 template <class Atomic, class T> INLINE T swap(Atomic atomic, T value, i64 order) {
   using W = Unsigned<T>;
   const auto plain = [=](T old) -> T { return value; };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicExch, (W*)atomic.place, bit_cast<W>(value)); });
+  return modify(atomic, order, plain,
+                [=] { return SCOPED(atomicExch, (W*)atomic.place, bit_cast<W>(value)); });
 }
 
 //: compare_and_swap
-template <class Atomic, class T> INLINE T compare_and_swap(Atomic atomic, T expected, T value, i64 order) {
+template <class Atomic, class T>
+INLINE T compare_and_swap(Atomic atomic, T expected, T value, i64 order) {
   using W = Unsigned<T>;
-  const auto plain = [=](T old) -> T { return bit_cast<W>(old) == bit_cast<W>(expected) ? value : old; };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicCAS, (W*)atomic.place, bit_cast<W>(expected), bit_cast<W>(value)); });
+  const auto plain = [=](T old) -> T {
+    return bit_cast<W>(old) == bit_cast<W>(expected) ? value : old;
+  };
+  return modify(atomic, order, plain, [=] {
+    return SCOPED(atomicCAS, (W*)atomic.place, bit_cast<W>(expected), bit_cast<W>(value));
+  });
 }
 
 //: fetch_add
 template <class Atomic, class T> INLINE T fetch_add(Atomic atomic, T value, i64 order) {
   using W = If<is_float<T>, T, Unsigned<T>>;
   const auto plain = [=](T old) -> T { return W(old) + W(value); };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicAdd, (W*)atomic.place, bit_cast<W>(value)); });
+  return modify(atomic, order, plain,
+                [=] { return SCOPED(atomicAdd, (W*)atomic.place, bit_cast<W>(value)); });
 }
 
 //: fetch_sub
@@ -196,21 +210,24 @@ template <class Atomic, class T> INLINE T fetch_sub(Atomic atomic, T value, i64 
 template <class Atomic, class T> INLINE T fetch_and(Atomic atomic, T value, i64 order) {
   using W = Unsigned<T>;
   const auto plain = [=](T old) -> T { return old & value; };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicAnd, (W*)atomic.place, bit_cast<W>(value)); });
+  return modify(atomic, order, plain,
+                [=] { return SCOPED(atomicAnd, (W*)atomic.place, bit_cast<W>(value)); });
 }
 
 //: fetch_or
 template <class Atomic, class T> INLINE T fetch_or(Atomic atomic, T value, i64 order) {
   using W = Unsigned<T>;
   const auto plain = [=](T old) -> T { return old | value; };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicOr, (W*)atomic.place, bit_cast<W>(value)); });
+  return modify(atomic, order, plain,
+                [=] { return SCOPED(atomicOr, (W*)atomic.place, bit_cast<W>(value)); });
 }
 
 //: fetch_xor
 template <class Atomic, class T> INLINE T fetch_xor(Atomic atomic, T value, i64 order) {
   using W = Unsigned<T>;
   const auto plain = [=](T old) -> T { return old ^ value; };
-  return modify(atomic, order, plain, [=] { return SCOPED(atomicXor, (W*)atomic.place, bit_cast<W>(value)); });
+  return modify(atomic, order, plain,
+                [=] { return SCOPED(atomicXor, (W*)atomic.place, bit_cast<W>(value)); });
 }
 
 //: retry
