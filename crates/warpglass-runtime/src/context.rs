@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use crate::alarm::Alarms;
 use crate::backend::{Backend, Command, Handle, Place, Space};
+use crate::foreign::Loan;
 use crate::memory::Pool;
 use crate::order::{Access, Clocks, History, Stamp, StreamId};
 use crate::{DeviceInfo, Error, Result, lock};
@@ -45,6 +46,8 @@ pub(crate) struct Record {
     pub history: History,
     /// For pinned memory.
     pub host: Option<HostUse>,
+    /// For another library's memory.
+    pub loan: Option<Loan>,
 }
 
 pub(crate) struct HostUse {
@@ -146,6 +149,12 @@ impl Context {
                 return Err(Error::invalid(
                     "this work uses a pinned buffer that the host is reading or writing",
                     "first drop the guard that `PinnedBuffer::read` or `write` returned",
+                ));
+            }
+            if let Some(Loan::Ended) = record.loan {
+                return Err(Error::invalid(
+                    "this work uses memory that was borrowed from another library, and the loan has ended",
+                    "evaluate or `copy` what you need within the scope",
                 ));
             }
             if record.history.is_only_on(stream) {

@@ -17,6 +17,7 @@ mod device;
 mod error;
 mod event;
 pub mod finding;
+mod foreign;
 mod global;
 mod graph;
 mod jit;
@@ -56,10 +57,19 @@ pub use virtual_options::VirtualOptions;
 pub mod __private {
     use std::sync::{Mutex, MutexGuard, PoisonError};
 
+    pub use crate::backend::cuda::blas::{Gemm, GemmOperand, GemmType};
     pub use crate::cpp_types::is_reserved;
+    pub use crate::foreign::{
+        adopt, await_all_libraries, end_loan, follow_uses, order_streams, raw_stream,
+    };
     pub use crate::layout::{Field, Layout};
     pub use crate::mailbox::Listener;
+    pub use crate::memory::{assume_unique, into_bytes};
     pub use crate::module::compile_generated;
+
+    pub fn with_note(error: crate::Error, note: &str) -> crate::Error {
+        error.with_note(note)
+    }
 
     /// No lock is held across a user's code, so one that is poisoned is still consistent.
     pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -105,6 +105,11 @@ pub(crate) struct Footprint {
 pub(crate) trait Backend: Send + Sync {
     /// Whether kernels run on the virtual GPU, where memory must not be rounded up or reused.
     fn checks_memory(&self) -> bool;
+
+    /// For what only NVIDIA's libraries can do.
+    fn cuda(&self) -> Option<&cuda::Cuda> {
+        None
+    }
     /// Whether work has always finished when `submit` returns. Housekeeping then does not wait, as
     /// that would take a kernel's fault away from the program's own next wait.
     fn is_eager(&self) -> bool {

@@ -25,7 +25,16 @@ pub struct Buffer<T> {
     element: PhantomData<T>,
 }
 
+/// The same memory without its type.
+pub fn into_bytes<T: DeviceType>(buffer: Buffer<T>) -> Buffer<u8> {
+    Buffer::over(buffer.resource, buffer.len * size_of::<T>())
+}
+
 impl<T: DeviceType> Buffer<T> {
+    pub(crate) fn over(resource: Arc<Resource>, len: usize) -> Self {
+        Self { resource, len, element: PhantomData }
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len

@@ -29,6 +29,12 @@ pub struct Slice<'a, T> {
 /// Part of a [`Buffer`] or a [`PinnedBuffer`], for work that writes it.
 pub struct SliceMut<'a, T>(Slice<'a, T>);
 
+/// # Safety
+/// No work may be given both the result and another slice that overlaps it, unless it allows for that.
+pub unsafe fn assume_unique<T>(slice: Slice<'_, T>) -> SliceMut<'_, T> {
+    SliceMut(slice)
+}
+
 impl<'a, T: DeviceType> Slice<'a, T> {
     #[inline]
     pub(super) fn whole(resource: &'a Arc<Resource>, len: usize) -> Self {

@@ -34,6 +34,7 @@ function_table! {
         cuDeviceTotalMem_v2(*mut usize, c_int) -> Status;
         cuDevicePrimaryCtxRetain(*mut Object, c_int) -> Status;
         cuCtxSetCurrent(Object) -> Status;
+        cuCtxSynchronize() -> Status;
 
         cuMemGetInfo_v2(*mut usize, *mut usize) -> Status;
         cuMemAlloc_v2(*mut u64, usize) -> Status;

@@ -1,6 +1,7 @@
 //! NVIDIA GPUs, through the driver API and each device's primary context.
 
 mod api;
+pub mod blas;
 mod status;
 
 use std::cell::Cell;
@@ -99,6 +100,16 @@ impl Cuda {
         self.driver.api.check(status, action).map_err(explain)
     }
 
+    /// Makes its context current, for a call into another library.
+    fn bind(&self) -> Result<()> {
+        self.check(self.make_current(), "select the GPU")
+    }
+
+    pub fn synchronize_context(&self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        unsafe { call!(self, "wait for the GPU", cuCtxSynchronize()) }
+    }
+
     fn is_ready(&self, status: Status) -> Result<bool> {
         match status {
             NOT_READY => Ok(false),
@@ -150,6 +161,10 @@ impl Cuda {
 impl Backend for Cuda {
     fn checks_memory(&self) -> bool {
         self.driver.stand_in
+    }
+
+    fn cuda(&self) -> Option<&Self> {
+        Some(self)
     }
 
     fn mailboxes(&self) -> &Mailboxes {

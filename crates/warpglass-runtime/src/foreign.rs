@@ -1,0 +1,86 @@
+//! Memory and streams that are shared with other libraries. It is not part of the stable interface.
+
+use std::sync::Arc;
+
+use crate::backend::{Handle, Place, Space};
+use crate::context::{Kind, Resource};
+use crate::order::{Access, History};
+use crate::{Buffer, Device, Result, Slice, Stream};
+
+/// What the books hold of memory that is another library's.
+pub(crate) enum Loan {
+    /// With what keeps it alive, which is dropped once the work on it has finished.
+    Live {
+        _owner: Box<dyn Send>,
+    },
+    Ended,
+}
+
+/// Another library's memory as a buffer, which is ready once `stream` has come this far.
+///
+/// # Safety
+/// It is `len` bytes on the stream's device, which last until `owner` is dropped or the loan is ended.
+pub unsafe fn adopt(
+    stream: &Stream,
+    address: u64,
+    len: usize,
+    owner: Box<dyn Send>,
+) -> Result<Buffer<u8>> {
+    let context = stream.context();
+    let slot = {
+        let mut state = context.state();
+        let slot = state.add_record(None);
+        state.records[slot].loan = Some(Loan::Live { _owner: owner });
+        slot
+    };
+    // With no capacity, it is neither pooled nor freed.
+    let kind = Kind::Memory { place: Place { space: Space::Device, address }, capacity: 0 };
+    let buffer = Buffer::over(Arc::new(Resource { context: context.clone(), slot, kind }), len);
+    follow_uses(stream, buffer.as_slice()).map(|()| buffer)
+}
+
+/// Orders a stream after all work on some memory, and all later work on that after the stream.
+pub fn follow_uses(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
+    stream.live("share memory with another library")?;
+    // SAFETY: there are no commands.
+    unsafe { stream.submit(&[], &[(memory.region().resource, Access::Write)]) }
+}
+
+/// Makes all later work on adopted memory an error, and orders `stream` after the earlier.
+pub fn end_loan(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
+    let followed = follow_uses(stream, memory);
+    let mut state = stream.context().state();
+    let record = &mut state.records[memory.region().resource.slot];
+    let owner = record.loan.replace(Loan::Ended);
+    record.history = History::default();
+    drop(state);
+    drop(owner);
+    followed
+}
+
+/// The driver's handle.
+pub fn raw_stream(stream: &Stream) -> Result<usize> {
+    Ok(stream.live("lend the stream to another library")?.1.0)
+}
+
+/// Makes the stream `later` wait for what has been given to `earlier`.
+///
+/// # Safety
+/// Both are live streams of the device.
+pub unsafe fn order_streams(device: &Device, earlier: usize, later: usize) -> Result<()> {
+    let stream = device.stream();
+    let backend = &stream.context().backend;
+    let event = backend.create_event(false)?;
+    let ordered =
+        backend.record(event, Handle(earlier)).and_then(|()| backend.wait(Handle(later), event));
+    backend.destroy_event(event);
+    ordered
+}
+
+/// Waits for all work on a device, whichever library queued it.
+pub fn await_all_libraries(stream: &Stream) {
+    if let Some(cuda) = stream.context().backend.cuda() {
+        // It fails only on a device that has stopped for good, which its next user is told.
+        let _ = cuda.synchronize_context();
+    }
+}
