@@ -33,6 +33,7 @@
 //! | set constants | [`Module::global`] |
 //! | overlap, time and replay work | [`Device::new_stream`], [`Event`], [`Graph`] |
 //! | reduce, scan, select, sort and search | [`algo`] |
+//! | compute with arrays, as in NumPy | [`array`](mod@array) |
 //! | keep embeddings | [`table`] |
 //! | choose the virtual GPU's seed and checks | [`VirtualOptions`] |
 //! | act on a failure | [`Error::kind`], [`Error::findings`] |
@@ -41,7 +42,10 @@
 extern crate self as warpglass;
 
 pub mod algo;
+pub mod array;
+mod disk;
 pub mod kernel;
+mod safetensors;
 pub mod table;
 
 pub use warpglass_macros::{DeviceType, device, kernel};
@@ -69,6 +73,10 @@ struct Kernels;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/algorithms.md")]
 struct Algorithms;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/arrays.md")]
+struct Arrays;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/table.md")]

@@ -5,10 +5,12 @@
 //! cargo bench -p warpglass --bench gpu
 //! cargo bench -p warpglass --bench gpu -- --table
 //! cargo bench -p warpglass --bench gpu -- --kernels
+//! cargo bench -p warpglass --bench gpu -- --arrays
 //! cargo bench -p warpglass --bench gpu -- --only exclusive --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
 mod algorithms;
+mod arrays;
 #[path = "../../tests/suite/counting_heap.rs"]
 mod counting_heap;
 mod kernels;
@@ -37,6 +39,9 @@ struct Options {
     /// Time kernels written in Rust beside the same in CUDA C++, in place of all else
     #[arg(long)]
     kernels: bool,
+    /// Time arrays beside CuPy, in place of all else
+    #[arg(long)]
+    arrays: bool,
     /// Print the milliseconds of this kernel's first launch
     #[arg(long, hide = true)]
     first_launch: Option<String>,
@@ -65,6 +70,14 @@ fn main() -> Outcome<ExitCode> {
     }
     if options.kernels {
         return kernels::compare(&device).map(exit_code);
+    }
+    if options.arrays {
+        println!("{}", device.info().name);
+        for text in &options.tunings {
+            println!("{text}");
+            arrays::sweep(&algorithms::stream_for(&device, text)?)?;
+        }
+        return Ok(exit_code(!options.tunings.is_empty() || arrays::compare(&device.stream())?));
     }
     if options.table {
         println!("{}", device.info().name);

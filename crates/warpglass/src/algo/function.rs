@@ -39,9 +39,9 @@ use crate::{CppType, DeviceType, Error, ErrorKind, Result, bytes_of};
 /// # Ok::<(), warpglass::Error>(())
 /// ```
 pub struct Function<S> {
-    pub(super) code: Arc<Code>,
+    pub(crate) code: Arc<Code>,
     /// The bytes of each capture.
-    pub(super) values: Arc<[Box<[u8]>]>,
+    pub(crate) values: Arc<[Box<[u8]>]>,
     signature: PhantomData<S>,
 }
 

@@ -63,6 +63,7 @@ pub use places::{Count, InOut, On};
 pub use predicate::{Ascending, Descending, Direction, NonZero, Not, Order, Predicate};
 pub use radix_sort::{sort, sort_pairs};
 pub use reduce::{reduce, reduce_into};
+pub(crate) use scan::sum_lines;
 pub use scan::{exclusive_scan, inclusive_scan};
 pub use search::{lower_bound, upper_bound};
 pub use segmented::segmented_reduce;

@@ -46,6 +46,7 @@ pub struct Tuning {
     pub table: Shape,
     pub radix: RadixTuning,
     pub merge: MergeTuning,
+    pub array: ArrayTuning,
     /// From this length on, kernels count in 64 bits. It is at most 2^31.
     pub wide_from: usize,
 }
@@ -75,6 +76,24 @@ pub struct MergeTuning {
     /// Up to this many tiles, the blocks of a merge find their own splits.
     pub unaided: usize,
 }
+
+#[derive(Clone, Copy, Debug)]
+pub struct ArrayTuning {
+    pub each: Shape,
+    /// For transposed operands. The window is the side of a large tile, a multiple of 32.
+    pub tiles: Shape,
+    /// For reductions along the axis that is innermost in memory, and across it. The threads are a power
+    /// of two, and the window of `columns` is how many of them lie side by side.
+    pub rows: Shape,
+    pub columns: Shape,
+}
+
+const ARRAYS: ArrayTuning = ArrayTuning {
+    each: shape(256, 32, 1),
+    tiles: shape(256, 128, 1).with_window(64),
+    rows: shape(256, 64, 6),
+    columns: shape(256, 64, 4).with_window(32),
+};
 
 pub const fn shape(threads: u32, bytes: u32, resident: u32) -> Shape {
     Shape { threads, bytes, resident, ahead: 0, window: 8, uses_engine: false }
@@ -119,6 +138,7 @@ pub const HOPPER: Tuning = Tuning {
         wide: shape(256, 156, 2),
         unaided: 1024,
     },
+    array: ARRAYS,
     wide_from: 1 << 31,
 };
 
@@ -152,6 +172,7 @@ pub const PORTABLE: Tuning = Tuning {
         wide: shape(256, 92, 2),
         unaided: 256,
     },
+    array: ARRAYS,
     wide_from: 1 << 31,
 };
 

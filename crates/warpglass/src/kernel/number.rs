@@ -93,8 +93,9 @@ macro_rules! float_trait {
 }
 
 float_trait! {
-    abs() signum() recip() sqrt() cbrt() floor() ceil() round() trunc() fract() exp() exp2() exp_m1()
+    abs() signum() recip() sqrt() cbrt() floor() ceil() round() round_ties_even() trunc() fract() exp() exp2() exp_m1()
     ln() ln_1p() log2() log10() sin() cos() tan() asin() acos() atan() sinh() cosh() tanh()
+    asinh() acosh() atanh()
     min(other: Self) max(other: Self) clamp(min: Self, max: Self) copysign(sign: Self)
     mul_add(a: Self, b: Self) powf(n: Self) powi(n: i32) hypot(other: Self) atan2(other: Self);
     is_nan is_finite is_infinite
@@ -142,6 +143,8 @@ integer_trait! {
     checked_add(other: Self) -> Option<Self>,
     checked_sub(other: Self) -> Option<Self>,
     checked_mul(other: Self) -> Option<Self>,
+    checked_div(other: Self) -> Option<Self>,
+    checked_rem(other: Self) -> Option<Self>,
     pow(exponent: u32) -> Self,
     rotate_left(n: u32) -> Self,
     rotate_right(n: u32) -> Self,

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::disk::{Input, Output, piece_len};
 use super::format::{Column, Header, TENSORS, size_of_type};
 use super::hash::{BUCKET_SLOTS, final_bucket};
 use super::pipeline::{Job, Rows};
 use super::{Batch, Eviction, Inner, Key, MAX_ROW_BYTES, Table, sweep};
 use crate::algo::{Class, Number};
+use crate::disk::{Input, Output, PIECE_BYTES};
 use crate::{Error, ErrorKind, Result, Stream, bf16};
 
 const DAMAGED: &str = "save it again, or restore it from a copy; the table is as it was";
@@ -87,7 +87,8 @@ impl Source<'_> {
             for (((input, column), piece), hasher) in
                 self.columns.iter().zip(&mut pieces).zip(&mut hashers)
             {
-                input.read(*column, first, count, piece)?;
+                piece.resize(count * column.stride as usize, 0);
+                input.read(column.start + first * column.stride, piece)?;
                 hasher.update(piece);
             }
             visit(&pieces)?;
@@ -338,4 +339,9 @@ impl<K: Key, V: Number> Table<K, V> {
         }
         stream.write(&[clock, epoch], inner.counters.slice_mut(1..)?)
     }
+}
+
+/// How many entries to move at once.
+fn piece_len(row_bytes: u64) -> usize {
+    (PIECE_BYTES as u64 / row_bytes.saturating_add(16)).max(1) as usize
 }

@@ -1,11 +1,11 @@
 //! The header of a saved table. `docs/table.md` describes the format.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 
-use serde::Deserialize;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::safetensors::{Json, encode};
 
 const FORMAT: &str = "warpglass-table";
 const VERSION: u64 = 1;
@@ -33,21 +33,6 @@ pub struct Header {
 pub struct Column {
     pub start: u64,
     pub stride: u64,
-}
-
-#[derive(Deserialize)]
-struct Json {
-    #[serde(rename = "__metadata__", default)]
-    metadata: BTreeMap<String, String>,
-    #[serde(flatten)]
-    tensors: BTreeMap<String, Tensor>,
-}
-
-#[derive(Deserialize)]
-struct Tensor {
-    dtype: String,
-    shape: Vec<u64>,
-    data_offsets: [u64; 2],
 }
 
 pub fn size_of_type(name: &str) -> Option<u64> {
@@ -83,9 +68,7 @@ impl Header {
             "scores": tensor("U64", &[len], 1),
             "values": tensor(&self.value_type, &[len, dimension], 2),
         });
-        let mut text = json.to_string().into_bytes();
-        text.resize(text.len().next_multiple_of(8), b' ');
-        let bytes = [&(text.len() as u64).to_le_bytes()[..], &text].concat();
+        let bytes = encode(&json);
         let columns = [0, 1, 2].map(|index| Column {
             start: bytes.len() as u64 + 8 * len * index as u64,
             stride: strides[index],
@@ -103,19 +86,8 @@ impl Header {
 
     /// Reads the start of a file of `size` bytes. Each column then lies within the file. An error
     /// completes "cannot load the file: ...".
-    pub fn decode(mut file: impl Read, size: u64) -> Result<(Self, [Column; 3]), String> {
-        let mut prefix = [0; 8];
-        file.read_exact(&mut prefix).map_err(|_| format!("it has only {size} bytes"))?;
-        let header_size = u64::from_le_bytes(prefix);
-        if header_size > MAX_HEADER {
-            return Err(format!(
-                "it is no saved table, as it starts with a header of {header_size} bytes, where {MAX_HEADER} is the most"
-            ));
-        }
-        let mut text = vec![0; header_size as usize];
-        file.read_exact(&mut text).map_err(|_| "it ends within its header")?;
-        let Json { metadata, tensors } = serde_json::from_slice(&text)
-            .map_err(|error| format!("its header is not that of a safetensors file ({error})"))?;
+    pub fn decode(file: impl Read, size: u64) -> Result<(Self, [Column; 3]), String> {
+        let (Json { metadata, tensors }, start) = Json::read(file, size, MAX_HEADER)?;
 
         let field = |name: &str| metadata.get(name).ok_or(format!("its metadata has no `{name}`"));
         let number = |name: &str| {
@@ -168,7 +140,7 @@ impl Header {
         };
         let strides = [8, 8, dimension.saturating_mul(value_size)];
         let ranges = [keys, scores, values].map(|tensor| tensor.data_offsets);
-        let columns = columns(ranges, strides, len, 8 + header_size, size)?;
+        let columns = columns(ranges, strides, len, start, size)?;
         if header.checksum() != of_header {
             return Err("its header does not match its checksum".into());
         }

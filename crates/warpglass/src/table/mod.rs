@@ -33,7 +33,6 @@
 
 mod batch;
 mod check;
-mod disk;
 mod file;
 mod find;
 mod format;

@@ -115,7 +115,7 @@ fn a_damaged_or_mismatched_file_is_refused_and_changes_nothing() -> Result<()> {
         load(&[&good[..at], to.as_bytes(), &good[at + to.len()..]].concat())
     };
     refused(load(&[]), BadFile, &["only 0 bytes"]);
-    refused(load(b"key,value\n1,2\n"), BadFile, &["no saved table"]);
+    refused(load(b"key,value\n1,2\n"), BadFile, &["a header of", "is the most"]);
     refused(load(&good[..100]), BadFile, &["ends within its header"]);
     refused(load(&good[..good.len() - 1]), BadFile, &["cut short"]);
     refused(load(&[&good[..], &[0]].concat()), BadFile, &["too long"]);

@@ -56,6 +56,10 @@ fn shape<'a>(tuning: &'a mut Tuning, field: &str) -> Option<&'a mut Shape> {
         "wide" => &mut tuning.radix.wide,
         "pairs" => &mut tuning.radix.pairs,
         "count" => &mut tuning.radix.count,
+        "each" => &mut tuning.array.each,
+        "tiles" => &mut tuning.array.tiles,
+        "rows" => &mut tuning.array.rows,
+        "columns" => &mut tuning.array.columns,
         _ => return None,
     })
 }

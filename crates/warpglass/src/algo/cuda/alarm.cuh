@@ -2,7 +2,7 @@
 #pragma once
 #include "letters.cuh"
 
-enum class Complaint : u64 { gather = 1, scatter, offsets, edges, output_full };
+enum class Complaint : u64 { gather = 1, scatter, offsets, edges, division, take, output_full };
 
 // Any number of threads may call it. One of them is heard, unless an earlier launch has been.
 __device__ inline void raise(u64* alarm, Letters letters, Complaint complaint, u64 a, u64 b = 0,

@@ -58,7 +58,7 @@ template <class T, bool Greatest> __device__ T limit() {
 
 // The values that the host passes to operators, at places that it fixes in their types.
 struct Constants {
-  u64 words[64];
+  u64 words[CONSTANT_WORDS];
 
   template <class T, u32 At> __device__ T get() const {
     if constexpr (sizeof(T) % 16 == 0) {

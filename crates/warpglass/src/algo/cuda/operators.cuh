@@ -27,6 +27,30 @@ template <class T> struct Sum {
   __device__ T empty() const { return T(State(0)); }
 };
 
+// For a scan: sums that start again at each multiple of the length that is at `At`.
+template <class T, u32 At> struct LineSums {
+  using Output = T;
+  using Total = typename Sum<T>::State;
+  struct State {
+    Total total;
+    Unsigned<sizeof(Total)> starts;
+  };
+  static constexpr bool commutes = false;
+  const Constants& constants;
+
+  __device__ State identity() const { return {-Total(0), 0}; }
+  __device__ State start() const { return identity(); }
+  __device__ State lift(T x, u64 position) const {
+    const u64 length = constants.get<u64, At>();
+    const bool is_narrow = (position | length) >> 32 == 0;
+    return {Total(Wide<T>(x)), (is_narrow ? u32(position) % u32(length) : position % length) == 0};
+  }
+  __device__ State combine(State a, State b) const {
+    return {b.starts ? b.total : a.total + b.total, a.starts | b.starts};
+  }
+  __device__ T finish(State state) const { return T(state.total); }
+};
+
 template <class T, bool Greatest> struct Extreme {
   using Output = T;
   using State = Wide<T>;

@@ -43,6 +43,15 @@ fn explain(&[complaint, a, b, c, d, e, ..]: &[u64; Alarm::WORDS]) -> Error {
             format!("`histogram` found that `edges[{a}]` is not at most `edges[{}]`", a + 1),
             "edges must not fall, or be NaN; the counts are unspecified".into(),
         ),
+        5 => (
+            "an array of integers was divided by zero".into(),
+            "guard the division with `if_else`, or cast to floats; those results are unspecified"
+                .into(),
+        ),
+        6 => (
+            format!("`take` found the index {}, but its axis has {b} elements", number(a, c)),
+            format!("each index must lie in `-{b}..{b}`; those that do not gave 0"),
+        ),
         _ => (
             format!(
                 "a selection or a reduction by key had {a} results for an output with room for {b}"

@@ -58,7 +58,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn through_mailbox<T: DeviceType>(
+    /// The stream must not be capturing.
+    pub fn through_mailbox<T: DeviceType>(
         &mut self,
         launch: impl FnOnce(&mut Self, Delivery<'_, T>) -> Result<()>,
     ) -> Result<T> {

@@ -140,6 +140,7 @@ pub struct Code {
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Token {
     Text(&'static str),
+    Written(Arc<str>),
     Number(u64),
     /// It starts a line, and ends the one before.
     Alias(&'static str),
@@ -165,12 +166,26 @@ pub struct Program {
     pub constants: Constants,
     /// It may pass the limit, which is reported when the kernel is asked for.
     words_used: usize,
+    /// How many words of constants its kernel takes, if its caller makes them.
+    own_words: Option<usize>,
 }
 
 impl Program {
     pub fn new(template: &'static Template, tile: Tile) -> Self {
         let key = Key { path: template.file.0, tile, tokens: SmallVec::new() };
-        Self { template, key, constants: Constants { words: [0; _] }, words_used: 0 }
+        Self {
+            template,
+            key,
+            constants: Constants { words: [0; _] },
+            words_used: 0,
+            own_words: None,
+        }
+    }
+
+    /// For a caller that makes its own constants and keeps its own kernels, which [`load`](Self::load)
+    /// gives it.
+    pub fn with_own_constants(template: &'static Template, tile: Tile, words: usize) -> Self {
+        Self { own_words: Some(words), ..Self::new(template, tile) }
     }
 
     fn push(&mut self, token: Token) -> &mut Self {
@@ -192,8 +207,22 @@ impl Program {
         self.push(Token::Text(text))
     }
 
+    /// It must hold nothing that a user wrote.
+    pub fn written(&mut self, text: String) -> &mut Self {
+        self.push(Token::Written(text.into()))
+    }
+
     pub fn name<T: DeviceType>(&mut self) -> &mut Self {
-        self.push(Token::Type(Type::of::<T>()))
+        self.spell(Type::of::<T>())
+    }
+
+    pub fn spell(&mut self, ty: Type) -> &mut Self {
+        self.push(Token::Type(ty))
+    }
+
+    /// A function whose captures start at the word `at`.
+    pub fn code(&mut self, code: Arc<Code>, at: usize) -> &mut Self {
+        self.push(Token::Function(code, at))
     }
 
     pub fn unsigned(&mut self, bytes: usize) -> &mut Self {
@@ -216,15 +245,13 @@ impl Program {
     }
 
     pub fn function<S>(&mut self, function: &Function<S>) -> &mut Self {
-        self.push(Token::Function(function.code.clone(), self.words_used));
+        self.code(function.code.clone(), self.words_used);
         function.values.iter().fold(self, |program, bytes| program.store(bytes))
     }
 
     fn store(&mut self, bytes: &[u8]) -> &mut Self {
         let free = self.constants.words.iter_mut().skip(self.words_used);
-        for (word, bytes) in free.zip(bytes.chunks(8)) {
-            *word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-        }
+        free.zip(words_of(bytes)).for_each(|(free, word)| *free = word);
         self.words_used += bytes.len().div_ceil(8);
         self
     }
@@ -233,6 +260,10 @@ impl Program {
     pub fn retarget(&mut self, template: &'static Template) -> &mut Self {
         (self.template, self.key.path) = (template, template.file.0);
         self
+    }
+
+    pub fn load(&self, device: &Device) -> Result<Kernel> {
+        self.compile(device)?.kernel(self.template.entry)
     }
 
     fn compile(&self, device: &Device) -> Result<Module> {
@@ -244,7 +275,7 @@ impl Program {
             _ => None,
         };
         let functions: Vec<_> = self.key.tokens.iter().filter_map(in_rust).collect();
-        if functions.is_empty() {
+        if functions.is_empty() && self.own_words.is_none() {
             return device.compile(self.source("", Vec::new()));
         }
         let (rust, adapters) = compile::functors(&functions)?;
@@ -255,7 +286,7 @@ impl Program {
             device,
             rust.equip(source.header(name, rust.text())),
             rust.listener(None),
-            false,
+            self.own_words.is_some(),
         )
     }
 
@@ -265,6 +296,7 @@ impl Program {
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/{path}"));
         let mut source = source.option("--device-int128").option("-default-device");
+        source = source.define("CONSTANT_WORDS", self.own_words.unwrap_or(CONSTANT_WORDS));
         for (path, text) in HEADERS.iter().chain(headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }
@@ -280,6 +312,7 @@ impl Program {
         for (index, token) in self.key.tokens.iter().enumerate() {
             let _ = match token {
                 Token::Text(text) => write!(definitions, "{text}"),
+                Token::Written(text) => write!(definitions, "{text}"),
                 Token::Number(number) => write!(definitions, "{number}"),
                 Token::Alias(name) => write!(definitions, ";\nusing {name} = "),
                 Token::Constant(name, value) => {
@@ -312,6 +345,13 @@ impl Program {
             ),
         )
     }
+}
+
+/// Bytes as little-endian words, the last filled with zeros.
+pub fn words_of(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes
+        .chunks(8)
+        .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
 }
 
 impl Code {
@@ -360,7 +400,7 @@ impl Call<'_> {
             return Ok(kernel.clone());
         }
         // Other threads go on meanwhile. If one compiles the same, the first to finish is kept.
-        let kernel = program.compile(device)?.kernel(program.template.entry)?;
+        let kernel = program.load(device)?;
         Ok(lock(&loaded.0).entry(program.key.clone()).or_insert_with(|| kernel.clone()).clone())
     }
 }

@@ -5,8 +5,8 @@ use super::plan::Call;
 use super::plan::program::{Program, template};
 use super::plan::scratch::Needs;
 use super::plan::tile::Tile;
-use super::{Combine, FitsIn, Fold, InOut, On};
-use crate::{DeviceType, Result, Stream};
+use super::{Combine, FitsIn, Fold, InOut, Number, On, Sum};
+use crate::{DeviceType, Result, SliceMut, Stream};
 
 /// Makes each element the combination of all up to and including it.
 ///
@@ -56,6 +56,17 @@ pub fn exclusive_scan<'a, T: FitsIn<U>, U: DeviceType, C: Combine<U>>(
 ) -> Result<()> {
     let spell = |program: &mut Program| Fold(start, combine).spell(program);
     run(Call::new("exclusive_scan", on), data.into(), true, C::STATE_BYTES, spell)
+}
+
+/// Running sums, in place, that start again after each `len` elements.
+pub fn sum_lines<T: Number>(stream: &Stream, data: SliceMut<'_, T>, len: usize) -> Result<()> {
+    if data.len() == len {
+        return inclusive_scan(stream, data, Sum);
+    }
+    let spell = |program: &mut Program| {
+        program.text("LineSums<").name::<T>().text(", ").pass(len).text(">");
+    };
+    run::<T, T>(Call::new("cumsum", stream), data.into(), false, 2 * size_of::<T>().max(4), spell)
 }
 
 /// For either scan, with `len` outputs of type `U`.

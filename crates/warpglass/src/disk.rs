@@ -1,4 +1,4 @@
-//! Reading a table's three columns piece by piece, and replacing a file all at once.
+//! Reading a file piece by piece, and replacing a file all at once.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -7,18 +7,13 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::format::Column;
 use crate::{Error, ErrorKind, Result};
 
 /// About how much is held at once, on the host and on the device.
-const PIECE_BYTES: u64 = 16 << 20;
-
-/// How many entries to move at once.
-pub fn piece_len(row_bytes: u64) -> usize {
-    (PIECE_BYTES / row_bytes.saturating_add(16)).max(1) as usize
-}
+pub const PIECE_BYTES: usize = 16 << 20;
 
 /// A file that is being read. It stays the same file if another is renamed over it.
+#[derive(Debug)]
 pub struct Input {
     pub file: File,
     pub path: PathBuf,
@@ -36,17 +31,8 @@ impl Input {
         Ok(Self { file, path: path.into(), size })
     }
 
-    /// Fills `bytes` with `count` entries of a column, from number `first` on.
-    pub fn read(
-        &self,
-        column: Column,
-        first: u64,
-        count: usize,
-        bytes: &mut Vec<u8>,
-    ) -> Result<()> {
-        bytes.resize(count * column.stride as usize, 0);
-        let read = self.file.read_exact_at(bytes, column.start + first * column.stride);
-        read.map_err(|error| unreadable(&self.path, &error))
+    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.file.read_exact_at(bytes, offset).map_err(|error| unreadable(&self.path, &error))
     }
 
     pub fn refuse(&self, cause: &str, help: &str) -> Error {

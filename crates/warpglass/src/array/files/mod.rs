@@ -1,0 +1,114 @@
+//! Arrays in files, which are read and written piece by piece.
+
+mod npy;
+mod safetensors;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use self::safetensors::{AnyArray, Safetensors, save_safetensors};
+use super::element::DType;
+use super::shape::{self, Dims, Tuple};
+use super::storage::View;
+use super::{Array, Element};
+use crate::disk::{Input, Output, PIECE_BYTES};
+use crate::{Result, Stream};
+
+/// An array in a file, whose shape and type are known and whose elements have yet to be read.
+#[derive(Clone)]
+pub struct Saved {
+    input: Arc<Input>,
+    /// For errors: "it", or "its tensor `x`".
+    subject: String,
+    shape: Dims,
+    /// Or the file's name for one that arrays lack.
+    dtype: Result<DType, String>,
+    start: u64,
+    is_big_endian: bool,
+    is_by_columns: bool,
+}
+
+/// The shape that a header gives, or why it is refused.
+fn checked_shape(lengths: &[u64]) -> Result<Dims, String> {
+    let shape: Dims = lengths.iter().map(|&len| len as usize).collect();
+    shape::check(&shape).map(|()| shape).map_err(|error| error.message().into())
+}
+
+/// Refuses a file whose size is not what its header says.
+fn check_size(size: u64, expected: u128) -> Result<(), String> {
+    let fault = if expected > size.into() { "cut short" } else { "too long" };
+    match expected == size.into() {
+        true => Ok(()),
+        false => Err(format!("it is {fault}, with {size} bytes where its header says {expected}")),
+    }
+}
+
+const DAMAGED: &str = "it is damaged or of another format; save it again";
+
+impl Saved {
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Rust's name for its elements, such as `f32`; or the file's, if no array can hold them.
+    pub fn element_type(&self) -> &str {
+        self.dtype.as_ref().map_or_else(String::as_str, |dtype| dtype.rust_name())
+    }
+
+    /// Reads it. `T` must be its [type](Self::element_type): nothing is converted unasked.
+    pub fn load<T: Element>(&self, stream: &Stream) -> Result<Array<T>> {
+        self.load_view(stream, T::DTYPE).map(Array::of)
+    }
+
+    fn load_view(&self, stream: &Stream, dtype: DType) -> Result<View> {
+        if self.dtype != Ok(dtype) {
+            let (subject, held) = (&self.subject, self.element_type().escape_debug());
+            let cause = format!("{subject} holds `{held}`, not `{}`", dtype.rust_name());
+            let cure = match self.dtype {
+                Ok(_) => format!("load it as `Array<{held}>`, and `cast` that"),
+                Err(_) => {
+                    "arrays hold `bool`s, integers and floats; save it as one of those".into()
+                }
+            };
+            return Err(self.input.refuse(&cause, &cure));
+        }
+        let mut stored = self.shape.clone();
+        if self.is_by_columns {
+            stored.reverse();
+        }
+        let view = View::alloc(stream, &stored, dtype)?;
+        let (len, mut piece) = (view.storage.bytes.len(), Vec::new());
+        for first in (0..len).step_by(PIECE_BYTES) {
+            piece.resize(PIECE_BYTES.min(len - first), 0);
+            self.input.read(self.start + first as u64, &mut piece)?;
+            if self.is_big_endian {
+                piece.chunks_mut(dtype.size()).for_each(<[u8]>::reverse);
+            }
+            // SAFETY: the array is new.
+            let mut bytes = unsafe { view.storage.bytes_mut() };
+            stream.write(&piece, bytes.slice_mut(first..first + piece.len())?)?;
+        }
+        Ok(match self.is_by_columns {
+            true => view.with(view.layout.permuted((0..stored.len()).rev())),
+            false => view,
+        })
+    }
+}
+
+impl fmt::Debug for Saved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (element, path) = (self.element_type(), self.input.path.display());
+        write!(f, "Saved {element} of shape {} in {path}", Tuple(&self.shape))
+    }
+}
+
+/// Writes the elements in row-major order.
+fn write_elements(view: &View, output: &Output, start: u64) -> Result<()> {
+    let flat = view.contiguous()?.reshape(&[view.layout.len()])?;
+    let (len, size) = (flat.layout.len(), view.dtype.size());
+    (0..len).step_by(PIECE_BYTES / size).try_for_each(|first| {
+        let piece = flat.with(flat.layout.narrowed(0, first..len.min(first + PIECE_BYTES / size)));
+        output.write(start + (first * size) as u64, &piece.to_bytes()?)
+    })
+}

@@ -1,0 +1,140 @@
+//! Named arrays in a safetensors file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Map, json};
+
+use super::{DAMAGED, Saved, check_size, checked_shape, write_elements};
+use crate::Result;
+use crate::array::element::DType;
+use crate::array::shape::invalid;
+use crate::array::storage::View;
+use crate::array::{Array, Element};
+use crate::disk::{Input, Output};
+use crate::safetensors::{Json, METADATA, encode};
+
+/// The format's own limit.
+const MAX_HEADER: u64 = 100_000_000;
+
+/// An [`Array`] of any type.
+pub trait AnyArray: Untyped {}
+
+pub trait Untyped {
+    fn untyped(&self) -> &View;
+}
+
+impl<T: Element> AnyArray for Array<T> {}
+impl<T: Element> Untyped for Array<T> {
+    fn untyped(&self) -> &View {
+        &self.view
+    }
+}
+
+/// An open safetensors file, whose header has been checked.
+#[derive(Debug)]
+pub struct Safetensors {
+    input: Arc<Input>,
+    tensors: BTreeMap<String, Saved>,
+    metadata: BTreeMap<String, String>,
+}
+
+impl Safetensors {
+    /// Reads the header.
+    ///
+    /// # Errors
+    /// [`Io`](crate::ErrorKind::Io), or [`BadFile`](crate::ErrorKind::BadFile) with what is wrong.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let input = Arc::new(Input::open(path.as_ref())?);
+        Self::decode(&input).map_err(|cause| input.refuse(&cause, DAMAGED))
+    }
+
+    fn decode(input: &Arc<Input>) -> Result<Self, String> {
+        let (Json { metadata, tensors }, data) = Json::read(&input.file, input.size, MAX_HEADER)?;
+        let mut ordered = Vec::from_iter(tensors);
+        ordered.sort_by_key(|(_, tensor)| tensor.data_offsets);
+        let (mut tensors, mut end) = (BTreeMap::new(), 0);
+        for (name, tensor) in ordered {
+            let subject = format!("its tensor `{}`", name.escape_debug());
+            let shape =
+                checked_shape(&tensor.shape).map_err(|cause| format!("in {subject}, {cause}"))?;
+            let dtype = DType::ALL.iter().copied().find(|it| it.safetensors_name() == tensor.dtype);
+            let [first, last] = tensor.data_offsets;
+            let bytes = dtype.map(|dtype| (shape.iter().product::<usize>() * dtype.size()) as u64);
+            if first != end || last < first || bytes.is_some_and(|bytes| bytes != last - first) {
+                return Err(format!(
+                    "the offsets of {subject} do not fit its shape and its neighbours"
+                ));
+            }
+            end = last;
+            let saved = Saved {
+                input: input.clone(),
+                subject,
+                shape,
+                dtype: dtype.ok_or(tensor.dtype),
+                start: data.saturating_add(first),
+                is_big_endian: false,
+                is_by_columns: false,
+            };
+            tensors.insert(name, saved);
+        }
+        check_size(input.size, u128::from(data) + u128::from(end))?;
+        Ok(Self { input: input.clone(), tensors, metadata })
+    }
+
+    /// Those of its tensors, in alphabetical order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tensors.keys().map(String::as_str)
+    }
+
+    /// One tensor, to [`load`](Saved::load).
+    pub fn get(&self, name: &str) -> Result<&Saved> {
+        self.tensors.get(name).ok_or_else(|| {
+            let some: Vec<_> = self.names().take(8).collect();
+            let cure =
+                format!("it has {}, starting with {some:?}; `names` gives all", self.tensors.len());
+            self.input.refuse(&format!("it has no tensor {name:?}"), &cure)
+        })
+    }
+
+    /// The text that was saved with them.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+}
+
+/// Writes named arrays, and some text. An earlier file there is replaced only once the new one is whole.
+pub fn save_safetensors(
+    path: impl AsRef<Path>,
+    arrays: &[(&str, &dyn AnyArray)],
+    metadata: &[(&str, &str)],
+) -> Result<()> {
+    // With the widest first, each is aligned.
+    let mut arrays: Vec<_> = arrays.iter().map(|(name, array)| (*name, array.untyped())).collect();
+    arrays.sort_by_key(|(_, view)| std::cmp::Reverse(view.dtype.size()));
+    let mut header =
+        Map::from_iter([(METADATA.into(), json!(BTreeMap::from_iter(metadata.iter().copied())))]);
+    let (mut starts, mut end) = (Vec::new(), 0);
+    for (name, view) in &arrays {
+        let (dtype, start) = (view.dtype.safetensors_name(), end);
+        end += (view.layout.len() * view.dtype.size()) as u64;
+        starts.push(start);
+        let tensor = json!({ "dtype": dtype, "shape": view.shape(), "data_offsets": [start, end] });
+        if header.insert((*name).into(), tensor).is_some() {
+            let cause = format!("the name {name:?} is taken in a safetensors file");
+            return Err(invalid(cause, format!("give each array its own, and none `{METADATA}`")));
+        }
+    }
+    let header = encode(&header.into());
+    if header.len() as u64 - 8 > MAX_HEADER {
+        let cause = format!("the names and the metadata pass the format's {MAX_HEADER} bytes");
+        return Err(invalid(cause, "save long text as an array of `u8`"));
+    }
+    let output = Output::create(path.as_ref())?;
+    output.write(0, &header)?;
+    for ((_, view), start) in arrays.iter().zip(starts) {
+        write_elements(view, &output, header.len() as u64 + start)?;
+    }
+    Output::commit([output])
+}

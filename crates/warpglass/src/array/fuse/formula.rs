@@ -1,0 +1,133 @@
+//! An expression as a list of steps, in which what is used twice is done once.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::algo::plan::program::{Body, Code, words_of};
+use crate::array::element::DType;
+use crate::array::layout::Layout;
+use crate::array::node::{Node, What};
+use crate::array::storage::{Storage, View};
+
+#[derive(Default)]
+pub struct Formula {
+    /// The last gives the result.
+    pub steps: SmallVec<[Step; 6]>,
+    pub inputs: SmallVec<[Input; 3]>,
+    /// The words that steps take from the kernel's arguments.
+    pub values: SmallVec<[u64; 4]>,
+    /// What lookups read.
+    pub tables: Vec<Arc<Storage>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub action: Action,
+    pub dtype: DType,
+    /// Earlier steps.
+    pub arguments: SmallVec<[u16; 4]>,
+}
+
+/// As [`What`], with places among the inputs and the values.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Action {
+    Input(usize),
+    Value(usize),
+    Call(Body),
+    Divide(Body),
+    Map(Arc<Code>, usize),
+    Choose,
+    /// Its values are an address, and the stride and the length of an axis.
+    Lookup(usize),
+}
+
+pub struct Input {
+    /// `None` for a position.
+    pub storage: Option<Arc<Storage>>,
+    pub layout: Layout,
+    pub dtype: DType,
+}
+
+impl Input {
+    pub fn of(view: &View) -> Self {
+        Self { storage: Some(view.storage.clone()), layout: view.layout.clone(), dtype: view.dtype }
+    }
+
+    /// The address of its first element, or its first position.
+    pub fn start(&self) -> u64 {
+        let offset = self.layout.offset as u64;
+        self.storage.as_ref().map_or(offset, |it| it.address + offset * self.dtype.size() as u64)
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let memory = |input: &Self| input.storage.as_ref().map(Arc::as_ptr);
+        memory(self) == memory(other) && self.layout == other.layout && self.dtype == other.dtype
+    }
+}
+
+impl Formula {
+    pub fn of(node: &Node) -> Self {
+        let mut formula = Self::default();
+        formula.add(node, &mut SmallVec::new());
+        formula
+    }
+
+    pub fn reading(view: &View) -> Self {
+        let mut formula = Self::default();
+        let action = formula.input(Input::of(view));
+        formula.steps.push(Step { action, dtype: view.dtype, arguments: SmallVec::new() });
+        formula
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.steps[self.steps.len() - 1].dtype
+    }
+
+    /// Whether it can find bad data.
+    pub fn can_complain(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.action, Action::Divide(_) | Action::Lookup(_)))
+    }
+
+    /// `done` has the node of each step.
+    fn add(&mut self, node: &Node, done: &mut SmallVec<[*const Node; 8]>) -> u16 {
+        if let Some(step) = done.iter().position(|&other| std::ptr::eq(other, node)) {
+            return step as u16;
+        }
+        let arguments: SmallVec<_> = node.arguments.iter().map(|it| self.add(it, done)).collect();
+        let at = self.values.len();
+        let action = match &node.what {
+            What::Read(view, saved) => self.input(Input::of(saved.get().unwrap_or(view))),
+            What::Position(layout) => {
+                self.input(Input { storage: None, layout: layout.clone(), dtype: node.dtype })
+            }
+            What::Value(word) => {
+                self.values.push(*word);
+                Action::Value(at)
+            }
+            What::Call(describe) => Action::Call(Body::Rust(*describe, arguments.len())),
+            What::Divide(describe) => Action::Divide(Body::Rust(*describe, arguments.len())),
+            What::Map(code, captures) => {
+                self.values.extend(captures.iter().flat_map(|bytes| words_of(bytes)));
+                Action::Map(code.clone(), at)
+            }
+            What::Choose => Action::Choose,
+            What::Lookup(view, axis) => {
+                let (len, stride) = (view.layout.shape[*axis], view.layout.strides[*axis]);
+                self.values.extend([view.address(), stride as u64, len as u64]);
+                self.tables.push(view.storage.clone());
+                Action::Lookup(at)
+            }
+        };
+        self.steps.push(Step { action, dtype: node.dtype, arguments });
+        done.push(node);
+        self.steps.len() as u16 - 1
+    }
+
+    fn input(&mut self, input: Input) -> Action {
+        Action::Input(self.inputs.iter().position(|other| other.is(&input)).unwrap_or_else(|| {
+            self.inputs.push(input);
+            self.inputs.len() - 1
+        }))
+    }
+}

@@ -1,0 +1,204 @@
+//! Getting a formula's kernel, compiled once for each device, and launching it.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::formula::{Formula, Step};
+use super::reduce::Operator;
+use super::source;
+use super::space::{Along, Space};
+use crate::__private::lock;
+use crate::algo::plan::Call;
+use crate::algo::plan::scratch::{Needs, Scratch};
+use crate::array::element::DType;
+use crate::{Alarm, Args, DevicePtr, Error, ErrorKind, Kernel, LaunchConfig, Result};
+
+/// The words of `operands.cuh`'s `Settings`.
+pub const SETTINGS: usize = 4;
+/// The sizes of a kernel's constants, in words. A launch copies them all, and CUDA 12.0 allows 4 KiB.
+const SIZES: [usize; 3] = [24, 96, 500];
+
+/// All that a kernel's code depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub job: Job,
+    pub steps: SmallVec<[Step; 6]>,
+    /// With whether each is in memory.
+    pub operands: SmallVec<[(DType, Along, bool); 4]>,
+    pub values: usize,
+    pub words: usize,
+    pub rank: usize,
+    pub is_wide: bool,
+    pub split: Split,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Job {
+    /// With the side of a tile, or 0.
+    Each(usize),
+    /// With the number of axes that are kept, which come first.
+    Reduce(Operator, usize),
+}
+
+/// How the work is shared among threads.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Split {
+    pub threads: u32,
+    pub resident: u32,
+    /// A thread has `items` vectors in flight, each of `width` neighbours along the axis `along`.
+    pub items: usize,
+    pub width: usize,
+    pub along: usize,
+}
+
+pub struct Launch<'a, 'b> {
+    pub job: Job,
+    pub formula: &'a Formula,
+    pub space: &'a Space<'b>,
+    pub alongs: SmallVec<[Along; 4]>,
+    pub split: Split,
+    /// How many steps the kernel counts along each axis.
+    pub counts: SmallVec<[usize; 4]>,
+    pub settings: [u64; SETTINGS],
+    pub config: LaunchConfig,
+    pub needs: Option<Needs>,
+    pub mailbox: DevicePtr<u64>,
+}
+
+#[derive(Default)]
+struct Loaded(Mutex<FxHashMap<Key, Kernel>>);
+
+/// A divisor below 2^31, and above it the multiplier that `divide` in `operands.cuh` uses in its place.
+fn with_multiplier(divisor: usize) -> u64 {
+    let divisor = divisor.max(1) as u64;
+    (((divisor.next_power_of_two() - divisor) << 32) / divisor + 1) << 32 | divisor
+}
+
+impl Launch<'_, '_> {
+    /// # Safety
+    /// The settings, the counts and the grid must cover just the space, whose output must be new or
+    /// claimed; and the scratch must be enough.
+    pub unsafe fn run(self, call: &mut Call<'_>) -> Result<()> {
+        let Self { formula, space, .. } = self;
+        let is_wide = space.reach() >= call.tuning.wide_from;
+        let mut words = SmallVec::<[u64; SIZES[0]]>::from_slice(&formula.values);
+        words.extend(self.settings);
+        words.extend(self.counts.iter().enumerate().map(|(axis, &count)| {
+            // Nothing is divided by the first.
+            if is_wide || axis == 0 { count as u64 } else { with_multiplier(count) }
+        }));
+        for (index, operand) in space.operands.iter().enumerate() {
+            words.push(operand.start());
+            words.extend(space.axes.iter().map(|axis| axis.strides[index] as u64));
+        }
+        let size = SIZES.into_iter().find(|&size| size >= words.len());
+        let size = size.ok_or_else(|| too_many_words(words.len()))?;
+        words.resize(size, 0);
+
+        let operands = space.operands.iter().zip(self.alongs);
+        let key = Key {
+            job: self.job,
+            steps: formula.steps.clone(),
+            operands: operands.map(|(it, along)| (it.dtype, along, it.storage.is_some())).collect(),
+            values: formula.values.len(),
+            words: size,
+            rank: space.axes.len(),
+            is_wide,
+            split: self.split,
+        };
+        let (stream, kernel) = (call.stream, kernel(call, key)?);
+        let launch = |scratch: Option<Scratch<'_>>, alarm: Option<&Alarm>| {
+            let mut args = Args::new();
+            match size {
+                24 => args.push(constants::<24>(&words)),
+                96 => args.push(constants::<96>(&words)),
+                _ => args.push(constants::<500>(&words)),
+            };
+            match alarm {
+                Some(alarm) => args.push(alarm),
+                None => args.push(DevicePtr::<u64>::NULL),
+            };
+            let (letters, stamp) = scratch.map_or((None, 0), |it| (it.words, it.stamp));
+            args.push(letters).push(stamp);
+            if let Job::Reduce(..) = self.job {
+                args.push(self.mailbox);
+            }
+            let (inputs, output) = space.operands.split_at(space.output());
+            for storage in inputs.iter().filter_map(|it| it.storage.as_ref()).chain(&formula.tables)
+            {
+                args.depend_on(&storage.bytes);
+            }
+            // SAFETY: a layout stays within its storage, a lookup checks its index, and the caller
+            // vouches for the rest.
+            unsafe {
+                args.depend_on(output[0].storage.as_ref().map(|storage| storage.bytes_mut()));
+                stream.launch(&kernel, self.config, &args)
+            }
+        };
+        match (self.needs, formula.can_complain()) {
+            (None, false) => launch(None, None),
+            (Some(needs), false) => call.with_scratch(needs, |scratch| launch(Some(scratch), None)),
+            (needs, true) => call.with_alarm(needs.unwrap_or(Needs::ALARM), |scratch, alarm| {
+                launch(Some(scratch), Some(alarm))
+            }),
+        }
+    }
+}
+
+fn constants<const N: usize>(words: &[u64]) -> [u64; N] {
+    std::array::from_fn(|at| words[at])
+}
+
+fn kernel(call: &Call<'_>, key: Key) -> Result<Kernel> {
+    let device = call.stream.device();
+    let loaded = device.local::<Loaded>();
+    if let Some(kernel) = lock(&loaded.0).get(&key) {
+        return Ok(kernel.clone());
+    }
+    // Other threads go on meanwhile. If one compiles the same, the first to finish is kept.
+    let kernel = source::program(&key).load(device)?;
+    Ok(lock(&loaded.0).entry(key).or_insert(kernel).clone())
+}
+
+/// How many kernels arrays have needed on a device.
+pub fn count(device: &crate::Device) -> usize {
+    lock(&device.local::<Loaded>().0).len()
+}
+
+fn too_many_words(words: usize) -> Error {
+    let (bytes, most) = (8 * words, 8 * SIZES[2]);
+    let cause = format!(
+        "an expression's strides and captured values take {bytes} bytes, but {most} is the most"
+    );
+    Error::new(ErrorKind::Unsupported, cause).with_help("`eval` a part of it first")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 20_000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_multiplier_divides_exactly(bits in 1..1u32 << 31, shift in 0..31, any in 0..1u32 << 31) {
+            let divisor = (bits >> shift).max(1);
+            let multiplier = with_multiplier(divisor as usize) >> 32;
+            for number in [any, any / divisor * divisor, (any / divisor * divisor).max(1) - 1] {
+                let high = ((u64::from(number) * multiplier) >> 32) as u32;
+                let quotient = (high + number) >> (32 - (divisor - 1).leading_zeros());
+                prop_assert_eq!(quotient, number / divisor);
+            }
+        }
+    }
+}

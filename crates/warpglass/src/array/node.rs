@@ -1,0 +1,159 @@
+//! Expressions as graphs, without their Rust types.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::element::DType;
+use super::fuse::{self, Formula};
+use super::layout::Layout;
+use super::shape::{self, Dims, invalid};
+use super::storage::{View, overlap};
+use crate::__private::Describe;
+use crate::algo::plan::program::Code;
+use crate::{Result, Stream};
+
+/// A larger expression is evaluated in parts. That bounds its depth, the time to compile it and its
+/// kernel's arguments, however long the loop that builds it.
+const MOST: Size = Size { steps: 128, inputs: 12 };
+
+pub struct Node {
+    pub shape: Dims,
+    pub dtype: DType,
+    pub what: What,
+    pub arguments: SmallVec<[Arc<Node>; 3]>,
+    /// At least the true size.
+    size: Size,
+}
+
+#[derive(Clone, Copy)]
+struct Size {
+    steps: usize,
+    inputs: usize,
+}
+
+pub enum What {
+    /// With the copy that takes the view's place, if that has been written since.
+    Read(View, OnceLock<View>),
+    /// The offset that each element would have under this layout.
+    Position(Layout),
+    Value(u64),
+    Call(Describe),
+    /// A call whose second argument must not be zero.
+    Divide(Describe),
+    /// With the bytes of what it captures.
+    Map(Arc<Code>, Arc<[Box<[u8]>]>),
+    /// The second argument where the first is true, and else the third.
+    Choose,
+    /// An element of a view, at the offset that is the first argument, and from there the second along
+    /// this axis.
+    Lookup(View, usize),
+}
+
+impl Node {
+    fn leaf(shape: &[usize], dtype: DType, what: What) -> Arc<Self> {
+        let size = Size { steps: 1, inputs: usize::from(!matches!(what, What::Value(_))) };
+        let (shape, arguments) = (Dims::from_slice(shape), SmallVec::new());
+        Arc::new(Self { shape, dtype, what, arguments, size })
+    }
+
+    pub fn read(view: &View) -> Result<Arc<Self>> {
+        let node = Self::leaf(view.shape(), view.dtype, What::Read(view.clone(), OnceLock::new()));
+        if view.storage.add_reader(Arc::downgrade(&node), || view.span()) {
+            node.save_if_within(&view.span())?;
+        }
+        Ok(node)
+    }
+
+    pub fn position(layout: Layout) -> Arc<Self> {
+        Self::leaf(&layout.shape.clone(), DType::U64, What::Position(layout))
+    }
+
+    pub fn value(dtype: DType, word: u64) -> Arc<Self> {
+        Self::leaf(&[], dtype, What::Value(word))
+    }
+
+    /// `action` completes "cannot ... shapes".
+    pub fn apply(
+        action: &str,
+        what: What,
+        dtype: DType,
+        arguments: SmallVec<[Arc<Self>; 3]>,
+    ) -> Result<Arc<Self>> {
+        let mut shape = arguments[0].shape.clone();
+        for argument in &arguments[1..] {
+            if !argument.shape.is_empty() && argument.shape != shape {
+                shape = shape::broadcast(&shape, &argument.shape, action)?;
+            }
+        }
+        let mut node = Self { shape, dtype, what, size: Size::over(&arguments), arguments };
+        if node.size.is_too_large() {
+            // What is used twice has been counted twice.
+            let formula = Formula::of(&node);
+            node.size = Size { steps: formula.steps.len(), inputs: formula.inputs.len() };
+        }
+        if node.size.is_too_large() {
+            for argument in node.arguments.iter_mut().filter(|it| !it.arguments.is_empty()) {
+                *argument = Self::read(&argument.evaluate()?)?;
+            }
+            node.size = Size::over(&node.arguments);
+        }
+        Ok(Arc::new(node))
+    }
+
+    /// That of its first array.
+    pub fn stream(&self) -> Result<&Stream> {
+        self.first_stream()
+            .ok_or_else(|| invalid("an expression has no array in it", "start from `Array::full`"))
+    }
+
+    fn first_stream(&self) -> Option<&Stream> {
+        match &self.what {
+            What::Read(view, _) | What::Lookup(view, _) => Some(&view.stream),
+            _ => self.arguments.iter().find_map(|argument| argument.first_stream()),
+        }
+    }
+
+    /// Into a new, contiguous array.
+    pub fn evaluate(&self) -> Result<View> {
+        fuse::evaluate(self.stream()?, &self.shape, &Formula::of(self))
+    }
+
+    /// The same, unless it is an array as it stands. The result is only to be read, and at once.
+    pub fn stored(&self) -> Result<View> {
+        match &self.what {
+            What::Read(view, saved) if saved.get().is_none() => Ok(view.clone()),
+            _ => self.evaluate(),
+        }
+    }
+
+    pub fn is_saved(&self) -> bool {
+        matches!(&self.what, What::Read(_, saved) if saved.get().is_some())
+    }
+
+    /// Copies what it reads, if that is about to be written.
+    pub fn save_if_within(&self, written: &Range<u64>) -> Result<()> {
+        if let What::Read(view, saved) = &self.what
+            && saved.get().is_none()
+            && overlap(&view.span(), written)
+        {
+            // If another thread has been quicker, its copy is as good.
+            let _ = saved.set(view.with(view.layout.without_repeats()).copy()?);
+        }
+        Ok(())
+    }
+}
+
+impl Size {
+    fn over(arguments: &[Arc<Node>]) -> Self {
+        arguments.iter().fold(Self { steps: 1, inputs: 0 }, |all, argument| Self {
+            steps: all.steps + argument.size.steps,
+            inputs: all.inputs + argument.size.inputs,
+        })
+    }
+
+    fn is_too_large(self) -> bool {
+        self.steps > MOST.steps || self.inputs > MOST.inputs
+    }
+}

@@ -1,0 +1,12 @@
+//! Arrays beside `ndarray` and NumPy's recorded answers, on the default device.
+
+mod cases;
+mod expressions;
+mod files;
+mod interop;
+mod numpy;
+mod properties;
+mod refusals;
+#[allow(dead_code)]
+#[path = "../suite/support.rs"]
+mod support;
