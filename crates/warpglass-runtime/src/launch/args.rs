@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::INLINE_USES;
 use crate::context::{Resource, Use};
 use crate::layout::Layout;
@@ -173,9 +175,9 @@ impl sealed::ArgList for &[&dyn Arg] {
 /// ```
 #[derive(Default)]
 pub struct Args<'a> {
-    items: Vec<(&'static Layout, Stored)>,
-    values: Vec<u8>,
-    dependencies: Vec<(Arc<Resource>, Access)>,
+    items: SmallVec<[(&'static Layout, Stored); 6]>,
+    values: SmallVec<[u8; 256]>,
+    dependencies: SmallVec<[(Arc<Resource>, Access); 4]>,
     borrows: PhantomData<&'a ()>,
 }
 
@@ -201,7 +203,12 @@ impl<'a> Args<'a> {
         let stored = match passed {
             Passed::Value(value) => {
                 let start = self.values.len();
-                self.values.resize(start + layout.size, 0);
+                self.values.reserve(layout.size);
+                // SAFETY: there is room for the bytes, which are zeroed before they are counted.
+                unsafe {
+                    self.values.as_mut_ptr().add(start).write_bytes(0, layout.size);
+                    self.values.set_len(start + layout.size);
+                }
                 // SAFETY: `Raw` points to a value of its layout.
                 unsafe { layout.copy_fields(value, &mut self.values[start..]) };
                 Stored::Value(start)

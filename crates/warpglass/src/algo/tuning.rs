@@ -88,11 +88,12 @@ pub struct ArrayTuning {
     pub columns: Shape,
 }
 
+/// Measured as [`HOPPER`] was.
 const ARRAYS: ArrayTuning = ArrayTuning {
     each: shape(256, 32, 1),
-    tiles: shape(256, 128, 1).with_window(64),
-    rows: shape(256, 64, 6),
-    columns: shape(256, 64, 4).with_window(32),
+    tiles: shape(256, 128, 4).with_window(64),
+    rows: shape(512, 64, 3),
+    columns: shape(512, 64, 2).with_window(32),
 };
 
 pub const fn shape(threads: u32, bytes: u32, resident: u32) -> Shape {

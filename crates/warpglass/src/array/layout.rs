@@ -14,12 +14,20 @@ use crate::Result;
 pub type Strides = SmallVec<[isize; 4]>;
 
 /// All in elements.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Layout {
     pub shape: Dims,
     pub strides: Strides,
     /// Of the element whose indices are all 0. It means nothing if there are no elements.
     pub offset: usize,
+}
+
+// A `SmallVec` clones itself one element at a time, which shows in the cost of a small operation.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Dims::from_slice(&self.shape), Strides::from_slice(&self.strides));
+        Self { shape, strides, offset: self.offset }
+    }
 }
 
 impl Layout {

@@ -81,7 +81,7 @@ impl Node {
         dtype: DType,
         arguments: SmallVec<[Arc<Self>; 3]>,
     ) -> Result<Arc<Self>> {
-        let mut shape = arguments[0].shape.clone();
+        let mut shape = Dims::from_slice(&arguments[0].shape);
         for argument in &arguments[1..] {
             if !argument.shape.is_empty() && argument.shape != shape {
                 shape = shape::broadcast(&shape, &argument.shape, action)?;

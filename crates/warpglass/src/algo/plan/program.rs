@@ -106,10 +106,10 @@ pub enum Body {
 }
 
 impl Body {
-    fn key(&self) -> (&str, usize) {
+    fn key(&self) -> Result<&str, usize> {
         match self {
-            Self::Cpp(text) => (text, 0),
-            Self::Rust(describe, _) => ("", *describe as usize),
+            Self::Cpp(text) => Ok(text),
+            Self::Rust(describe, _) => Err(*describe as usize),
         }
     }
 }

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::formula::{Formula, Input};
-use super::kernel::{Job, Launch, Split};
+use super::kernel::{Job, Launch, Prepared, Split};
+use super::recent;
 use super::space::{Along, Axis, Space, merged};
 use crate::algo::plan::Call;
 use crate::array::storage::{Purpose, View, overlap};
@@ -51,21 +52,31 @@ unsafe fn store(target: &View, formula: &Formula) -> Result<()> {
         return Ok(());
     }
     let (mut call, output) = (Call::new("eval", &target.stream), Input::of(target));
-    let mut space = Space::new(formula.inputs.iter().chain([&output]));
-    space.axes = merged(space.axes_of(target.shape(), |_| true), space.output());
+    let operands = formula.inputs.iter().chain([&output]).collect::<SmallVec<[_; 4]>>();
+    let prepare = || prepare(&call, formula, Space::new(operands.iter().copied()), target.shape());
+    let known = recent::launch(&call, formula, &output, prepare)?;
+    // SAFETY: either plan covers each element once, and the caller vouches for the target.
+    unsafe { known.launch.run(&mut call, formula, &operands, DevicePtr::NULL) }
+}
+
+fn prepare(
+    call: &Call<'_>,
+    formula: &Formula,
+    mut space: Space<'_>,
+    shape: &[usize],
+) -> Result<Prepared> {
+    space.axes = merged(space.axes_of(shape, |_| true), space.output());
     if space.axes.is_empty() {
         space.axes.push(Axis::unit(space.operands.len()));
     }
-    let launch = match crosswise(&space) {
+    match crosswise(&space) {
         Some(axis) => {
             let last = space.axes.len() - 1;
             space.axes[axis..last].rotate_left(1);
-            in_tiles(&call, formula, &space)
+            in_tiles(call, formula, &space).prepare(call)
         }
-        None => in_order(&call, formula, &space),
-    };
-    // SAFETY: either plan covers each element once, and the caller vouches for the target.
-    unsafe { launch.run(&mut call) }
+        None => in_order(call, formula, &space).prepare(call),
+    }
 }
 
 /// An axis along which an input lies better than along the output's innermost.
@@ -104,7 +115,6 @@ fn in_order<'a, 'b>(call: &Call<'_>, formula: &'a Formula, space: &'a Space<'b>)
         settings: [vectors as u64, singles as u64, 0, 0],
         config: LaunchConfig::linear(blocks * shape.threads as usize, shape.threads),
         needs: None,
-        mailbox: DevicePtr::NULL,
     }
 }
 
@@ -138,17 +148,17 @@ fn in_tiles<'a, 'b>(call: &Call<'_>, formula: &'a Formula, space: &'a Space<'b>)
     let mut counts: SmallVec<[_; 4]> = space.axes.iter().map(|axis| axis.len).collect();
     counts[along - 1..].iter_mut().for_each(|count| *count = count.div_ceil(side));
     let (threads, blocks) = (shape.threads, counts.iter().product::<usize>());
-    let items = side * side / threads as usize;
+    let (items, resident) =
+        (side * side / threads as usize, if is_light { shape.resident } else { 1 });
     Launch {
         job: Job::Each(side),
         formula,
         space,
         alongs,
-        split: Split { threads, resident: shape.resident, items, width: 1, along },
+        split: Split { threads, resident, items, width: 1, along },
         counts,
         settings: [lens[0] as u64, lens[1] as u64, 0, 0],
         config: LaunchConfig::linear(blocks * threads as usize, threads),
         needs: None,
-        mailbox: DevicePtr::NULL,
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::formula::{Formula, Step};
+use super::formula::{Formula, Input, Step};
 use super::reduce::Operator;
 use super::source;
 use super::space::{Along, Space};
@@ -64,8 +64,20 @@ pub struct Launch<'a, 'b> {
     pub settings: [u64; SETTINGS],
     pub config: LaunchConfig,
     pub needs: Option<Needs>,
-    pub mailbox: DevicePtr<u64>,
 }
+
+/// A launch, but for the formula's values and the operands' addresses.
+pub struct Prepared {
+    job: Job,
+    kernel: Kernel,
+    words: Words,
+    /// The word of the first operand's address, and the distance to the next one's.
+    starts: (usize, usize),
+    config: LaunchConfig,
+    needs: Option<Needs>,
+}
+
+type Words = SmallVec<[u64; SIZES[0]]>;
 
 #[derive(Default)]
 struct Loaded(Mutex<FxHashMap<Key, Kernel>>);
@@ -77,20 +89,18 @@ fn with_multiplier(divisor: usize) -> u64 {
 }
 
 impl Launch<'_, '_> {
-    /// # Safety
-    /// The settings, the counts and the grid must cover just the space, whose output must be new or
-    /// claimed; and the scratch must be enough.
-    pub unsafe fn run(self, call: &mut Call<'_>) -> Result<()> {
+    pub fn prepare(self, call: &Call<'_>) -> Result<Prepared> {
         let Self { formula, space, .. } = self;
         let is_wide = space.reach() >= call.tuning.wide_from;
-        let mut words = SmallVec::<[u64; SIZES[0]]>::from_slice(&formula.values);
+        let mut words = Words::from_slice(&formula.values);
         words.extend(self.settings);
         words.extend(self.counts.iter().enumerate().map(|(axis, &count)| {
             // Nothing is divided by the first.
             if is_wide || axis == 0 { count as u64 } else { with_multiplier(count) }
         }));
-        for (index, operand) in space.operands.iter().enumerate() {
-            words.push(operand.start());
+        let starts = (words.len(), 1 + space.axes.len());
+        for index in 0..space.operands.len() {
+            words.push(0);
             words.extend(space.axes.iter().map(|axis| axis.strides[index] as u64));
         }
         let size = SIZES.into_iter().find(|&size| size >= words.len());
@@ -108,10 +118,32 @@ impl Launch<'_, '_> {
             is_wide,
             split: self.split,
         };
-        let (stream, kernel) = (call.stream, kernel(call, key)?);
+        let Self { job, config, needs, .. } = self;
+        Ok(Prepared { job, kernel: kernel(call, key)?, words, starts, config, needs })
+    }
+}
+
+impl Prepared {
+    /// `operands` are the formula's inputs, any position, and the output.
+    ///
+    /// # Safety
+    /// They must lie as those of its space did, which the settings, the counts and the grid must just
+    /// cover. The output must be new or claimed, and the scratch enough.
+    pub unsafe fn run(
+        &self,
+        call: &mut Call<'_>,
+        formula: &Formula,
+        operands: &[&Input],
+        mailbox: DevicePtr<u64>,
+    ) -> Result<()> {
+        let (stream, mut words) = (call.stream, Words::from_slice(&self.words));
+        words[..formula.values.len()].copy_from_slice(&formula.values);
+        for (index, operand) in operands.iter().enumerate() {
+            words[self.starts.0 + index * self.starts.1] = operand.start();
+        }
         let launch = |scratch: Option<Scratch<'_>>, alarm: Option<&Alarm>| {
             let mut args = Args::new();
-            match size {
+            match words.len() {
                 24 => args.push(constants::<24>(&words)),
                 96 => args.push(constants::<96>(&words)),
                 _ => args.push(constants::<500>(&words)),
@@ -123,9 +155,9 @@ impl Launch<'_, '_> {
             let (letters, stamp) = scratch.map_or((None, 0), |it| (it.words, it.stamp));
             args.push(letters).push(stamp);
             if let Job::Reduce(..) = self.job {
-                args.push(self.mailbox);
+                args.push(mailbox);
             }
-            let (inputs, output) = space.operands.split_at(space.output());
+            let (inputs, output) = operands.split_at(operands.len() - 1);
             for storage in inputs.iter().filter_map(|it| it.storage.as_ref()).chain(&formula.tables)
             {
                 args.depend_on(&storage.bytes);
@@ -134,7 +166,7 @@ impl Launch<'_, '_> {
             // vouches for the rest.
             unsafe {
                 args.depend_on(output[0].storage.as_ref().map(|storage| storage.bytes_mut()));
-                stream.launch(&kernel, self.config, &args)
+                stream.launch(&self.kernel, self.config, &args)
             }
         };
         match (self.needs, formula.can_complain()) {
@@ -148,7 +180,7 @@ impl Launch<'_, '_> {
 }
 
 fn constants<const N: usize>(words: &[u64]) -> [u64; N] {
-    std::array::from_fn(|at| words[at])
+    words.first_chunk().copied().unwrap_or([0; N])
 }
 
 fn kernel(call: &Call<'_>, key: Key) -> Result<Kernel> {
@@ -191,7 +223,7 @@ mod tests {
         })]
 
         #[test]
-        fn a_multiplier_divides_exactly(bits in 1..1u32 << 31, shift in 0..31, any in 0..1u32 << 31) {
+        fn a_multiplier_divides_exactly(bits in 1..1u32 << 31, shift in 0..31u32, any in 0..1u32 << 31) {
             let divisor = (bits >> shift).max(1);
             let multiplier = with_multiplier(divisor as usize) >> 32;
             for number in [any, any / divisor * divisor, (any / divisor * divisor).max(1) - 1] {

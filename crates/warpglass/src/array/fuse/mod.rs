@@ -8,6 +8,7 @@
 mod each;
 mod formula;
 mod kernel;
+mod recent;
 mod reduce;
 mod source;
 mod space;

@@ -150,11 +150,10 @@ impl Reduction<'_> {
                 shape.threads,
             ),
             needs: (parts > 1).then(|| Needs::letters(letters, state_bytes)),
-            mailbox,
         };
         // SAFETY: the grid has a thread for each output, which is new, and there is a letter for each
         // part of each.
-        unsafe { launch.run(call) }
+        unsafe { launch.prepare(call)?.run(call, formula, &space.operands, mailbox) }
     }
 
     /// Gives the space its kept axes and then its reduced ones. Returns the input that has the most to

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::formula::Input;
 
 /// What one instruction can load.
-const VECTOR_BYTES: usize = 16;
+pub const VECTOR_BYTES: usize = 16;
 
 #[derive(Clone)]
 pub struct Axis {

@@ -1,0 +1,75 @@
+//! The launches that a stream has lately prepared. For a small array, preparing one takes about as long
+//! as the driver takes to submit it, and a loop asks for the same ones over and over.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::formula::{Formula, Input, Step};
+use super::kernel::Prepared;
+use super::space::VECTOR_BYTES;
+use crate::__private::lock;
+use crate::Result;
+use crate::algo::plan::Call;
+use crate::algo::tuning::Tuning;
+use crate::array::element::DType;
+use crate::array::layout::Layout;
+
+const MOST: usize = 256;
+
+#[derive(Default)]
+struct Recent(Mutex<FxHashMap<u64, Arc<Remembered>>>);
+
+/// With all that preparing it has looked at.
+pub struct Remembered {
+    tuning: &'static Tuning,
+    steps: Vec<Step>,
+    values: usize,
+    operands: Vec<(Layout, Placing)>,
+    pub launch: Prepared,
+}
+
+/// An operand's type and, if it is in memory, how it is aligned.
+type Placing = (DType, Option<u64>);
+
+fn placing(operand: &Input) -> Placing {
+    (operand.dtype, operand.storage.as_ref().map(|_| operand.start() % VECTOR_BYTES as u64))
+}
+
+/// What `prepare` gives, or has given for the same formula over operands that lie alike.
+pub fn launch(
+    call: &Call<'_>,
+    formula: &Formula,
+    output: &Input,
+    prepare: impl FnOnce() -> Result<Prepared>,
+) -> Result<Arc<Remembered>> {
+    let operands = || formula.inputs.iter().chain([output]);
+    let lies_alike = |(operand, (layout, placed)): (&Input, &(Layout, Placing))| {
+        let Layout { shape, strides, .. } = &operand.layout;
+        placing(operand) == *placed && *shape == layout.shape && *strides == layout.strides
+    };
+    let fits = |known: &&Arc<Remembered>| {
+        std::ptr::eq(known.tuning, call.tuning)
+            && (&known.steps[..], known.values) == (&formula.steps[..], formula.values.len())
+            && operands().zip(&known.operands).all(lies_alike)
+    };
+    let hash = FxBuildHasher.hash_one((&formula.steps, &output.layout.shape));
+    let recent = call.stream.local::<Recent>();
+    if let Some(known) = lock(&recent.0).get(&hash).filter(fits) {
+        return Ok(known.clone());
+    }
+    let fresh = Arc::new(Remembered {
+        tuning: call.tuning,
+        steps: formula.steps.to_vec(),
+        values: formula.values.len(),
+        operands: operands().map(|it| (it.layout.clone(), placing(it))).collect(),
+        launch: prepare()?,
+    });
+    let mut recent = lock(&recent.0);
+    if recent.len() == MOST {
+        recent.clear();
+    }
+    recent.insert(hash, fresh.clone());
+    Ok(fresh)
+}
