@@ -1,6 +1,7 @@
 //! The `warpglass` command.
 
 mod collector;
+mod doctor;
 mod environment;
 mod libraries;
 mod nvcc;
@@ -33,18 +34,24 @@ struct Arguments {
 enum Command {
     /// Run a CUDA program on the virtual GPU, and report its faults
     Run(run::Options),
+    /// Check this machine's GPUs and libraries, and say how to cure what is wrong
+    Doctor(doctor::Options),
     /// Install NVIDIA's run-time compiler (NVRTC) in your cache, unless you have one
     Setup {
         /// Also install nvcc, which `warpglass run app.cu` needs
         #[arg(long)]
         nvcc: bool,
+        /// Also install AMD's HIP runtime and compiler, with micromamba, mamba or conda
+        #[arg(long)]
+        hip: bool,
     },
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(options) => run::run(options),
-        Command::Setup { nvcc } => setup::setup(nvcc).map(|()| 0),
+        Command::Doctor(options) => doctor::doctor(&options),
+        Command::Setup { nvcc, hip } => setup::setup(nvcc, hip).map(|()| 0),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         let red = Style::new().bold().fg_color(Some(AnsiColor::BrightRed.into()));

@@ -10,7 +10,7 @@ use warpglass::toolkit::{self, InstallPlan};
 use crate::nvcc::{self, Nvcc};
 use crate::{Failure, say};
 
-pub fn setup(with_nvcc: bool) -> Result<(), Failure> {
+pub fn setup(with_nvcc: bool, with_hip: bool) -> Result<(), Failure> {
     let found = match toolkit::find() {
         Ok(found) => found,
         // The variable overrides the cache, so installing would not help.
@@ -19,17 +19,29 @@ pub fn setup(with_nvcc: bool) -> Result<(), Failure> {
         }
         Err(_) => {
             let InstallPlan { packages, target, .. } = toolkit::install_plan()?;
-            install("NVRTC and the CUDA headers", packages, &target, || toolkit::find().is_ok())?;
+            let (what, is_there) = ("NVRTC and the CUDA headers", || toolkit::find().is_ok());
+            install(what, &target, is_there, |folder| pip_install(packages, folder))?;
             toolkit::find()?
         }
     };
     say(format_args!("NVRTC {} is ready: {}", found.version, found.library.display()));
-    if with_nvcc { set_up_nvcc() } else { Ok(()) }
+    if with_nvcc {
+        set_up_nvcc()?;
+    }
+    if with_hip { set_up_hip() } else { Ok(()) }
+}
+
+fn set_up_hip() -> Result<(), Failure> {
+    let InstallPlan { packages, target, .. } = toolkit::hip_install_plan()?;
+    let library = target.join("lib/libamdhip64.so");
+    install("HIP", &target, || library.is_file(), |folder| conda_install(packages, folder))?;
+    say(format_args!("HIP is ready: {}", library.display()));
+    Ok(())
 }
 
 fn set_up_nvcc() -> Result<(), Failure> {
     if let (None, Some(target)) = (Nvcc::find(), nvcc::install_folder()) {
-        install("nvcc", nvcc::PACKAGES, &target, || Nvcc::find().is_some())?;
+        install("nvcc", &target, || Nvcc::find().is_some(), |it| pip_install(nvcc::PACKAGES, it))?;
     }
     let found = Nvcc::find().ok_or_else(|| {
         Failure::new(
@@ -44,9 +56,9 @@ fn set_up_nvcc() -> Result<(), Failure> {
 /// Installs beside the target and renames, so that the target is either whole or absent.
 fn install(
     what: &str,
-    packages: &[&str],
     target: &Path,
     is_there: impl Fn() -> bool,
+    fill: impl FnOnce(&Path) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let unwritable = |error: io::Error| {
         Failure::new(
@@ -62,7 +74,7 @@ fn install(
     let staging = target.with_extension("partial");
     remove(&staging).map_err(unwritable)?;
     say(format_args!("Installing {what} in {}", target.display()));
-    if let Err(failure) = pip_install(packages, &staging) {
+    if let Err(failure) = fill(&staging) {
         let _ = remove(&staging);
         return Err(failure);
     }
@@ -108,6 +120,33 @@ fn pip_install(packages: &[&str], folder: &Path) -> Result<(), Failure> {
         format!("pip could not install {} ({outcome})", packages.join(" ")),
         "pip's reason is above; check the network and pip's index, or set CUDA_HOME to a toolkit",
     ))
+}
+
+fn conda_install(packages: &[&str], folder: &Path) -> Result<(), Failure> {
+    let install = |program| {
+        let mut command = Command::new(program);
+        command.args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel=conda-forge",
+        ]);
+        let command = command.arg("--prefix").arg(folder).args(packages);
+        Some((program, command.stdin(Stdio::null()).stdout(io::stderr()).status().ok()?))
+    };
+    let cure = "or install ROCm from AMD or from your distribution";
+    match ["micromamba", "mamba", "conda"].into_iter().find_map(install) {
+        Some((_, status)) if status.success() => Ok(()),
+        Some((program, status)) => Err(Failure::new(
+            format!("{program} could not install {} ({status})", packages.join(" ")),
+            format!("its reason is above; check the network, {cure}"),
+        )),
+        None => Err(Failure::new(
+            "HIP comes from conda-forge, and there is no micromamba, mamba or conda on PATH",
+            format!("install one of those, {cure}"),
+        )),
+    }
 }
 
 /// The first pip that works.

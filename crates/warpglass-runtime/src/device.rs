@@ -1,18 +1,16 @@
-//! Choosing and opening a device.
+//! A device, and what is known of it.
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::Arc;
 use std::{env, fmt};
 
-use crate::backend::cuda::{self, Cuda};
 use crate::backend::virtual_gpu::VirtualGpu;
 use crate::context::Context;
 use crate::finding::Finding;
 use crate::locals::Locals;
 use crate::stream::Queue;
 use crate::toolkit::Version;
-use crate::{Error, ErrorKind, Result, Stream, VirtualOptions, lock};
+use crate::vendor::Vendor;
+use crate::{Error, ErrorKind, Result, Stream, VirtualOptions, choose};
 
 /// A real or a virtual GPU. A clone is the same device, and any thread may use it.
 ///
@@ -36,6 +34,8 @@ pub enum DeviceKind {
     Cuda,
     /// The virtual GPU in this process.
     Virtual,
+    /// AMD's HIP runtime.
+    Hip,
 }
 
 /// A device's identity and limits.
@@ -48,9 +48,11 @@ pub struct DeviceInfo {
     pub ordinal: usize,
     /// Such as `NVIDIA H100 80GB HBM3`.
     pub name: String,
-    /// The newest CUDA version that its driver supports.
+    /// What its code is compiled for, such as `sm_90` or `gfx1100`.
+    pub architecture: String,
+    /// The newest CUDA version that its driver supports, or the HIP runtime's version.
     pub driver_version: Version,
-    /// Such as `(9, 0)`.
+    /// Such as `(9, 0)`. An AMD GPU has `(0, 0)`.
     pub compute_capability: (u32, u32),
     /// In bytes.
     pub total_memory: usize,
@@ -87,21 +89,22 @@ pub struct MemoryUsage {
 
 impl DeviceInfo {
     /// `attribute` answers as `cuDeviceGetAttribute` does.
-    pub(crate) fn new(
-        kind: DeviceKind,
+    pub(crate) fn of_cuda(
         ordinal: usize,
         name: String,
         driver_version: Version,
         total_memory: usize,
         attribute: impl Fn(i32) -> Result<u32>,
     ) -> Result<Self> {
+        let compute_capability = (attribute(75)?, attribute(76)?);
         Ok(Self {
-            kind,
+            kind: DeviceKind::Cuda,
             ordinal,
             name,
+            architecture: Self::sm(compute_capability),
             driver_version,
             total_memory,
-            compute_capability: (attribute(75)?, attribute(76)?),
+            compute_capability,
             multiprocessors: attribute(16)?,
             warp_size: attribute(10)?,
             max_threads_per_block: attribute(1)?,
@@ -112,19 +115,25 @@ impl DeviceInfo {
         })
     }
 
+    pub(crate) fn sm((major, minor): (u32, u32)) -> String {
+        format!("sm_{major}{minor}")
+    }
+
     /// Such as `cuda:0`.
     pub(crate) fn id(&self) -> String {
         match self.kind {
             DeviceKind::Cuda => format!("cuda:{}", self.ordinal),
+            DeviceKind::Hip => format!("hip:{}", self.ordinal),
             DeviceKind::Virtual => format!("virtual:{}", self.ordinal),
         }
     }
 }
 
 impl Device {
-    /// The device that `WARPGLASS_DEVICE` names: `cuda`, `cuda:N` or `virtual`. Without that, the
-    /// first NVIDIA GPU if there is one, or else a [new virtual GPU](Self::new_virtual). A driver
-    /// that is installed but does not work is passed over with a warning on standard error.
+    /// The device that `WARPGLASS_DEVICE` [names](Self::named). Without that, the first NVIDIA GPU if
+    /// there is one, else the first AMD GPU, else a [new virtual GPU](Self::new_virtual). A vendor's
+    /// library that does not work, or that crashes or hangs when it is tried in a child process, is
+    /// passed over with a warning on standard error.
     ///
     /// # Errors
     /// If the device that was named cannot be opened.
@@ -134,29 +143,23 @@ impl Device {
             return Self::named(&choice.to_string_lossy())
                 .map_err(|error| error.with_note(&format!("WARPGLASS_DEVICE is {choice:?}")));
         }
-        let Err(unavailable) = cuda::availability() else { return Self::cuda(0) };
-        let reason = unavailable.error.message().lines().next().unwrap_or_default();
-        if unavailable.broken {
-            static WARNED: Once = Once::new();
-            WARNED.call_once(|| {
-                // Unlike `eprintln!`, this does not panic if standard error is closed.
-                let _ = writeln!(std::io::stderr(), "warning: using the virtual GPU: {reason}");
-            });
-        }
-        Self::with_options(&VirtualOptions::new(), Some(reason.into()))
+        choose::default()
     }
 
-    /// The device with this name: `cuda`, `cuda:N` or `virtual`.
+    /// The device with this name: `cuda`, `cuda:N`, `hip`, `hip:N` or `virtual`.
     ///
     /// # Errors
     /// [`ErrorKind::NoDevice`].
     pub fn named(name: &str) -> Result<Self> {
-        match (name, name.strip_prefix("cuda:").map(str::parse)) {
-            ("virtual", _) => Self::new_virtual(),
-            ("cuda", _) => Self::cuda(0),
-            (_, Some(Ok(ordinal))) => Self::cuda(ordinal),
+        let (kind, ordinal) = name.split_once(':').unwrap_or((name, "0"));
+        match (kind, ordinal.parse()) {
+            _ if name == "virtual" => Self::new_virtual(),
+            ("cuda", Ok(ordinal)) => Self::cuda(ordinal),
+            ("hip", Ok(ordinal)) => Self::hip(ordinal),
             _ => Err(Error::new(ErrorKind::NoDevice, format!("{name:?} is not a device's name"))
-                .with_help("use `cuda`, `cuda:N` for GPU number N, or `virtual`")),
+                .with_help(
+                    "use `cuda`, `hip` or `virtual`; or `cuda:N` or `hip:N` for GPU number N",
+                )),
         }
     }
 
@@ -166,14 +169,16 @@ impl Device {
     /// # Errors
     /// [`ErrorKind::NoDevice`], saying whether the driver or the GPU is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        static OPEN: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
-        let mut open = lock(&OPEN);
-        if let Some(device) = open.get(&ordinal) {
-            return Ok(device.clone());
-        }
-        let (backend, info) = Cuda::open(ordinal)?;
-        let device = Self::over(Context::new(Box::new(backend), info), None)?;
-        Ok(open.entry(ordinal).or_insert(device).clone())
+        choose::open(Vendor::Cuda, ordinal)
+    }
+
+    /// An AMD GPU, through ROCm 5, 6 or 7. Each call with one ordinal gives the same device, which stays
+    /// open until the process ends.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NoDevice`], saying what is missing, or how ROCm crashed when it was tried.
+    pub fn hip(ordinal: usize) -> Result<Self> {
+        choose::open(Vendor::Hip, ordinal)
     }
 
     /// A fresh virtual H100. It shares nothing with any other, so a fault on it stops no other.
@@ -192,7 +197,7 @@ impl Device {
         Self::over(context, fallback)
     }
 
-    fn over(context: Context, fallback: Option<String>) -> Result<Self> {
+    pub(crate) fn over(context: Context, fallback: Option<String>) -> Result<Self> {
         let context = Arc::new(context);
         let default_queue = Queue::live(&context)?;
         Ok(Self(Arc::new(Shared { context, default_queue, fallback, locals: Locals::default() })))
@@ -282,7 +287,7 @@ impl fmt::Display for Device {
         match (&self.0.fallback, info.kind) {
             (Some(reason), _) => write!(f, "{} (virtual, as {reason})", info.name),
             (None, DeviceKind::Virtual) => write!(f, "{} (virtual)", info.name),
-            (None, DeviceKind::Cuda) => write!(f, "{} ({})", info.name, info.id()),
+            (None, _) => write!(f, "{} ({})", info.name, info.id()),
         }
     }
 }

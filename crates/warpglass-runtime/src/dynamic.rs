@@ -22,3 +22,11 @@ macro_rules! function_table {
         }
     };
 }
+
+/// Calls a function of a table, after naming it to the parent if this is a child on trial.
+macro_rules! traced {
+    ($library:expr, $api:ident.$function:ident($($argument:expr),*)) => {{
+        $crate::vendor::child::calling($library, stringify!($function));
+        ($api.$function)($($argument),*)
+    }};
+}

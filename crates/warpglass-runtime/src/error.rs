@@ -28,7 +28,7 @@ struct Inner {
 pub enum ErrorKind {
     /// The device that was asked for does not exist, or its driver is missing or unusable.
     NoDevice,
-    /// NVRTC is missing, or no copy of it suits the driver.
+    /// NVRTC or hipRTC is missing, or no copy of it suits the driver.
     NoCompiler,
     /// A file could not be read or written.
     Io,
@@ -109,6 +109,10 @@ impl Error {
             self.0.message += &format!("\n  = note: {note}");
         }
         self
+    }
+
+    pub(crate) fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
     }
 
     /// The cause, without the cure.

@@ -79,8 +79,6 @@ pub unsafe fn order_streams(device: &Device, earlier: usize, later: usize) -> Re
 
 /// Waits for all work on a device, whichever library queued it.
 pub fn await_all_libraries(stream: &Stream) {
-    if let Some(cuda) = stream.context().backend.cuda() {
-        // It fails only on a device that has stopped for good, which its next user is told.
-        let _ = cuda.synchronize_context();
-    }
+    // It fails only on a device that has stopped for good, which its next user is told.
+    let _ = stream.context().backend.await_all_libraries();
 }

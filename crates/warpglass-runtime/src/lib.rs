@@ -11,9 +11,12 @@ mod dynamic;
 
 mod alarm;
 mod backend;
+mod cache;
+mod choose;
 mod context;
 mod cpp_types;
 mod device;
+pub mod doctor;
 mod error;
 mod event;
 pub mod finding;
@@ -32,6 +35,7 @@ mod probe;
 mod scratch;
 mod stream;
 pub mod toolkit;
+mod vendor;
 mod virtual_options;
 
 use __private::lock;
@@ -62,6 +66,7 @@ pub mod __private {
     pub use crate::foreign::{
         adopt, await_all_libraries, end_loan, follow_uses, order_streams, raw_stream,
     };
+    pub use crate::jit::quote;
     pub use crate::layout::{Field, Layout};
     pub use crate::mailbox::Listener;
     pub use crate::memory::{assume_unique, into_bytes};

@@ -79,6 +79,11 @@ impl Mailboxes {
         all.iter().for_each(|mailbox| mailbox.show(mailbox.take_log()));
     }
 
+    /// Whether a kernel has left the record of a panic.
+    pub fn has_panic(&self) -> bool {
+        lock(&self.all).iter().any(|mailbox| mailbox.record().is_some())
+    }
+
     /// Makes the error of a device that has stopped say which panic stopped it, if one did.
     #[cold]
     pub fn explain(&self, error: Error, is_virtual: bool) -> Error {

@@ -4,22 +4,25 @@
 //! `CUDA_HOME`, `CUDA_PATH`, the Python environment whose `warpglass` command is running,
 //! `/usr/local/cuda`, the loader's path, and the folder that `warpglass setup` fills. The first
 //! copy that is no newer than the driver wins. Failing that, a newer one of the driver's major
-//! version is taken, as its machine code still loads.
+//! version is taken, as its machine code still loads. Each is first tried in a child process.
+//! `WARPGLASS_CUDA=system` leaves out the last place, and `managed` all the others.
 //!
 //! Nothing here downloads anything: [`install_plan`] only says what should be installed.
 
-use std::env;
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::fmt;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_int;
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
-use libloading::Library;
+use serde::{Deserialize, Serialize};
 
+use crate::backend::cuda;
+use crate::jit::{Abilities, try_nvrtc};
+use crate::vendor::task::Task;
+use crate::vendor::{self, Crash, Vendor, path_from_env, search, verdict};
 use crate::{Error, ErrorKind, Result};
 
-/// A CUDA version, of a driver or a toolkit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// A version of CUDA or of HIP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Version {
     /// The 13 of CUDA 13.0.
     pub major: u32,
@@ -56,7 +59,7 @@ pub struct Toolkit {
     pub include_dirs: Vec<PathBuf>,
 }
 
-/// What `warpglass setup` installs with `pip install --target`.
+/// What `warpglass setup` installs, with pip or with conda.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InstallPlan {
@@ -65,9 +68,6 @@ pub struct InstallPlan {
     /// The folder to install them into.
     pub target: PathBuf,
 }
-
-/// The major versions that work, newest first.
-const MAJORS: [u32; 2] = [13, 12];
 
 const PACKAGES_13: &[&str] = &[
     "nvidia-cuda-nvrtc==13.0.88",
@@ -94,17 +94,10 @@ pub fn cache_dir() -> Option<PathBuf> {
 
 /// The newest CUDA version that the installed NVIDIA driver supports, or `None` with no driver.
 pub fn driver_version() -> Option<Version> {
-    // SAFETY: the driver's library is made to be loaded at run time.
-    let library = unsafe { Library::new("libcuda.so.1") }.ok()?;
-    let library = keep_loaded(library);
-    let mut code = 0;
-    // SAFETY: this is the documented signature, and the call is allowed before `cuInit`.
-    let status = unsafe {
-        library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(b"cuDriverGetVersion\0").ok()?(
-            &mut code,
-        )
-    };
-    (status == 0 && code > 0).then(|| Version::from_driver(code))
+    let library = search::runtime(Vendor::Cuda).ok()?.real;
+    let task = Task::DriverVersion(library.clone());
+    let verdict = if vendor::is_under_run() { None } else { verdict::of(&task).ok()? };
+    verdict.unwrap_or_else(|| cuda::version(&library))
 }
 
 /// The packages that suit this machine's driver, and where [`find`] looks for them.
@@ -112,15 +105,28 @@ pub fn driver_version() -> Option<Version> {
 /// # Errors
 /// If there is no [cache folder](cache_dir).
 pub fn install_plan() -> Result<InstallPlan> {
-    let cache = cache_dir().ok_or_else(|| {
-        Error::new(ErrorKind::NoCompiler, "there is no home folder to install NVRTC under")
-            .with_help("set WARPGLASS_CACHE_DIR to a folder that you can write to")
-    })?;
+    let cache = folder_to_install_in()?;
     Ok(match driver_version() {
         Some(Version { major: 12, .. }) => {
             InstallPlan { packages: PACKAGES_12, target: cache.join("cuda-12") }
         }
         _ => InstallPlan { packages: PACKAGES_13, target: cache.join("cuda-13") },
+    })
+}
+
+/// The conda-forge packages of AMD's runtime and compiler, and where they are looked for.
+///
+/// # Errors
+/// If there is no [cache folder](cache_dir).
+pub fn hip_install_plan() -> Result<InstallPlan> {
+    let target = folder_to_install_in()?.join(search::MANAGED_HIP);
+    Ok(InstallPlan { packages: &["hip-runtime-amd=6.3.3"], target })
+}
+
+fn folder_to_install_in() -> Result<PathBuf> {
+    cache_dir().ok_or_else(|| {
+        Error::new(ErrorKind::NoCompiler, "there is no home folder to install a compiler under")
+            .with_help("set WARPGLASS_CACHE_DIR to a folder that you can write to")
     })
 }
 
@@ -143,7 +149,7 @@ pub(crate) fn find_for(driver: Version) -> Result<Toolkit> {
             )
         });
     }
-    choose(candidates(), driver, inspect).map_err(|reasons| {
+    choose(candidates()?, driver, inspect).map_err(|reasons| {
         let message = format!(
             "compiling CUDA C++ needs NVRTC, and none was found for CUDA {driver}{reasons}"
         );
@@ -174,79 +180,31 @@ fn choose(
             Ok(found) => {
                 format!("is version {}, too new for a CUDA {driver} driver", found.version)
             }
-            Err(why) => format!("does not load: {why}"),
+            Err(why) => format!("is unusable: {why}"),
         };
         reasons += &format!("\n  = note: {} {reason}", path.display());
     }
     second_best.ok_or(reasons)
 }
 
-/// Every library worth loading, lazily, as asking the loader costs a load.
-fn candidates() -> impl Iterator<Item = PathBuf> {
-    let name = |major| format!("libnvrtc.so.{major}");
-    let installed = ["CUDA_HOME", "CUDA_PATH"]
-        .into_iter()
-        .filter_map(path_from_env)
-        .chain(env::current_exe().ok().and_then(|program| beside_wheel(&program)))
-        .chain([PathBuf::from("/usr/local/cuda")])
-        .flat_map(|root| [root.join("lib64"), root.join("lib")])
-        .flat_map(move |dir| MAJORS.map(|major| dir.join(name(major))));
-    let on_loader_path = MAJORS.into_iter().filter_map(move |major| locate(name(major).as_ref()));
-    let managed = cache_dir().into_iter().flat_map(move |cache| {
-        [
-            cache.join("cuda-13/nvidia/cu13/lib").join(name(13)),
-            cache.join("cuda-12/nvidia/cuda_nvrtc/lib").join(name(12)),
-        ]
-    });
-    let mut seen = std::collections::HashSet::new();
-    installed
-        .chain(on_loader_path)
-        .chain(managed)
-        .filter(move |path| path.canonicalize().is_ok_and(|real| seen.insert(real)))
+fn candidates() -> Result<Vec<PathBuf>> {
+    let choice = Vendor::Cuda.choice()?;
+    Ok(search::nvrtcs().into_iter().filter(|it| it.suits(choice)).map(|it| it.path).collect())
 }
 
-/// The root of NVIDIA's wheels in the environment where pip installed `program` from our wheel.
-fn beside_wheel(program: &Path) -> Option<PathBuf> {
-    let prefix = program.ancestors().nth(2).filter(|_| program.ends_with("bin/warpglass"))?;
-    let pythons = ["lib", "lib64"].into_iter().filter_map(|lib| prefix.join(lib).read_dir().ok());
-    let sites = pythons.flatten().flatten().map(|entry| entry.path());
-    let sites = sites.flat_map(|dir| [dir.join("site-packages"), dir.join("dist-packages")]);
-    // `pip install --target` puts the packages beside `bin`.
-    let ours = sites.chain([prefix.into()]).filter(|it| it.join("warpglass/__init__.py").is_file());
-    ours.map(|site| site.join("nvidia/cu13")).find(|root| root.is_dir())
+/// Reaches the verdict that [`find`] will most likely want.
+pub(crate) fn try_first_compiler() {
+    let _ = candidates().map(|paths| paths.first().map(|path| inspect(path)));
 }
 
-type VersionFn = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
-
-fn load(name: &OsStr) -> Result<VersionFn, String> {
-    // SAFETY: NVRTC is made to be loaded at run time; a library that the user named is trusted.
-    let library = keep_loaded(unsafe { Library::new(name) }.map_err(|e| e.to_string())?);
-    // SAFETY: `VersionFn` is the documented signature, and the library is never unloaded.
-    let symbol = unsafe { library.get::<VersionFn>(b"nvrtcVersion\0") };
-    symbol.map(|symbol| *symbol).map_err(|_| "it has no `nvrtcVersion`, so it is not NVRTC".into())
-}
-
-/// The file that the loader picks for a bare library name.
-fn locate(name: &OsStr) -> Option<PathBuf> {
-    let address = load(name).ok()? as *const c_void;
-    // SAFETY: `Dl_info` is plain pointers, for which zero is valid. After `dladdr` succeeds, a
-    // non-null `dli_fname` is a C string that lives as long as the library, which is for ever.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
-            .then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
-    }
+/// What a copy of NVRTC can do, or why it is unusable, or how it crashed. `library` has no links.
+pub(crate) fn abilities(library: &Path) -> Result<Result<Abilities, String>, Crash> {
+    Ok(verdict::of(&Task::Nvrtc(library.into()))?.unwrap_or_else(|| try_nvrtc(library)))
 }
 
 fn inspect(path: &Path) -> Result<Toolkit, String> {
     let library = path.canonicalize().map_err(|e| e.to_string())?;
-    let version_of = load(library.as_os_str())?;
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: both pointers are to live integers.
-    if unsafe { version_of(&mut major, &mut minor) } != 0 {
-        return Err("it does not report its version".into());
-    }
-    let version = Version { major: major.unsigned_abs(), minor: minor.unsigned_abs() };
+    let version = abilities(&library).map_err(|crash| crash.explained())??.version;
     Ok(Toolkit { include_dirs: include_dirs(&library), library, version })
 }
 
@@ -264,15 +222,6 @@ fn include_dirs(library: &Path) -> Vec<PathBuf> {
     }
     dirs.retain(|dir| dir.is_dir());
     dirs
-}
-
-/// Vendor libraries start threads and register exit handlers, so unloading one is never safe.
-pub(crate) fn keep_loaded(library: Library) -> &'static Library {
-    Box::leak(Box::new(library))
-}
-
-fn path_from_env(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 #[cfg(test)]
@@ -307,7 +256,7 @@ mod tests {
         let reasons = pick(&["13.0", "11.8", "broken"], 12, 2).unwrap_err();
         assert!(reasons.contains("is version 13.0, too new for a CUDA 12.2 driver"), "{reasons}");
         assert!(reasons.contains("is version 11.8; 12.0 or later is needed"), "{reasons}");
-        assert!(reasons.contains("broken does not load: damaged"), "{reasons}");
+        assert!(reasons.contains("broken is unusable: damaged"), "{reasons}");
     }
 
     #[test]
@@ -323,20 +272,6 @@ mod tests {
             expected.iter().for_each(|dir| fs::create_dir_all(dir).unwrap());
             fs::write(expected.last().unwrap().join("cuda_fp16.h"), "").unwrap();
             assert_eq!(include_dirs(&root.path().join(lib).join("libnvrtc.so")), expected);
-        }
-    }
-
-    #[test]
-    fn the_command_from_a_wheel_finds_the_wheels_beside_it() {
-        for site in ["lib/python3.12/site-packages", "lib/python3.11/dist-packages", ""] {
-            let prefix = tempfile::tempdir().unwrap();
-            let (site, command) = (prefix.path().join(site), prefix.path().join("bin/warpglass"));
-            fs::create_dir_all(site.join("nvidia/cu13")).unwrap();
-            assert_eq!(beside_wheel(&command), None);
-            fs::create_dir(site.join("warpglass")).unwrap();
-            fs::write(site.join("warpglass/__init__.py"), "").unwrap();
-            assert_eq!(beside_wheel(&command), Some(site.join("nvidia/cu13")));
-            assert_eq!(beside_wheel(&command.with_file_name("other")), None);
         }
     }
 

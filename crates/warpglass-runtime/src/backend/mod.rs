@@ -1,6 +1,7 @@
 //! What a device must provide. Back ends are thin: they translate, and check nothing.
 
 pub(crate) mod cuda;
+pub(crate) mod hip;
 pub(crate) mod virtual_gpu;
 
 use std::borrow::Cow;
@@ -86,9 +87,10 @@ impl Command<'_> {
 
 /// A module to load.
 pub(crate) struct Image<'a> {
+    /// Empty for an AMD GPU.
     pub ptx: &'a str,
-    /// The same as machine code for this device, or empty.
-    pub cubin: &'a [u8],
+    /// For this device, or empty.
+    pub machine_code: &'a [u8],
     /// The text of source files that may not be on disk, by the name that the compiler had.
     pub sources: Vec<(&'a Path, &'a [u8])>,
 }
@@ -109,6 +111,14 @@ pub(crate) trait Backend: Send + Sync {
     /// For what only NVIDIA's libraries can do.
     fn cuda(&self) -> Option<&cuda::Cuda> {
         None
+    }
+    /// The HIP runtime's file, beside which its compiler is.
+    fn hip_library(&self) -> Option<&Path> {
+        None
+    }
+    /// Waits for other libraries' work on the device too.
+    fn await_all_libraries(&self) -> Result<()> {
+        Ok(())
     }
     /// Whether work has always finished when `submit` returns. Housekeeping then does not wait, as
     /// that would take a kernel's fault away from the program's own next wait.

@@ -85,6 +85,7 @@ impl VirtualGpu {
             kind: DeviceKind::Virtual,
             ordinal: OPENED.fetch_add(1, Ordering::Relaxed),
             name: profile::NAME.into(),
+            architecture: DeviceInfo::sm(profile::COMPUTE_CAPABILITY),
             driver_version: Version::VIRTUAL,
             compute_capability: profile::COMPUTE_CAPABILITY,
             total_memory: profile::MEMORY as usize,

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::cache::Key;
 use super::source::{read_file, without_bom};
+use crate::cache::Key;
 use crate::{Error, ErrorKind, Result};
 
 /// Where a compilation starts, and where it looks.

@@ -29,6 +29,7 @@ pub(super) fn diagnostics(log: &str) -> String {
             || line.starts_with("Remark: The warnings can be suppressed")
             || line.contains(" bytes stack frame, ")
             || line.contains(" detected in the compilation of ")
+            || line.contains(" generated when compiling for gfx")
             || line == "Compilation terminated."
     };
     let relocate = |line: &str| {
@@ -79,7 +80,8 @@ pub(super) fn error(name: &Path, log: &str) -> Error {
 fn help(log: &str) -> Option<&'static str> {
     let lines: Vec<_> = log.lines().collect();
     let shared_size = |pair: &[&str]| {
-        pair[0].contains("must have a constant value") && pair[1].contains("__shared__")
+        let is_varying = ["must have a constant value", "variable length array"];
+        is_varying.iter().any(|words| pair[0].contains(words)) && pair[1].contains("__shared__")
     };
     Some(if lines.windows(2).any(shared_size) {
         "the size of a `__shared__` array must be a compile-time constant; use a macro or a \
@@ -92,7 +94,10 @@ fn help(log: &str) -> Option<&'static str> {
         "add its folder with `Source::include_dir` or its text with `Source::header`; the host's \
          standard headers are not available, but <cuda/std/cstdint> and the like are, once a \
          toolkit is installed or `warpglass setup` has run"
-    } else if log.contains("__nv_name_map") {
+    } else if log.contains("' file not found") {
+        "add its folder with `Source::include_dir` or its text with `Source::header`; for an AMD GPU, \
+         CUDA's headers are not available, and HIP's are built in"
+    } else if log.contains("__nv_name_map") || log.contains("__amdgcn_name_expr") {
         "check the names given to `Source::instantiate`"
     } else if log.contains("nvrtc: error") {
         "check the options given to `Source::option`; each call takes one"

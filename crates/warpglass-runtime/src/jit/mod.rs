@@ -1,8 +1,9 @@
-//! Compiling CUDA C++. Every device takes this one path, so the virtual GPU cannot accept what
-//! hardware refuses.
+//! Compiling CUDA C++. Every device takes this one path, so the virtual GPU cannot accept what an
+//! NVIDIA GPU refuses.
 
-mod cache;
+pub(crate) mod hiprtc;
 mod includes;
+mod job;
 mod log;
 mod nvrtc;
 mod options;
@@ -11,21 +12,61 @@ mod source;
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use self::cache::{Cache, Key};
+use self::hiprtc::Hiprtc;
 use self::includes::{Includes, Roots};
-use self::nvrtc::{Job, Nvrtc, Outcome};
+use self::job::{Job, Outcome};
+use self::nvrtc::Nvrtc;
+pub(crate) use self::nvrtc::{Abilities, try_nvrtc};
 use self::options::Options;
-pub use self::source::Source;
+pub(crate) use self::options::target;
+pub(crate) use self::source::read_file;
+pub use self::source::{Source, quote};
+use crate::cache::{Cache, Key};
 use crate::probe::names::is_plain_expression;
-use crate::toolkit::Version;
-use crate::{Error, ErrorKind, Result};
+use crate::vendor::child;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// Where in the cache compiled code is.
+pub(crate) const FOLDER: &str = "kernels";
+
+enum Compiler {
+    /// With the device's compute capability, such as 90.
+    Nvrtc(&'static Nvrtc, u32),
+    Hiprtc(Hiprtc),
+}
+
+impl Compiler {
+    fn of(device: &Device) -> Result<Self> {
+        let info = device.info();
+        let (major, minor) = info.compute_capability;
+        Ok(match device.context().backend.hip_library() {
+            Some(runtime) => Self::Hiprtc(Hiprtc::beside(runtime, info)?),
+            None => Self::Nvrtc(Nvrtc::for_driver(info.driver_version)?, 10 * major + minor),
+        })
+    }
+
+    fn library(&self) -> &Path {
+        match self {
+            Self::Nvrtc(nvrtc, _) => &nvrtc.toolkit.library,
+            Self::Hiprtc(hiprtc) => &hiprtc.library,
+        }
+    }
+
+    /// hipRTC has its headers built in.
+    fn include_dirs(&self) -> &[PathBuf] {
+        match self {
+            Self::Nvrtc(nvrtc, _) => &nvrtc.toolkit.include_dirs,
+            Self::Hiprtc(_) => &[],
+        }
+    }
+}
 
 /// A source with its options settled and its headers found. It can be compiled, and then be asked
 /// about its types.
 pub(crate) struct Unit {
-    nvrtc: &'static Nvrtc,
+    compiler: Compiler,
     source: Source,
     options: Options,
     includes: Includes,
@@ -38,9 +79,10 @@ pub(crate) struct Unit {
 /// A compiled module.
 #[derive(Default)]
 pub(crate) struct Code {
+    /// Empty for an AMD GPU.
     pub ptx: String,
-    /// Empty if the compiler does not know the device.
-    pub cubin: Vec<u8>,
+    /// Empty if NVRTC does not know the device.
+    pub machine_code: Vec<u8>,
     pub warnings: String,
     /// By symbol.
     pub registers: HashMap<String, u32>,
@@ -60,27 +102,28 @@ pub(crate) struct Question {
 const QUESTIONS: &str = "__wg_questions";
 
 impl Unit {
-    /// `architecture` is the device's compute capability, such as 90.
-    pub fn new(source: Source, driver: Version, architecture: u32) -> Result<Self> {
+    pub fn new(source: Source, device: &Device) -> Result<Self> {
         if let Some(bad) = source.instantiations.iter().find(|name| !is_plain_expression(name)) {
             return Err(Error::new(ErrorKind::Compile, format!("cannot instantiate {bad:?}"))
                 .with_help(
                     "give a kernel's name and template arguments, such as `scale<float, 4>`",
                 ));
         }
-        let nvrtc = Nvrtc::for_driver(driver)?;
-        let options = Options::new(&source, nvrtc, architecture)?;
-        let includes = scan(&source, &options, nvrtc)?;
+        let compiler = Compiler::of(device)?;
+        let options = Options::new(&source, &compiler)?;
+        let includes = scan(&source, &options, &compiler)?;
+        // Clang reads a byte-order mark.
+        let overlays = includes.overlays.iter().filter(|_| matches!(compiler, Compiler::Nvrtc(..)));
         let headers = source.headers.iter().map(|(name, text)| (name.clone(), text.clone()));
         let headers = headers.map(|(name, text)| (name.into_bytes(), text.into_bytes()));
-        let headers: Vec<_> = headers.chain(includes.overlays.iter().cloned()).collect();
+        let headers: Vec<_> = headers.chain(overlays.cloned()).collect();
 
         let mut key = Key::new("unit");
-        let library = &nvrtc.toolkit.library;
-        // `nvrtcVersion` leaves out the patch level, so the file stands for the exact build.
+        let library = compiler.library();
+        // A compiler's version leaves out the patch level, so the file stands for the exact build.
         let build = library.metadata().map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
         key.add(library.as_os_str().as_bytes())
-            .add(format!("{} {build:?}", nvrtc.toolkit.version))
+            .add(format!("{build:?}"))
             .add(source.name.as_os_str().as_bytes())
             .add(&source.text)
             .add_all(headers.iter().map(|(name, _)| name))
@@ -92,16 +135,18 @@ impl Unit {
         for (name, _) in texts(&source) {
             key.add(std::path::absolute(name).unwrap_or_default().as_os_str().as_bytes());
         }
-        Ok(Self { nvrtc, source, options, includes, headers, key })
+        Ok(Self { compiler, source, options, includes, headers, key })
     }
 
     pub fn name(&self) -> &Path {
         &self.source.name
     }
 
-    /// The source and the in-memory headers, each with its name.
+    /// The source, the in-memory headers and the quoted files, each with its name.
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &[u8])> {
-        texts(&self.source)
+        let quotes =
+            self.source.quotes.iter().map(|(name, text)| (Path::new(name), text.as_bytes()));
+        texts(&self.source).chain(quotes)
     }
 
     pub fn compile(&self) -> Result<Code> {
@@ -110,17 +155,17 @@ impl Unit {
             match self.run(&self.source.text, &self.options.for_code(), names)? {
                 Ok(output) => {
                     let lowered = output.lowered.join(" ").into_bytes();
-                    Ok(vec![output.ptx, output.cubin, output.log.into_bytes(), lowered])
+                    Ok(vec![output.ptx, output.machine_code, output.log.into_bytes(), lowered])
                 }
                 Err(log) => Err(self.explain(log)),
             }
         })?;
         let mut parts = parts.into_iter();
         let mut next = || parts.next().unwrap_or_default();
-        let (ptx, cubin, log, lowered) = (text(next()), next(), text(next()), text(next()));
+        let (ptx, machine_code, log, lowered) = (text(next()), next(), text(next()), text(next()));
         Ok(Code {
             ptx,
-            cubin,
+            machine_code,
             warnings: log::diagnostics(&log),
             registers: log::registers(&log),
             instantiations: names.iter().cloned().zip(lowered.split(' ').map(Into::into)).collect(),
@@ -189,8 +234,11 @@ impl Unit {
             let before = asked.len();
             asked.retain(|(index, _)| {
                 let line = index + 1;
-                !log.contains(&format!("{QUESTIONS}({line})"))
-                    && !log.contains(&format!("line {line} of {QUESTIONS}"))
+                let places = [format!("{QUESTIONS}({line})"), format!("{QUESTIONS}:{line}:")];
+                !places
+                    .iter()
+                    .chain([&format!("line {line} of {QUESTIONS}")])
+                    .any(|it| log.contains(it))
             });
             if asked.len() == before {
                 if before == 1 || !self.headers_are_unchanged() {
@@ -203,7 +251,11 @@ impl Unit {
     }
 
     fn run(&self, text: &[u8], options: &[Vec<u8>], names: &[String]) -> Result<Outcome> {
-        self.nvrtc.compile(&Job { name: self.name(), text, headers: &self.headers, options, names })
+        let job = Job { name: self.name(), text, headers: &self.headers, options, names };
+        match &self.compiler {
+            Compiler::Nvrtc(nvrtc, _) => nvrtc.compile(&job),
+            Compiler::Hiprtc(hiprtc) => hiprtc.compile(&job),
+        }
     }
 
     /// The entry under `key`, made and stored if need be, and whether it was there.
@@ -212,7 +264,8 @@ impl Unit {
         key: &Key,
         make: impl FnOnce() -> Result<Vec<Vec<u8>>>,
     ) -> Result<(Vec<Vec<u8>>, bool)> {
-        let cache = Cache::open().filter(|_| self.includes.complete);
+        // A child on trial is to show that the compiler works.
+        let cache = Cache::open(FOLDER).filter(|_| self.includes.complete && !child::is_child());
         if let Some(parts) = cache.as_ref().and_then(|cache| cache.get(key)) {
             return Ok((parts, true));
         }
@@ -226,7 +279,7 @@ impl Unit {
     }
 
     fn headers_are_unchanged(&self) -> bool {
-        scan(&self.source, &self.options, self.nvrtc)
+        scan(&self.source, &self.options, &self.compiler)
             .is_ok_and(|now| now.fingerprint.hash() == self.includes.fingerprint.hash())
     }
 }
@@ -236,12 +289,12 @@ fn texts(source: &Source) -> impl Iterator<Item = (&Path, &[u8])> {
     [(source.name.as_path(), source.text.as_slice())].into_iter().chain(headers)
 }
 
-fn scan(source: &Source, options: &Options, nvrtc: &Nvrtc) -> Result<Includes> {
+fn scan(source: &Source, options: &Options, compiler: &Compiler) -> Result<Includes> {
     includes::scan(&Roots {
         texts: texts(source).collect(),
         forced: &options.pre_includes,
         user_dirs: &options.include_dirs,
-        toolkit_dirs: &nvrtc.toolkit.include_dirs,
+        toolkit_dirs: compiler.include_dirs(),
     })
 }
 

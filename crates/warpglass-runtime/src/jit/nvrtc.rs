@@ -1,16 +1,17 @@
 //! The NVRTC library, loaded at run time.
 
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::Mutex;
 
-use libloading::Library;
+use serde::{Deserialize, Serialize};
 
-use crate::toolkit::{self, Toolkit, Version, keep_loaded};
-use crate::{Error, ErrorKind, Result, lock};
+use super::job::{CStrings, Job, Outcome, Output, c_string, without_nul};
+use crate::toolkit::{self, Toolkit, Version};
+use crate::{Error, ErrorKind, Result, lock, vendor};
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -22,6 +23,7 @@ const COMPILATION: c_int = 6;
 
 function_table! {
     struct Api {
+        nvrtcVersion(*mut c_int, *mut c_int) -> c_int;
         nvrtcGetErrorString(c_int) -> *const c_char;
         nvrtcGetNumSupportedArchs(*mut c_int) -> c_int;
         nvrtcGetSupportedArchs(*mut c_int) -> c_int;
@@ -48,27 +50,25 @@ pub(crate) struct Nvrtc {
     pub architectures: Vec<u32>,
 }
 
-/// The inputs of one compilation.
-pub(super) struct Job<'a> {
-    pub name: &'a Path,
-    pub text: &'a [u8],
-    pub headers: &'a [(Vec<u8>, Vec<u8>)],
-    pub options: &'a [Vec<u8>],
-    /// Expressions whose mangled names are wanted.
-    pub names: &'a [String],
+/// What a trial has learnt of a compiler.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Abilities {
+    pub version: Version,
+    /// As in [`Nvrtc`].
+    pub architectures: Vec<u32>,
 }
 
-pub(super) struct Output {
-    pub ptx: Vec<u8>,
-    /// Empty if the target is a `compute_` architecture.
-    pub cubin: Vec<u8>,
-    pub log: String,
-    /// One for each of [`Job::names`].
-    pub lowered: Vec<String>,
+/// Loads a compiler into this process, and has it compile a kernel.
+pub(crate) fn try_nvrtc(library: &Path) -> Result<Abilities, String> {
+    let nvrtc = Nvrtc::load(library, Vec::new())?;
+    let (version, architectures) = (nvrtc.toolkit.version, nvrtc.architectures.clone());
+    let target = architectures.last().map(|newest| format!("-arch=sm_{newest}").into_bytes());
+    let options: Vec<_> = target.into_iter().chain(nvrtc.basic_options(true)).collect();
+    let text = b"__global__ void k(int* x) { *x = 1; }";
+    let job = Job { name: "trial.cu".as_ref(), text, headers: &[], options: &options, names: &[] };
+    nvrtc.compile(&job).map_err(|error| error.message().to_string())??;
+    Ok(Abilities { version, architectures })
 }
-
-/// The compiler's log, if it rejected the source or the options.
-pub(super) type Outcome = Result<Output, String>;
 
 impl Nvrtc {
     /// The compiler that suits a driver. Only success is remembered, so that a program that was
@@ -79,37 +79,42 @@ impl Nvrtc {
         if let Some(nvrtc) = loaded.get(&driver) {
             return Ok(nvrtc);
         }
-        let toolkit = toolkit::find_for(driver)?;
-        let path = toolkit.library.clone();
-        let nvrtc = Self::load(toolkit).map_err(|why| {
+        let Toolkit { library: path, include_dirs, .. } = toolkit::find_for(driver)?;
+        let nvrtc = Self::load(&path, include_dirs).map_err(|why| {
             Error::new(ErrorKind::NoCompiler, format!("{} is unusable: {why}", path.display()))
                 .with_help("run `warpglass setup` to install a copy of NVRTC in your cache")
         })?;
         Ok(loaded.entry(driver).or_insert(Box::leak(Box::new(nvrtc))))
     }
 
-    fn load(toolkit: Toolkit) -> Result<Self, String> {
-        // NVRTC opens its built-ins by bare name, which finds a copy that is already loaded.
-        let builtins = format!("libnvrtc-builtins.so.{}", toolkit.version);
-        // SAFETY: both libraries are made to be loaded at run time.
-        let (builtins, library) = unsafe {
-            (Library::new(toolkit.library.with_file_name(builtins)), Library::new(&toolkit.library))
-        };
-        // If the built-ins are elsewhere, NVRTC finds them or says that it cannot.
-        builtins.ok().map(keep_loaded);
+    fn load(library: &Path, include_dirs: Vec<PathBuf>) -> Result<Self, String> {
         // SAFETY: the table has the signatures of `nvrtc.h`.
-        let api = unsafe { Api::load(keep_loaded(library.map_err(|error| error.to_string())?)) }?;
-
-        let mut count = 0;
-        // SAFETY: the first call writes one integer, and the second as many as the first said.
+        let api = unsafe { Api::load(vendor::load(library)?) }?;
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the first calls write single integers, and the last as many as it was said to.
         let architectures = unsafe {
-            (api.nvrtcGetNumSupportedArchs)(&mut count);
+            traced!(library, api.nvrtcVersion(&mut major, &mut minor));
+            traced!(library, api.nvrtcGetNumSupportedArchs(&mut count));
             let mut architectures = vec![0; count.max(0) as usize];
-            (api.nvrtcGetSupportedArchs)(architectures.as_mut_ptr());
+            traced!(library, api.nvrtcGetSupportedArchs(architectures.as_mut_ptr()));
             architectures
         };
+        let version = Version { major: major.unsigned_abs(), minor: minor.unsigned_abs() };
+        // NVRTC opens its built-ins by bare name, which finds a copy that is already loaded. If they are
+        // elsewhere, it finds them or says that it cannot.
+        let _ = vendor::load(&library.with_file_name(format!("libnvrtc-builtins.so.{version}")));
+        let toolkit = Toolkit { library: library.into(), version, include_dirs };
         let architectures = architectures.into_iter().map(c_int::unsigned_abs).collect();
         Ok(Self { api, toolkit, architectures })
+    }
+
+    /// What every compilation is given. A minimal one has no textures and no device runtime.
+    pub(super) fn basic_options(&self, is_minimal: bool) -> Vec<Vec<u8>> {
+        let has = |minor| self.toolkit.version >= Version { major: 12, minor };
+        // NVRTC's own cache starts the driver, even a broken one, and a hit in it has no register counts.
+        let options =
+            [("-lineinfo", true), ("--no-cache", has(9)), ("--minimal", is_minimal && has(4))];
+        options.into_iter().filter(|(_, wanted)| *wanted).map(|(option, _)| option.into()).collect()
     }
 
     pub(super) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
@@ -124,10 +129,11 @@ impl Nvrtc {
             CStrings::new(job.options.iter().map(Vec::as_slice).chain([mark]), "an option")?;
         let names = CStrings::new(job.names.iter().map(String::as_bytes), "a kernel's name")?;
 
-        let api = &self.api;
+        let (api, library) = (&self.api, &self.toolkit.library);
         let mut program = Guard(api, ptr::null_mut());
         // SAFETY: every string and array outlives the calls, and each count is its array's length.
         let status = unsafe {
+            vendor::child::calling(library, "nvrtcCreateProgram");
             self.check((api.nvrtcCreateProgram)(
                 &mut program.1,
                 text.as_ptr(),
@@ -139,7 +145,10 @@ impl Nvrtc {
             for &name in &names.pointers {
                 self.check((api.nvrtcAddNameExpression)(program.1, name))?;
             }
-            (api.nvrtcCompileProgram)(program.1, options.len(), options.pointers.as_ptr())
+            traced!(
+                library,
+                api.nvrtcCompileProgram(program.1, options.len(), options.pointers.as_ptr())
+            )
         };
         let log = self.fetch(&program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)?;
         let log = String::from_utf8_lossy(&without_nul(log)).into_owned();
@@ -158,7 +167,7 @@ impl Nvrtc {
         };
         Ok(Ok(Output {
             ptx: without_nul(self.fetch(&program, api.nvrtcGetPTXSize, api.nvrtcGetPTX)?),
-            cubin: self.fetch(&program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?,
+            machine_code: self.fetch(&program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?,
             lowered: names.pointers.iter().map(lower).collect::<Result<_>>()?,
             log,
         }))
@@ -200,34 +209,4 @@ impl Drop for Guard<'_> {
             unsafe { (self.0.nvrtcDestroyProgram)(&mut self.1) };
         }
     }
-}
-
-struct CStrings {
-    _owners: Vec<CString>,
-    pointers: Vec<*const c_char>,
-}
-
-impl CStrings {
-    fn new<'a>(texts: impl Iterator<Item = &'a [u8]>, what: &str) -> Result<Self> {
-        let owners = texts.map(|text| c_string(text, what)).collect::<Result<Vec<_>>>()?;
-        Ok(Self { pointers: owners.iter().map(|text| text.as_ptr()).collect(), _owners: owners })
-    }
-
-    fn len(&self) -> c_int {
-        self.pointers.len().try_into().unwrap_or(c_int::MAX)
-    }
-}
-
-fn c_string(text: &[u8], what: &str) -> Result<CString> {
-    CString::new(text).map_err(|error| {
-        let message = format!("{what} holds a NUL byte, at offset {}", error.nul_position());
-        Error::new(ErrorKind::Compile, message)
-            .with_help("it must be text; save a UTF-16 file as UTF-8")
-    })
-}
-
-/// The log can have one in the middle, between the compiler's part and the assembler's.
-fn without_nul(mut text: Vec<u8>) -> Vec<u8> {
-    text.retain(|&byte| byte != 0);
-    text
 }

@@ -1,10 +1,9 @@
-//! The options that NVRTC is given, and the checks on those that the user supplies.
+//! The options that a compiler is given, and the checks on those that the user supplies.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::Source;
-use super::nvrtc::Nvrtc;
+use super::{Compiler, Source};
 use crate::probe::names::is_identifier;
 use crate::toolkit::Version;
 use crate::{Error, ErrorKind, Result};
@@ -27,7 +26,15 @@ const UNSUPPORTED: &[&str] = &[
     "fdevice-syntax-only",
 ];
 
+/// NVRTC's options that have no bearing on what hipRTC's code computes, or only make it less exact.
+#[rustfmt::skip]
+const IGNORED_BY_HIP: &[&str] = &[
+    "default-device", "device-as-default-execution-space", "device-int128", "extra-device-vectorization",
+    "generate-line-info", "lineinfo", "prec-div", "prec-sqrt", "restrict", "use_fast_math",
+];
+
 pub(super) struct Options {
+    is_hip: bool,
     /// All but the architecture.
     common: Vec<Vec<u8>>,
     /// Such as `90` or `90a`.
@@ -39,23 +46,28 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// `device` is a compute capability such as 90.
-    pub fn new(source: &Source, nvrtc: &Nvrtc, device: u32) -> Result<Self> {
-        let target = target(&nvrtc.architectures, nvrtc.toolkit.version, device)?;
+    pub fn new(source: &Source, compiler: &Compiler) -> Result<Self> {
+        let (common, architecture, native) = match compiler {
+            Compiler::Nvrtc(nvrtc, device) => {
+                let target = target(&nvrtc.architectures, nvrtc.toolkit.version, *device)?;
+                (nvrtc.basic_options(source.is_minimal), target.to_string(), target == *device)
+            }
+            Compiler::Hiprtc(hiprtc) => {
+                let wave = format!("-DWARPGLASS_WARP_SIZE={}", hiprtc.wave).into();
+                // A function that forgets its `return` would otherwise get only a warning.
+                let fixed = ["-std=c++17", "-Werror=return-type"].map(Vec::from);
+                let common = [hiprtc.target_option(), wave].into_iter().chain(fixed).collect();
+                (common, hiprtc.architecture.clone(), true)
+            }
+        };
         let mut this = Self {
-            common: vec![b"-lineinfo".to_vec()],
-            architecture: target.to_string(),
-            native: target == device,
+            is_hip: matches!(compiler, Compiler::Hiprtc(_)),
+            common,
+            architecture,
+            native,
             include_dirs: source.include_dirs.clone(),
             pre_includes: Vec::new(),
         };
-        if nvrtc.toolkit.version >= (Version { major: 12, minor: 9 }) {
-            // NVRTC's own cache starts the driver, and a hit in it has no register counts.
-            this.common.push(b"--no-cache".to_vec());
-        }
-        if source.is_minimal && nvrtc.toolkit.version >= (Version { major: 12, minor: 4 }) {
-            this.common.push(b"--minimal".to_vec());
-        }
         for (name, value) in &source.defines {
             if !is_identifier(name) || value.contains(['\n', '\r']) {
                 let message = format!("cannot define {name:?} as {value:?}");
@@ -71,8 +83,9 @@ impl Options {
         for dir in &mut this.include_dirs {
             *dir = std::path::absolute(&dir).unwrap_or_else(|_| dir.clone());
         }
-        for dir in this.include_dirs.iter().chain(&nvrtc.toolkit.include_dirs) {
-            this.common.push([b"--include-path=", dir.as_os_str().as_bytes()].concat());
+        for dir in this.include_dirs.iter().chain(compiler.include_dirs()) {
+            let option = if this.is_hip { "-I" } else { "--include-path=" };
+            this.common.push([option.as_bytes(), dir.as_os_str().as_bytes()].concat());
         }
         Ok(this)
     }
@@ -92,8 +105,17 @@ impl Options {
             "include" | "pre-include" => {
                 let header = operand();
                 self.pre_includes.push(header.into());
-                self.common.push(format!("--pre-include={header}").into_bytes());
+                let option = if self.is_hip { "--include" } else { "--pre-include" };
+                self.common.push(format!("{option}={header}").into_bytes());
             }
+            "arch" | "gpu-architecture" | "offload-arch" if self.is_hip => {
+                return Err(wrong_architecture(operand(), &self.architecture));
+            }
+            "fmad" if self.is_hip => {
+                let mode = if operand() == "false" { "off" } else { "fast" };
+                self.common.push(format!("-ffp-contract={mode}").into_bytes());
+            }
+            _ if self.is_hip && IGNORED_BY_HIP.contains(&name) => {}
             "arch" | "gpu-architecture" => self.set_architecture(operand())?,
             _ if UNSUPPORTED.contains(&name) && value != "false" => {
                 let message = format!("the compiler option `{option}` is not supported");
@@ -112,9 +134,7 @@ impl Options {
         let number = wanted.strip_prefix("sm_").or(wanted.strip_prefix("compute_"));
         let Some(number) = number.filter(|n| matches!(n.strip_prefix(own), Some("" | "a" | "f")))
         else {
-            let message = format!("cannot compile for `{wanted}`, as this device needs `sm_{own}`");
-            return Err(Error::new(ErrorKind::Compile, message)
-                .with_help("leave the option out; the device's architecture is always given"));
+            return Err(wrong_architecture(wanted, &format!("sm_{own}")));
         };
         self.architecture = number.into();
         Ok(())
@@ -137,20 +157,30 @@ impl Options {
         self.with([format!("-arch=compute_{}", self.architecture)])
     }
 
+    /// hipRTC has one kind of output, and its architecture is among the common options.
     fn with<const N: usize>(&self, first: [String; N]) -> Vec<Vec<u8>> {
-        first.map(String::into_bytes).into_iter().chain(self.common.iter().cloned()).collect()
+        let first = first.into_iter().filter(|option| !self.is_hip || option == "-w");
+        first.map(String::into_bytes).chain(self.common.iter().cloned()).collect()
     }
 }
 
+fn wrong_architecture(wanted: &str, own: &str) -> Error {
+    Error::new(
+        ErrorKind::Compile,
+        format!("cannot compile for `{wanted}`, as this device needs `{own}`"),
+    )
+    .with_help("leave the option out; the device's architecture is always given")
+}
+
 /// The newest architecture that the compiler knows and the device runs.
-fn target(known: &[u32], compiler: Version, device: u32) -> Result<u32> {
+pub(crate) fn target(known: &[u32], compiler: Version, device: u32) -> Result<u32> {
     known.iter().copied().filter(|&known| known <= device).max().ok_or_else(|| {
         let oldest = known.iter().min().copied().unwrap_or_default();
         let message = format!(
             "NVRTC {compiler} compiles for sm_{oldest} and later, but this GPU is sm_{device}"
         );
         Error::new(ErrorKind::NoCompiler, message)
-            .with_help("set WARPGLASS_NVRTC to the libnvrtc.so of an older toolkit, such as 12.9")
+            .with_help("set WARPGLASS_NVRTC to an older libnvrtc.so, such as that of `pip install nvidia-cuda-nvrtc-cu12`")
     })
 }
 

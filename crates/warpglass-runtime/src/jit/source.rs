@@ -25,6 +25,8 @@ pub struct Source {
     pub(super) name: PathBuf,
     pub(super) text: Vec<u8>,
     pub(super) headers: Vec<(String, String)>,
+    /// Files that only findings need.
+    pub(super) quotes: Vec<(String, String)>,
     pub(super) include_dirs: Vec<PathBuf>,
     pub(super) defines: Vec<(String, String)>,
     pub(super) options: Vec<String>,
@@ -60,6 +62,7 @@ impl Source {
             name,
             text: without_bom(text).to_vec(),
             headers: Vec::new(),
+            quotes: Vec::new(),
             include_dirs: Vec::new(),
             defines: Vec::new(),
             options: Vec::new(),
@@ -97,7 +100,9 @@ impl Source {
     /// Adds one NVRTC option, such as `--use_fast_math` or `--std=c++20`.
     ///
     /// `-lineinfo` and the device's architecture are always given. Options for separate
-    /// compilation, link-time optimisation and precompiled headers are refused.
+    /// compilation, link-time optimisation and precompiled headers are refused. For an AMD GPU,
+    /// `--fmad` and the options for headers are translated, those that only permit less exact results
+    /// are left out, and the rest go to hipRTC.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push(option.into());
         self
@@ -109,6 +114,12 @@ impl Source {
         self.instantiations.push(kernel.into());
         self
     }
+}
+
+/// Adds the text of a file that `#line` names, for findings to quote.
+pub fn quote(mut source: Source, name: &str, text: String) -> Source {
+    source.quotes.push((name.into(), text));
+    source
 }
 
 impl From<&str> for Source {
@@ -135,7 +146,7 @@ pub(super) fn without_bom(text: &[u8]) -> &[u8] {
 }
 
 /// Reads a regular file of bounded size, and so cannot hang on a pipe or a device.
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, String> {
     let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
     if !metadata.is_file() {
         return Err("it is not a regular file".into());

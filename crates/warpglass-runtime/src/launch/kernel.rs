@@ -4,15 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use warpglass_ptx as ptx;
-
 use super::LaunchConfig;
 use super::signature::{Parameter, Signature};
 use crate::backend::{Footprint, Handle};
 use crate::context::Context;
 use crate::module::Loaded;
 use crate::probe::names::parameter_names;
-use crate::{Error, ErrorKind, Result};
+use crate::{DeviceKind, Error, ErrorKind, Result};
 
 /// The shared memory that a block can have without opting in.
 const DEFAULT_SHARED: usize = 48 << 10;
@@ -21,43 +19,21 @@ const DEFAULT_SHARED: usize = 48 << 10;
 const MAX_ARGUMENTS: usize = 32_764;
 
 /// A kernel as its module lists it.
+#[derive(Default)]
 pub(crate) struct Entry {
     pub symbol: String,
     /// What the user instantiated it as, then what its symbol demangles to.
     pub names: Vec<String>,
     pub overloaded: bool,
     pub parameters: Vec<Parameter>,
-    registers: Option<u32>,
+    pub registers: Option<u32>,
     /// From `__launch_bounds__`.
-    declared_max_threads: Option<u64>,
+    pub declared_max_threads: Option<u64>,
     /// From `.reqntid`.
-    required_block: Option<[u32; 3]>,
+    pub required_block: Option<[u32; 3]>,
 }
 
 impl Entry {
-    pub fn new(function: &ptx::Function, names: Vec<String>, registers: Option<u32>) -> Self {
-        let places = function.parameters.iter().zip(function.parameter_layout());
-        let parameters = places.map(|(parameter, place)| Parameter {
-            offset: place.start as usize,
-            size: (place.end - place.start) as usize,
-            ptx_type: parameter.ty,
-            declared: None,
-        });
-        let extents = |directive: &str| {
-            let given = function.directives.get(directive)?;
-            Some([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
-        };
-        Self {
-            symbol: function.name.clone(),
-            names,
-            overloaded: false,
-            parameters: parameters.collect(),
-            registers,
-            declared_max_threads: extents("maxntid").map(|block| volume(block.map(u64::from))),
-            required_block: extents("reqntid"),
-        }
-    }
-
     pub fn name(&self) -> &str {
         self.names.first().unwrap_or(&self.symbol)
     }
@@ -181,6 +157,11 @@ impl Function {
             }
             if grid[axis] > info.max_grid[axis].into() {
                 return Err(self.too_long("grid", "blocks", axis, grid[axis], info.max_grid));
+            }
+            // AMD's GPUs count a grid in threads, and some versions of HIP let that wrap.
+            let threads = grid[axis] * u64::from(block[axis]);
+            if info.kind == DeviceKind::Hip && threads > u32::MAX.into() {
+                return Err(self.too_long("grid", "threads", axis, threads, [u32::MAX; 3]));
             }
         }
         if let Some(required) = self.required_block.filter(|required| *required != block) {

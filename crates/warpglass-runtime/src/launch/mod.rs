@@ -12,6 +12,7 @@ pub use self::args::{Arg, ArgList, Args};
 pub use self::config::{Dim3, LaunchConfig};
 pub(crate) use self::kernel::Entry;
 pub use self::kernel::Kernel;
+pub(crate) use self::signature::Parameter;
 use crate::backend::{Command, Launch};
 use crate::context::Use;
 use crate::scratch::with_scratch;

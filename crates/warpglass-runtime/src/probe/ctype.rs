@@ -147,8 +147,16 @@ pub(super) fn decode(mangled: &str) -> Option<(u64, CType)> {
     });
     let leaf = demangle(mangled)
         .and_then(|name| Some(name.split_once(">, ")?.1.strip_suffix('>')?.trim().to_string()));
+    let leaf = leaf.map(|name| vector_name(&name).unwrap_or(name));
     let number = numbers.next()? as u64;
     Some((number, decode_type(&mut numbers, leaf.unwrap_or_else(|| "(unnamed)".into()))?))
+}
+
+/// `uint4`, for HIP's `HIP_vector_type<unsigned int, 4>`.
+fn vector_name(name: &str) -> Option<String> {
+    let (element, count) = name.strip_prefix("HIP_vector_type<")?.split_once(',')?;
+    let count: String = count.chars().filter(char::is_ascii_digit).collect();
+    Some(element.replace("unsigned ", "u").replace(' ', "") + &count)
 }
 
 fn decode_type(numbers: &mut dyn Iterator<Item = usize>, name: String) -> Option<CType> {
@@ -164,8 +172,12 @@ fn decode_type(numbers: &mut dyn Iterator<Item = usize>, name: String) -> Option
         }
         4 => CShape::Scalar { name, scalar: *SCALARS.get(numbers.next()?)?, size: numbers.next()? },
         5 => match (name.as_str(), numbers.next()?, numbers.next()?) {
-            ("__half", ..) => CShape::Scalar { name, scalar: Scalar::Float, size: 2 },
-            ("__nv_bfloat16", ..) => CShape::Scalar { name, scalar: Scalar::BrainFloat, size: 2 },
+            ("__half" | "__warpglass_half", ..) => {
+                CShape::Scalar { name, scalar: Scalar::Float, size: 2 }
+            }
+            ("__nv_bfloat16" | "__hip_bfloat16" | "hip_bfloat16", ..) => {
+                CShape::Scalar { name, scalar: Scalar::BrainFloat, size: 2 }
+            }
             (_, size, align) => CShape::Record { name, size, align },
         },
         _ => CShape::Other(name),

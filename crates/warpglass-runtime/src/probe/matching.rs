@@ -78,8 +78,8 @@ fn collect(
         let test = format!("__wg_more{}", queries.len());
         let braces = vec!["{}"; fields.len() + 1].join(",");
         let setup = format!(
-            "template <class _S> __device__ short {test}(decltype(_S{{{braces}}})*); \
-             template <class _S> __device__ char {test}(...);"
+            "template <class _S> __WG_FUNCTION short {test}(decltype(_S{{{braces}}})*); \
+             template <class _S> __WG_FUNCTION char {test}(...);"
         );
         let number = format!("__is_aggregate({record}) && sizeof({test}<{record}>(0)) == 2");
         queries.push((record.clone(), Query { setup, ty: "void".into(), number }));
@@ -87,7 +87,7 @@ fn collect(
     enclosing.push(layout);
     for field in fields.iter().filter(|field| is_identifier(field.name)) {
         let ty = field_type(&record, field);
-        let number = format!("(__wg_n)__INTADDR__(&(({record}*)0)->{})", field.name);
+        let number = format!("__WG_OFFSET({}, {record})", field.name);
         queries.push((ty.clone(), Query { setup: String::new(), ty: ty.clone(), number }));
         collect(field.layout, &ty, enclosing, queries);
     }

@@ -57,7 +57,7 @@ __WG_INTEGERS(short)
 __WG_INTEGERS(int)
 __WG_INTEGERS(long)
 __WG_INTEGERS(long long)
-#ifdef __CUDACC_RTC_INT128__
+#if defined(__CUDACC_RTC_INT128__) || defined(__HIPCC_RTC__)
 __WG_INTEGERS(__int128)
 #endif
 __WG_SCALAR(char16_t, 3)
@@ -73,7 +73,16 @@ template <class _T> struct __wg_code<const volatile _T> : __wg_describe<_T, 2> {
 template <__wg_n _I, class _T, class... _Rest> struct __wg_nth : __wg_nth<_I - 1, _Rest...> {};
 template <class _T, class... _Rest> struct __wg_nth<0, _T, _Rest...> { typedef _T __wg_type; };
 
+// Neither compiler takes the other's way to a field's offset. For Clang, questions are host code.
+#ifdef __HIPCC_RTC__
+#define __WG_FUNCTION __host__ __device__
+#define __WG_OFFSET(_Field, ...) __builtin_offsetof(__VA_ARGS__, _Field)
+#else
+#define __WG_FUNCTION __device__
+#define __WG_OFFSET(_Field, ...) (__wg_n) __INTADDR__(&((__VA_ARGS__*)0)->_Field)
+#endif
+
 // Parameter I of a kernel that has Count of them.
 template <__wg_n _I, __wg_n _Count, class... _Parameters>
-__device__ __wg_nth<_I + 0 / (sizeof...(_Parameters) == _Count), _Parameters...>
+__WG_FUNCTION __wg_nth<_I + 0 / (sizeof...(_Parameters) == _Count), _Parameters...>
 __wg_parameter(void (*)(_Parameters...));

@@ -19,6 +19,8 @@ use crate::{DeviceKind, Result, Stream};
 const CPU: i32 = 1;
 const CUDA: i32 = 2;
 const CUDA_HOST: i32 = 3;
+const ROCM: i32 = 10;
+const ROCM_HOST: i32 = 11;
 /// What DLPack leaves to each library, which here is the virtual GPU.
 const EXTENSION: i32 = 12;
 const CUDA_MANAGED: i32 = 13;
@@ -185,7 +187,12 @@ fn code_and_bits(dtype: DType) -> (u8, u8) {
 
 fn device_of(stream: &Stream) -> [i32; 2] {
     let info = stream.device().info();
-    [if info.kind == DeviceKind::Cuda { CUDA } else { EXTENSION }, info.ordinal as i32]
+    let kind = match info.kind {
+        DeviceKind::Cuda => CUDA,
+        DeviceKind::Hip => ROCM,
+        _ => EXTENSION,
+    };
+    [kind, info.ordinal as i32]
 }
 
 fn export(view: &View) -> Result<Tensor> {
@@ -273,10 +280,10 @@ fn import(stream: &Stream, tensor: Tensor, dtype: DType) -> Result<View> {
     }
     let bytes = match (kind, device_of(stream)) {
         // SAFETY: a valid tensor's elements lie in one block of memory, which here is the host's.
-        (CPU | CUDA_HOST, _) => {
+        (CPU | CUDA_HOST | ROCM_HOST, _) => {
             stream.upload(unsafe { slice::from_raw_parts(lowest as *const u8, len) })?
         }
-        (CUDA | CUDA_MANAGED, [CUDA, own]) if own == ordinal => {
+        (CUDA | CUDA_MANAGED, [CUDA, own]) | (ROCM, [ROCM, own]) if own == ordinal => {
             // SAFETY: the same, on this device, and the tensor keeps it alive.
             unsafe { adopt(stream, lowest, len, Box::new(tensor))? }
         }
@@ -303,9 +310,10 @@ impl<T: Element> Array<T> {
     /// The same, but the receiver's stream waits, and not the host.
     ///
     /// # Safety
-    /// `stream` is a live `CUstream` of the same GPU, or 1 for CUDA's legacy default stream.
+    /// `stream` is a live `CUstream` or `hipStream_t` of the same GPU; or the default stream, which is 1 for
+    /// CUDA and 0 for HIP.
     pub unsafe fn to_dlpack_on(&self, stream: usize) -> Result<Tensor> {
-        if device_of(self.stream())[0] != CUDA {
+        if device_of(self.stream())[0] == EXTENSION {
             return self.to_dlpack();
         }
         let tensor = export(&self.view)?;

@@ -149,7 +149,7 @@ pub fn compile(device: &Device, entry: fn() -> Entry) -> Result<Kernel> {
     }
     let (name, symbol, program) = compile::kernel(entry)?;
     // The virtual GPU leaves files in this folder out of its findings.
-    let source = Source::new(program.text()).name(format!("warpglass/generated/{symbol}.cu"));
+    let source = Source::new(program.text(device)).name(format!("warpglass/generated/{symbol}.cu"));
     let source = program.equip(source.option("--device-int128"));
     let kernel =
         compile_generated(device, source, program.listener(Some(name)), true)?.kernel(&symbol)?;

@@ -4,7 +4,7 @@
 use super::device;
 use crate::CppType;
 
-/// The number of lanes in a warp, which is 32 on NVIDIA's GPUs.
+/// The number of lanes in a warp, which is 32 on NVIDIA's GPUs, and 32 or 64 on AMD's.
 #[device(__intrinsic)]
 pub fn warp_size() -> usize {
     1

@@ -12,9 +12,13 @@ use crate::support::{in_child, kernel, once, open, refused};
 #[test]
 fn a_device_says_what_it_is() {
     let (device, _) = open();
-    let kind = if device.info().kind == DeviceKind::Cuda { "(cuda:" } else { "(virtual" };
+    let kind = match device.info().kind {
+        DeviceKind::Cuda => "(cuda:",
+        DeviceKind::Hip => "(hip:",
+        _ => "(virtual",
+    };
     assert!(device.to_string().starts_with(&format!("{} {kind}", device.info().name)), "{device}");
-    assert_eq!((device.info().warp_size, device.info().max_block), (32, [1024, 1024, 64]));
+    assert!([32, 64].contains(&device.info().warp_size) && device.info().max_block[0] == 1024);
 }
 
 #[test]
@@ -35,6 +39,7 @@ fn a_bad_name_is_refused() {
     in_child("devices::a_bad_name_is_refused", &[("WARPGLASS_DEVICE", "gpu".as_ref())], || {
         refused(Device::new(), NoDevice, &["WARPGLASS_DEVICE is \"gpu\"", "`cuda:N`"]);
         refused(Device::named("cuda:-1"), NoDevice, &["is not a device's name"]);
+        refused(Device::named("hip:4096"), NoDevice, &["ROCm"]);
         refused(Device::named("cuda:4096"), NoDevice, &["NVIDIA driver"]);
     });
 }
@@ -48,13 +53,15 @@ fn with_no_working_driver_the_default_is_virtual_and_says_why() {
         ("LD_LIBRARY_PATH", dir.path().as_os_str()),
         ("LD_PRELOAD", "".as_ref()),
         ("WARPGLASS_DEVICE", "".as_ref()),
+        ("WARPGLASS_HIP", "off".as_ref()),
     ];
     in_child(
         "devices::with_no_working_driver_the_default_is_virtual_and_says_why",
         &variables,
         || {
-            let expected = "Warpglass virtual H100 (virtual, as no NVIDIA driver was found)";
-            assert_eq!(Device::new().unwrap().to_string(), expected);
+            let shown = Device::new().unwrap().to_string();
+            assert!(shown.starts_with("Warpglass virtual H100 (virtual, as /"), "{shown}");
+            assert!(shown.contains("libcuda.so.1 does not load"), "{shown}");
             refused(Device::cuda(0), NoDevice, &["libcuda.so.1", "WARPGLASS_DEVICE=virtual"]);
         },
     );

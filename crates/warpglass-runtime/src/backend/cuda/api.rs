@@ -1,12 +1,11 @@
 //! The CUDA driver's library, loaded at run time. Every symbol here is in 12.0 and in 13.x.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use libloading::Library;
-
-use crate::toolkit::{Version, keep_loaded};
-use crate::{Error, ErrorKind, Result};
+use crate::toolkit::Version;
+use crate::vendor::{self, Unavailable, child};
 
 pub(super) type Status = c_int;
 /// A context, stream, event, module, function or graph: a pointer that only the driver follows.
@@ -24,7 +23,6 @@ pub(super) const CONTEXT_IS_DESTROYED: Status = 709;
 function_table! {
     pub(super) struct Api {
         cuInit(c_uint) -> Status;
-        cuDriverGetVersion(*mut c_int) -> Status;
         cuGetErrorName(Status, *mut *const c_char) -> Status;
         cuGetErrorString(Status, *mut *const c_char) -> Status;
         cuDeviceGetCount(*mut c_int) -> Status;
@@ -88,76 +86,65 @@ function_table! {
 /// A driver that has started.
 pub(super) struct Driver {
     pub api: Api,
+    pub path: PathBuf,
     pub version: Version,
     pub devices: usize,
     /// Whether the library is the virtual GPU of `warpglass run`, which runs only PTX.
     pub stand_in: bool,
 }
 
-/// Why there is no CUDA device.
-#[derive(Clone)]
-pub(crate) struct Unavailable {
-    pub error: Error,
-    /// Whether a driver is there but does not work, which a user would want to hear of.
-    pub broken: bool,
-}
-
-impl Unavailable {
-    fn new(broken: bool, message: impl Into<String>, cure: &str) -> Self {
-        let help = format!("{cure}, or set WARPGLASS_DEVICE=virtual to run without a GPU");
-        Self { error: Error::new(ErrorKind::NoDevice, message).with_help(help), broken }
-    }
+/// The newest CUDA that a driver supports. It is not started.
+pub(crate) fn version(path: &Path) -> Option<Version> {
+    type Get = unsafe extern "C" fn(*mut c_int) -> Status;
+    let (library, mut code) = (vendor::load(path).ok()?, 0);
+    child::calling(path, "cuDriverGetVersion");
+    // SAFETY: this is the documented signature, and the call is allowed before `cuInit`.
+    let status = unsafe { library.get::<Get>(b"cuDriverGetVersion").ok()?(&mut code) };
+    (status == SUCCESS && code > 0).then(|| Version::from_driver(code))
 }
 
 impl Driver {
-    pub fn get() -> Result<&'static Self, Unavailable> {
+    /// A process has one: the first that it asks for.
+    pub fn get(path: &Path) -> Result<&'static Self, Unavailable> {
         static DRIVER: OnceLock<Result<Driver, Unavailable>> = OnceLock::new();
-        DRIVER.get_or_init(|| Self::start("libcuda.so.1")).as_ref().map_err(Clone::clone)
+        DRIVER.get_or_init(|| Self::start(path)).as_ref().map_err(Clone::clone)
     }
 
-    fn start(name: &str) -> Result<Self, Unavailable> {
-        // SAFETY: the driver's library is made to be loaded at run time.
-        let library = unsafe { Library::new(name) }.map(keep_loaded).map_err(|why| {
-            let mut missing =
-                Unavailable::new(false, "no NVIDIA driver was found", "install the driver");
-            missing.error = missing.error.with_note(&why.to_string());
-            missing
+    fn start(path: &Path) -> Result<Self, Unavailable> {
+        let name = path.display();
+        let library = vendor::load(path).map_err(|why| {
+            Unavailable::broken(format!("{name} does not load: {why}"), "reinstall NVIDIA's driver")
         })?;
         let too_old = |why| {
             let message = format!("{name} is not a driver for CUDA 12.0 or later: {why}");
-            Unavailable::new(true, message, "install NVIDIA's driver 525 or later")
+            Unavailable::broken(message, "install NVIDIA's driver 525 or later")
         };
         // SAFETY: the table has the signatures of `cuda.h`, with pointers as 64-bit integers.
         let api = unsafe { Api::load(library) }.map_err(too_old)?;
 
-        let (mut version, mut devices) = (0, 0);
+        let (version, mut devices) = (version(path).unwrap_or(Version::from_driver(0)), 0);
         // SAFETY: each call writes at most one integer.
         let status = unsafe {
-            (api.cuDriverGetVersion)(&mut version);
-            match (api.cuInit)(0) {
-                SUCCESS => (api.cuDeviceGetCount)(&mut devices),
+            match traced!(path, api.cuInit(0)) {
+                SUCCESS => traced!(path, api.cuDeviceGetCount(&mut devices)),
                 status => status,
             }
         };
-        let version = Version::from_driver(version);
         match status {
             SUCCESS if version.major < 12 => Err(too_old(format!("it is for CUDA {version}"))),
             SUCCESS if devices > 0 => {
-                let stand_in = std::env::var_os("WARPGLASS_RUN").is_some();
-                Ok(Self { api, version, devices: devices as usize, stand_in })
+                let (devices, stand_in) = (devices as usize, vendor::is_under_run());
+                Ok(Self { api, path: path.into(), version, devices, stand_in })
             }
-            SUCCESS | NO_DEVICE => Err(Unavailable::new(
-                false,
+            SUCCESS | NO_DEVICE => Err(Unavailable::absent(
                 "the NVIDIA driver sees no GPU",
                 "check `nvidia-smi` and CUDA_VISIBLE_DEVICES",
             )),
-            STUB_LIBRARY => Err(Unavailable::new(
-                true,
+            STUB_LIBRARY => Err(Unavailable::broken(
                 format!("{name} is the toolkit's stub for linking, not a driver"),
                 "take the `stubs` folder out of LD_LIBRARY_PATH",
             )),
-            status => Err(Unavailable::new(
-                true,
+            status => Err(Unavailable::broken(
                 format!("the NVIDIA driver did not start: {}", api.describe(status)),
                 "check `nvidia-smi`, and restart the machine if the driver was just updated",
             )),
@@ -170,17 +157,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_missing_driver_is_named_with_the_cure() {
-        let Unavailable { error, broken } = Driver::start("libcuda.so.absent").err().unwrap();
-        assert_eq!((error.kind(), broken), (ErrorKind::NoDevice, false));
-        let text = error.to_string();
-        assert!(text.starts_with("no NVIDIA driver was found"), "{text}");
-        assert!(text.contains("libcuda.so.absent") && text.contains("WARPGLASS_DEVICE=virtual"));
-    }
-
-    #[test]
     fn a_library_that_is_no_driver_is_refused() {
-        let Unavailable { error, broken } = Driver::start("libm.so.6").err().unwrap();
-        assert!(broken && error.to_string().contains("it lacks `cuInit`"), "{error}");
+        let Unavailable { message, broken, .. } =
+            Driver::start("libm.so.6".as_ref()).err().unwrap();
+        assert!(broken && message.contains("it lacks `cuInit`"), "{message}");
     }
 }

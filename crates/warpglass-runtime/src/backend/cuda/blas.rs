@@ -5,12 +5,12 @@ use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use libloading::Library;
-
 use super::Cuda;
-use super::api::Object;
+use super::api::{Driver, Object};
 use crate::order::Access;
-use crate::toolkit::{self, Version, keep_loaded};
+use crate::toolkit;
+use crate::vendor::task::{Gpu, Task};
+use crate::vendor::{self, Vendor, loader, verdict};
 use crate::{Error, ErrorKind, Result, Slice, SliceMut, Stream, lock};
 
 const ALLOCATION_FAILED: c_int = 3;
@@ -70,9 +70,23 @@ pub struct Gemm<'a> {
 /// One for each GPU, by its context. They last as long as the contexts do, which is for good.
 static HANDLES: Mutex<Vec<(Object, Object)>> = Mutex::new(Vec::new());
 
-fn open(path: &Path, driver: Version) -> Result<Api, String> {
-    // SAFETY: cuBLAS is made to be loaded at run time, and these are its documented signatures.
-    let api = unsafe { Api::load(keep_loaded(Library::new(path).map_err(|it| it.to_string())?))? };
+fn load(path: &Path) -> Result<Api, String> {
+    // SAFETY: these are cuBLAS's documented signatures.
+    unsafe { Api::load(vendor::load(path)?) }
+}
+
+/// For a child process, where only a crash matters.
+pub(crate) fn try_starting(path: &Path, gpu: &Gpu) -> Option<c_int> {
+    let (api, mut handle) = (load(path).ok()?, 0);
+    Cuda::open(&gpu.library, gpu.ordinal).ok()?.0.bind().ok()?;
+    // SAFETY: the call writes one handle.
+    Some(unsafe { traced!(path, api.cublasCreate_v2(&mut handle)) })
+}
+
+fn open(path: &Path, gpu: &Gpu, driver: &Driver) -> Result<Api, String> {
+    let path = &path.canonicalize().map_err(|error| error.to_string())?;
+    verdict::of::<()>(&Task::Blas(path.clone(), gpu.clone())).map_err(|crash| crash.explained())?;
+    let (api, driver) = (load(path)?, driver.version);
     let mut major = 0;
     // SAFETY: it writes one integer, and needs no GPU.
     unsafe { (api.cublasGetProperty)(0, &mut major) };
@@ -82,25 +96,29 @@ fn open(path: &Path, driver: Version) -> Result<Api, String> {
     Ok(api)
 }
 
-fn find(driver: Version) -> Result<Option<Api>> {
+fn find(driver: &Driver, ordinal: usize) -> Result<Option<Api>> {
+    let gpu = &Gpu { vendor: Vendor::Cuda, library: driver.path.clone(), ordinal };
     match env::var_os("WARPGLASS_CUBLAS").filter(|name| !name.is_empty()).map(PathBuf::from) {
         Some(name) if name == Path::new("off") => Ok(None),
-        Some(path) => open(&path, driver).map(Some).map_err(|cause| {
+        Some(path) => open(&path, gpu, driver).map(Some).map_err(|cause| {
             let message = format!("cannot use WARPGLASS_CUBLAS, {}: {cause}", path.display());
             Error::new(ErrorKind::Unsupported, message).with_help(
                 "name a `libcublas.so` that suits the driver, set it to `off`, or unset it",
             )
         }),
         None => {
-            let nvrtc = toolkit::find_for(driver).ok().map(|toolkit| toolkit.library);
+            let nvrtc = toolkit::find_for(driver.version).ok().map(|toolkit| toolkit.library);
             let beside = nvrtc.as_deref().and_then(Path::parent).into_iter();
             let folders: Vec<_> = beside
                 .flat_map(|folder| [folder.into(), folder.join("../../cublas/lib")])
-                .chain([PathBuf::new()])
                 .collect();
-            let names = (12..=driver.major).rev().map(|major| format!("libcublas.so.{major}"));
-            let mut paths = names.flat_map(|name| folders.iter().map(move |it| it.join(&name)));
-            Ok(paths.find_map(|path| open(&path, driver).ok()))
+            let names =
+                (12..=driver.version.major).rev().map(|major| format!("libcublas.so.{major}"));
+            let copies = |name: String| {
+                let on_loader_path = loader::find(&[&name]).into_iter().map(|(path, _)| path);
+                folders.iter().map(move |it| it.join(&name)).chain(on_loader_path)
+            };
+            Ok(names.flat_map(copies).find_map(|path| open(&path, gpu, driver).ok()))
         }
     }
 }
@@ -112,7 +130,8 @@ fn library(stream: &Stream) -> Result<Option<(&Cuda, &'static Api)>> {
     let Some(cuda) = cuda.filter(|cuda| !cuda.driver.stand_in && !stream.is_capturing()) else {
         return Ok(None);
     };
-    let api = API.get_or_init(|| find(cuda.driver.version)).as_ref().map_err(Clone::clone)?;
+    let api = API.get_or_init(|| find(cuda.driver, stream.device().info().ordinal));
+    let api = api.as_ref().map_err(Clone::clone)?;
     Ok(api.as_ref().map(|api| (cuda, api)))
 }
 

@@ -10,14 +10,14 @@ use std::path::Path;
 use std::ptr;
 use std::time::Duration;
 
-pub(crate) use self::api::Unavailable;
+pub(crate) use self::api::version;
 use self::api::{CONTEXT_IS_DESTROYED, INVALID_CONTEXT, INVALID_HANDLE};
 use self::api::{Driver, NOT_READY, OUT_OF_MEMORY, Object, SUCCESS, Status};
 use super::{Backend, Command, Footprint, Handle, Image, Launch, Place, Space};
-use crate::error::counted;
 use crate::mailbox::Mailboxes;
 use crate::scratch::with_scratch;
-use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result};
+use crate::vendor::Unavailable;
+use crate::{DeviceInfo, Result};
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
@@ -44,7 +44,10 @@ thread_local! {
 macro_rules! status {
     ($cuda:expr, $function:ident($($argument:expr),*)) => {
         match $cuda.make_current() {
-            SUCCESS => ($cuda.driver.api.$function)($($argument),*),
+            SUCCESS => {
+                let Driver { path, api, .. } = $cuda.driver;
+                traced!(path, api.$function($($argument),*))
+            }
             status => status,
         }
     };
@@ -57,39 +60,44 @@ macro_rules! call {
     };
 }
 
-/// Whether there is a working driver with at least one GPU.
-pub(crate) fn availability() -> Result<(), Unavailable> {
-    Driver::get().map(|_| ())
+pub(crate) fn count(library: &Path) -> Result<usize, Unavailable> {
+    Driver::get(library).map(|driver| driver.devices)
+}
+
+pub(crate) fn list(library: &Path) -> Result<Vec<DeviceInfo>, Unavailable> {
+    let driver = Driver::get(library)?;
+    (0..driver.devices).map(|ordinal| Ok(describe(driver, ordinal)?.1)).collect()
+}
+
+/// With the driver's number for it.
+fn describe(driver: &Driver, ordinal: usize) -> Result<(c_int, DeviceInfo)> {
+    let Driver { path, api, version, .. } = driver;
+    let check = |status| api.check(status, "open the GPU");
+    let (mut device, mut memory, mut name) = (0, 0, [0u8; 256]);
+    // SAFETY: each pointer is to a local of the right type, and `name` keeps its last zero.
+    unsafe {
+        check(traced!(path, api.cuDeviceGet(&mut device, ordinal as c_int)))?;
+        check(traced!(path, api.cuDeviceGetName(name.as_mut_ptr().cast(), 255, device)))?;
+        check(traced!(path, api.cuDeviceTotalMem_v2(&mut memory, device)))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+    let attribute = |attribute| {
+        let mut value = 0;
+        // SAFETY: the call writes one integer.
+        check(unsafe { traced!(path, api.cuDeviceGetAttribute(&mut value, attribute, device)) })?;
+        Ok(value.unsigned_abs())
+    };
+    Ok((device, DeviceInfo::of_cuda(ordinal, name.into(), *version, memory, attribute)?))
 }
 
 impl Cuda {
-    pub fn open(ordinal: usize) -> Result<(Self, DeviceInfo)> {
-        let driver = Driver::get().map_err(|unavailable| unavailable.error)?;
-        if ordinal >= driver.devices {
-            let devices = counted(driver.devices, "GPU");
-            let message = format!("there is no cuda:{ordinal}; the NVIDIA driver sees {devices}");
-            return Err(Error::new(ErrorKind::NoDevice, message)
-                .with_help("GPUs are numbered from 0, among those in CUDA_VISIBLE_DEVICES"));
-        }
-        let api = &driver.api;
-        let check = |status| api.check(status, "open the GPU");
-        let (mut device, mut context, mut memory, mut name) = (0, 0, 0, [0u8; 256]);
-        // SAFETY: each pointer is to a local of the right type, and `name` keeps its last zero.
-        unsafe {
-            check((api.cuDeviceGet)(&mut device, ordinal as c_int))?;
-            check((api.cuDeviceGetName)(name.as_mut_ptr().cast(), 255, device))?;
-            check((api.cuDeviceTotalMem_v2)(&mut memory, device))?;
-            check((api.cuDevicePrimaryCtxRetain)(&mut context, device))?;
-        }
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
-        let attribute = |attribute| {
-            let mut value = 0;
-            // SAFETY: the call writes one integer.
-            check(unsafe { (api.cuDeviceGetAttribute)(&mut value, attribute, device) })?;
-            Ok(value.unsigned_abs())
-        };
-        let (kind, version) = (DeviceKind::Cuda, driver.version);
-        let info = DeviceInfo::new(kind, ordinal, name.into(), version, memory, attribute)?;
+    pub fn open(library: &Path, ordinal: usize) -> Result<(Self, DeviceInfo)> {
+        let driver @ Driver { path, api, .. } =
+            Driver::get(library).map_err(Unavailable::into_error)?;
+        let ((device, info), mut context) = (describe(driver, ordinal)?, 0);
+        // SAFETY: the call writes one handle.
+        let status = unsafe { traced!(path, api.cuDevicePrimaryCtxRetain(&mut context, device)) };
+        api.check(status, "open the GPU")?;
         Ok((Self { driver, context, mailboxes: Mailboxes::default() }, info))
     }
 
@@ -105,11 +113,6 @@ impl Cuda {
         self.check(self.make_current(), "select the GPU")
     }
 
-    pub fn synchronize_context(&self) -> Result<()> {
-        // SAFETY: it takes no arguments.
-        unsafe { call!(self, "wait for the GPU", cuCtxSynchronize()) }
-    }
-
     fn is_ready(&self, status: Status) -> Result<bool> {
         match status {
             NOT_READY => Ok(false),
@@ -122,7 +125,7 @@ impl Cuda {
     #[inline]
     unsafe fn launch(&self, stream: Object, launch: &Launch<'_>) -> Result<()> {
         let Launch { function: Handle(f), grid: [x, y, z], block: [i, j, k], .. } = *launch;
-        let (api, shared) = (&self.driver.api, launch.shared_bytes);
+        let (Driver { path, api, .. }, shared) = (self.driver, launch.shared_bytes);
         let pointer = |index: usize| launch.arguments.as_ptr().wrapping_add(launch.offsets[index]);
         let status = with_scratch::<64, _, _>(launch.offsets.len(), pointer, |pointers| {
             let (pointers, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
@@ -139,8 +142,10 @@ impl Cuda {
                 // the driver either follows the stream or refuses, and launches nothing. (The
                 // stand-in would report that refusal as the program's mistake.)
                 if LAST_CONTEXT.get() == self.context && !self.driver.stand_in {
-                    match (api.cuLaunchKernel)(f, x, y, z, i, j, k, shared, stream, pointers, extra)
-                    {
+                    match traced!(
+                        path,
+                        api.cuLaunchKernel(f, x, y, z, i, j, k, shared, stream, pointers, extra)
+                    ) {
                         INVALID_CONTEXT | INVALID_HANDLE | CONTEXT_IS_DESTROYED => {}
                         status => return status,
                     }
@@ -153,8 +158,9 @@ impl Cuda {
 
     fn make_current(&self) -> Status {
         LAST_CONTEXT.set(self.context);
+        let Driver { path, api, .. } = self.driver;
         // SAFETY: the context is retained for ever.
-        unsafe { (self.driver.api.cuCtxSetCurrent)(self.context) }
+        unsafe { traced!(path, api.cuCtxSetCurrent(self.context)) }
     }
 }
 
@@ -165,6 +171,11 @@ impl Backend for Cuda {
 
     fn cuda(&self) -> Option<&Self> {
         Some(self)
+    }
+
+    fn await_all_libraries(&self) -> Result<()> {
+        // SAFETY: it takes no arguments.
+        unsafe { call!(self, "wait for the GPU", cuCtxSynchronize()) }
     }
 
     fn mailboxes(&self) -> &Mailboxes {
@@ -263,7 +274,7 @@ impl Backend for Cuda {
 
     fn load(&self, image: &Image<'_>) -> Result<Handle> {
         let text;
-        let code = if image.cubin.is_empty() || self.driver.stand_in {
+        let code = if image.machine_code.is_empty() || self.driver.stand_in {
             let mut ptx = image.ptx.to_owned();
             if self.driver.stand_in {
                 let lossy = |(path, text): &(&Path, &[u8])| {
@@ -277,7 +288,7 @@ impl Backend for Cuda {
             text = ptx + "\0";
             text.as_bytes()
         } else {
-            image.cubin
+            image.machine_code
         };
         let (mut module, mut log, mut keys) = (0, vec![0u8; 16 << 10], JIT_ERROR_LOG);
         let mut values =

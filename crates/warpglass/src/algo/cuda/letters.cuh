@@ -47,6 +47,7 @@ template <class T> struct Expected {
 #pragma unroll
       for (u32 k = 0; k < count; k++) whole &= seen[k] >> 32 == stamp, parts.word[k] = seen[k];
       if (whole) return parts.value();
+      stop_after_panic();
 #pragma unroll
       for (u32 k = 0; k < count; k++) seen[k] = load_relaxed(place + k);
     }

@@ -9,7 +9,7 @@ __device__ inline u32 count_of_marks(Marks marks) {
 }
 // These two need at least one.
 __device__ inline u32 lowest_mark(Marks marks) {
-  return (items < 32 ? __ffs(marks) : __ffsll(marks)) - 1;
+  return (items < 32 ? __ffs(u32(marks)) : __ffsll(u64(marks))) - 1;
 }
 __device__ inline u32 highest_mark(Marks marks) {
   return items < 32 ? 31 - __clz(marks) : 63 - __clzll(marks);

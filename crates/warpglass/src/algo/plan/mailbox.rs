@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Call, MAX_ELEMENT, get_or_make};
 use crate::__private::lock;
 use crate::algo::places::Destination;
-use crate::{DevicePtr, DeviceType, Error, ErrorKind, Result, SliceMut, Stream};
+use crate::{DeviceKind, DevicePtr, DeviceType, Error, ErrorKind, Result, SliceMut, Stream};
 
 /// Each carries four bytes of the result, and a flag.
 const WORDS: usize = MAX_ELEMENT / 4;
@@ -100,8 +100,9 @@ fn watch(stream: &Stream, is_delivered: impl Fn() -> bool) -> Result<bool> {
 
     // After an alarm the kernel may still be running, and must not write to a later call's mailbox.
     let let_it_finish = |_: &Error| drop(stream.synchronize());
-    let start = Instant::now();
-    while !stream.is_idle().inspect_err(let_it_finish)? && start.elapsed() < PATIENCE {
+    // On an AMD GPU, a result can arrive before the record of a panic that has spoilt it.
+    let (start, watches) = (Instant::now(), stream.device().info().kind != DeviceKind::Hip);
+    while watches && !stream.is_idle().inspect_err(let_it_finish)? && start.elapsed() < PATIENCE {
         let watching = Instant::now();
         while watching.elapsed() < WATCH {
             if is_delivered() {

@@ -18,7 +18,7 @@ use crate::__private::{Describe, compile_generated, lock};
 use crate::algo::Function;
 use crate::kernel::compile;
 use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
-use crate::{Device, Module};
+use crate::{Device, DeviceKind, Module};
 
 /// A file under `src`, as its path and its text.
 macro_rules! source_file {
@@ -42,11 +42,13 @@ pub(crate) use {source_file, template};
 
 const HEADERS: &[(&str, &str)] = &[
     source_file!("algo/cuda/alarm.cuh"),
+    source_file!("algo/cuda/amd.cuh"),
     source_file!("algo/cuda/collectives.cuh"),
     source_file!("algo/cuda/letters.cuh"),
     source_file!("algo/cuda/look_back.cuh"),
     source_file!("algo/cuda/marks.cuh"),
     source_file!("algo/cuda/numbers.cuh"),
+    source_file!("algo/cuda/nvidia.cuh"),
     source_file!("algo/cuda/operators.cuh"),
     source_file!("algo/cuda/platform.cuh"),
     source_file!("algo/cuda/predicates.cuh"),
@@ -275,7 +277,10 @@ impl Program {
             _ => None,
         };
         let functions: Vec<_> = self.key.tokens.iter().filter_map(in_rust).collect();
-        if functions.is_empty() && self.own_words.is_none() {
+        // Asking hipRTC for the signature would triple the time to compile. These launches are the same
+        // on every device, so the other devices check them.
+        let is_trusted = self.own_words.is_some() || device.info().kind == DeviceKind::Hip;
+        if functions.is_empty() && !is_trusted {
             return device.compile(self.source("", Vec::new()));
         }
         let (rust, adapters) = compile::functors(&functions)?;
@@ -284,9 +289,9 @@ impl Program {
             self.source(&format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
         compile_generated(
             device,
-            rust.equip(source.header(name, rust.text())),
+            rust.equip(source.header(name, rust.text(device))),
             rust.listener(None),
-            self.own_words.is_some(),
+            is_trusted,
         )
     }
 

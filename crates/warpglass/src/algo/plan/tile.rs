@@ -5,7 +5,8 @@ use crate::algo::tuning::Shape;
 
 /// Of the 48 KiB of shared memory that any block can declare, what a tile may take.
 const SHARED_BYTES: usize = 44 << 10;
-const WARP: u32 = 32;
+/// The widest warp, which is AMD's.
+const WARP: u32 = 64;
 
 /// The constants that every kernel is compiled with.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

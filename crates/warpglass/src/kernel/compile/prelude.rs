@@ -2,12 +2,15 @@
 //!
 //! The files are paragraphs. One that starts with a line `//: name` defines that name, and is left out
 //! unless the source or a later paragraph has the word. Others are always there.
+//!
+//! For an AMD GPU, a paragraph of `amd.cuh` takes the place of one with its name.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
 use super::failure::{ENTRY_MARK, LOG_WORDS};
+use crate::{DeviceInfo, DeviceKind};
 
 const TYPES: &str = include_str!("prelude/types.cuh");
 const TRAITS: &str = include_str!("prelude/traits.cuh");
@@ -16,6 +19,22 @@ const CONTAINERS: &str = include_str!("prelude/containers.cuh");
 const INTEGERS: &str = include_str!("prelude/integers.cuh");
 const FLOATS: &str = include_str!("prelude/floats.cuh");
 const THREADS: &str = include_str!("prelude/threads.cuh");
+const AMD: &str = include_str!("prelude/amd.cuh");
+
+/// What the prelude needs to know of a device.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub is_amd: bool,
+    warp_size: u32,
+}
+
+impl Target {
+    pub const NVIDIA: Self = Self { is_amd: false, warp_size: 32 };
+
+    pub fn of(device: &DeviceInfo) -> Self {
+        Self { is_amd: device.kind == DeviceKind::Hip, warp_size: device.warp_size }
+    }
+}
 
 /// The methods of floats that are one function of CUDA's, with its name for `f64`.
 #[rustfmt::skip]
@@ -29,6 +48,7 @@ const MATHEMATICS: &[(&str, &str)] = &[
     ("asinh", "asinh"), ("acosh", "acosh"), ("atanh", "atanh"),
 ];
 
+#[derive(Clone)]
 struct Paragraph {
     name: Option<String>,
     text: String,
@@ -65,6 +85,19 @@ static LIBRARY: LazyLock<Vec<Paragraph>> = LazyLock::new(|| {
     paragraphs(TRAITS).chain(made).chain(rest).collect()
 });
 
+/// The types and the library for an AMD GPU. What has no namesake comes first in the library.
+static FOR_AMD: LazyLock<[Vec<Paragraph>; 2]> = LazyLock::new(|| {
+    let (mut types, mut library) = (paragraphs(TYPES).collect::<Vec<_>>(), LIBRARY.clone());
+    let mut first = Vec::new();
+    for own in paragraphs(AMD) {
+        match types.iter_mut().chain(&mut library).find(|other| other.name == own.name) {
+            Some(other) => *other = own,
+            None => first.push(own),
+        }
+    }
+    [types, [first, library].concat()]
+});
+
 /// The function for a method of integers, or of floats.
 pub fn method(name: &str, is_float: bool) -> Option<String> {
     let is_in = |file: &str, name: &str| file.contains(&format!("//: {name}\n"));
@@ -97,16 +130,21 @@ fn select<'a>(paragraphs: &'a [Paragraph], wanted: &mut FxHashSet<&'a str>) -> S
 pub fn needed_by<'a>(
     code: impl Iterator<Item = &'a String> + Clone,
     record_words: usize,
+    target: Target,
 ) -> String {
     let types: Vec<_> = paragraphs(TYPES).collect();
+    let (types, library) =
+        if target.is_amd { (&FOR_AMD[0], &FOR_AMD[1]) } else { (&types, &*LIBRARY) };
     let called = code.clone().flat_map(|line| line.split("rs::").skip(1));
     let mut wanted: FxHashSet<_> = called.filter_map(|rest| words(rest).next()).collect();
-    let library = select(&LIBRARY, &mut wanted)
+    let library = select(library, &mut wanted)
+        .replace("WARP_SIZE", &target.warp_size.to_string())
+        .replace("LANE_MASK", &format!("u{}", target.warp_size))
         .replace("RECORD_WORDS", &record_words.to_string())
         .replace("LOG_WORDS", &LOG_WORDS.to_string())
         .replace("ENTRY_MARK", &format!("{ENTRY_MARK:#x}ull"));
     wanted.extend(code.flat_map(|line| words(line)));
-    format!("{}namespace rs {{\n\n{library}}}  // namespace rs\n\n", select(&types, &mut wanted))
+    format!("{}namespace rs {{\n\n{library}}}  // namespace rs\n\n", select(types, &mut wanted))
 }
 
 #[cfg(test)]
@@ -115,10 +153,15 @@ mod tests {
 
     #[test]
     fn each_paragraph_has_a_name_of_its_own() {
-        let mut names = FxHashSet::default();
-        for Paragraph { name, text } in LIBRARY.iter() {
-            let is_defined = |name: &&String| words(text).any(|word| word == *name);
-            assert!(name.as_ref().filter(is_defined).is_some_and(|it| names.insert(it)), "{text}");
+        for library in [&*LIBRARY, &FOR_AMD[1]] {
+            let mut names = FxHashSet::default();
+            for Paragraph { name, text } in library {
+                let is_defined = |name: &&String| words(text).any(|word| word == *name);
+                assert!(
+                    name.as_ref().filter(is_defined).is_some_and(|it| names.insert(it)),
+                    "{text}"
+                );
+            }
         }
     }
 }

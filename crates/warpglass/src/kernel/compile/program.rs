@@ -4,10 +4,10 @@
 use std::fmt::Write;
 
 use super::failure::{self, Quotes, Reporter, Site};
-use super::prelude;
-use crate::__private::Listener;
-use crate::Source;
+use super::prelude::{self, Target};
+use crate::__private::{Listener, quote};
 use crate::kernel::describe::syntax::{At, Function};
+use crate::{Device, Source};
 
 #[derive(Clone, Default)]
 pub struct Line {
@@ -45,7 +45,7 @@ impl Program {
         }
     }
 
-    fn assemble(&self, write: impl Fn(&[Line]) -> String) -> String {
+    fn assemble(&self, target: Target, write: impl Fn(&[Line]) -> String) -> String {
         let data: String = self.data.iter().map(|item| format!("{item}\n\n")).collect();
         let mut text = format!("{data}{}", write(&self.functions));
         if !text.is_empty() {
@@ -54,12 +54,12 @@ impl Program {
         text += &write(&self.entry);
         let code =
             self.functions.iter().chain(&self.entry).map(|line| &line.text).chain(&self.data);
-        format!("{}{text}", prelude::needed_by(code, failure::capacities(&self.sites).0))
+        format!("{}{text}", prelude::needed_by(code, failure::capacities(&self.sites).0, target))
     }
 
     /// For people.
     pub fn listing(&self) -> String {
-        self.assemble(|lines| {
+        self.assemble(Target::NVIDIA, |lines| {
             let (mut text, mut depth, mut last) = (String::new(), 0, None);
             for Line { text: line, place } in lines {
                 depth -= usize::from(line.starts_with('}'));
@@ -86,8 +86,8 @@ impl Program {
     }
 
     /// For the compiler.
-    pub fn text(&self) -> String {
-        self.assemble(|lines| {
+    pub fn text(&self, device: &Device) -> String {
+        self.assemble(Target::of(device.info()), |lines| {
             let mut text = String::new();
             for Line { text: line, place } in lines {
                 let mut indent = 0;
@@ -107,10 +107,12 @@ impl Program {
     /// Adds what a source that has this program in it needs: Rust's rules for floats, and the lines that
     /// findings quote.
     pub fn equip(&self, source: Source) -> Source {
-        self.quotes.iter().fold(source.option("--fmad=false"), |source, (file, lines)| {
+        let can_panic = u8::from(failure::capacities(&self.sites).0 > 0);
+        let source = source.option("--fmad=false").define("WARPGLASS_CAN_PANIC", can_panic);
+        self.quotes.iter().fold(source, |source, (file, lines)| {
             let last = lines.keys().next_back().copied().unwrap_or(0);
             let line = |number| lines.get(&number).map_or("\n".into(), |line| format!("{line}\n"));
-            source.header(*file, (1..=last).map(line).collect::<String>().replace('\0', " "))
+            quote(source, file, (1..=last).map(line).collect::<String>().replace('\0', " "))
         })
     }
 

@@ -5,14 +5,11 @@ extern "C" {
 __constant__ u64* __warpglass_mailbox;
 }
 
-//: panic
+//: report
 // The first thread to get here tells the host, which knows each site's place in the Rust and what
-// its values mean. Its trap ends the other threads. If there are `many` values, `a` points to them.
-// The virtual GPU has this function built in.
-extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
-    u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {
-  static u32 __claimed;
-  if (atomicExch(&__claimed, 1) != 0) return;
+// its values mean. If there are `many` values, `a` points to them.
+INLINE bool report(u64* record, u32 site, u32 many, u64 a, u64 b, u64 c, u32* claimed) {
+  if (atomicExch(claimed, 1) != 0) return false;
   record[1] = threadIdx.x, record[2] = threadIdx.y, record[3] = threadIdx.z;
   record[4] = blockIdx.x, record[5] = blockIdx.y, record[6] = blockIdx.z;
   record[7] = a, record[8] = b, record[9] = c;
@@ -21,17 +18,33 @@ extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
   __threadfence_system();
   *(volatile u64*)record = site + 1;
   __threadfence_system();
-  __trap();
+  return true;
 }
+
+//: begin_panic
+// The trap ends the other threads. The virtual GPU has this function built in.
+extern "C" __device__ __noinline__ __attribute__((used)) void __warpglass_panic(
+    u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0, u64 c = 0) {
+  static u32 __claimed;
+  if (report(record, site, many, a, b, c, &__claimed)) __trap();
+}
+template <class... Values> INLINE void begin_panic(Values... values) {
+  __warpglass_panic(values...);
+}
+
+//: end_panic
+// Only this tells the assembler that the thread goes no further.
+INLINE void end_panic() { asm volatile("exit;"); }
+
+//: panic
 template <class... Values> INLINE __attribute__((noreturn)) void panic(u32 site, Values... values) {
   if constexpr (sizeof...(values) <= 3) {
-    __warpglass_panic(__warpglass_mailbox, site, 0, values...);
+    begin_panic(__warpglass_mailbox, site, 0, values...);
   } else {
     const u64 all[] = {values...};
-    __warpglass_panic(__warpglass_mailbox, site, sizeof...(values), u64(all));
+    begin_panic(__warpglass_mailbox, site, sizeof...(values), u64(all));
   }
-  // Only this tells the assembler that the thread goes no further.
-  asm volatile("exit;");
+  end_panic();
   __builtin_unreachable();
 }
 

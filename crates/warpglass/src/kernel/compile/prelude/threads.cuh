@@ -1,5 +1,4 @@
-// Barriers, warps and atomics: all that generated code knows of the vendor, but for the mailbox's
-// trap and the conversions of floats.
+// Barriers, warps and atomics.
 
 //: sync_threads
 INLINE void sync_threads() { __syncthreads(); }
@@ -8,7 +7,7 @@ INLINE void sync_threads() { __syncthreads(); }
 INLINE usize sync_threads_count(bool vote) { return u32(__syncthreads_count(vote)); }
 
 //: warp_size
-INLINE usize warp_size() { return 32; }
+INLINE usize warp_size() { return WARP_SIZE; }
 
 //: thread_in_block
 INLINE u32 thread_in_block() {
@@ -16,10 +15,10 @@ INLINE u32 thread_in_block() {
 }
 
 //: lane_idx
-INLINE usize lane_idx() { return thread_in_block() % 32; }
+INLINE usize lane_idx() { return thread_in_block() % WARP_SIZE; }
 
 //: warp_idx
-INLINE usize warp_idx() { return thread_in_block() / 32; }
+INLINE usize warp_idx() { return thread_in_block() / WARP_SIZE; }
 
 //: active_lanes
 template <class Lanes> INLINE Lanes active_lanes() { return {__activemask()}; }
@@ -27,7 +26,7 @@ template <class Lanes> INLINE Lanes active_lanes() { return {__activemask()}; }
 //: Warp
 // All of its lanes, in the place of a `Lanes`.
 struct Warp {
-  static constexpr u32 mask = ~0u;
+  static constexpr LANE_MASK mask = -1;
 };
 
 //: by_words
@@ -42,14 +41,16 @@ template <class T, class Move> INLINE T by_words(T value, Move move) {
 
 //: shuffle
 template <class Lanes, class T> INLINE T shuffle(Lanes lanes, T value, usize lane) {
-  const u32 mask = lanes.mask, which = lane % 32;
+  const LANE_MASK mask = lanes.mask;
+  const u32 which = lane % WARP_SIZE;
   return by_words(value, [=](u32 each) { return __shfl_sync(mask, each, which); });
 }
 template <class T> INLINE T shuffle(T value, usize lane) { return shuffle(Warp{}, value, lane); }
 
 //: shuffle_xor
 template <class Lanes, class T> INLINE T shuffle_xor(Lanes lanes, T value, usize lane) {
-  const u32 mask = lanes.mask, which = lane % 32;
+  const LANE_MASK mask = lanes.mask;
+  const u32 which = lane % WARP_SIZE;
   return by_words(value, [=](u32 each) { return __shfl_xor_sync(mask, each, which); });
 }
 template <class T> INLINE T shuffle_xor(T value, usize lane) {
@@ -58,7 +59,8 @@ template <class T> INLINE T shuffle_xor(T value, usize lane) {
 
 //: shuffle_up
 template <class Lanes, class T> INLINE T shuffle_up(Lanes lanes, T value, usize lane) {
-  const u32 mask = lanes.mask, which = lane < 32 ? lane : 0;
+  const LANE_MASK mask = lanes.mask;
+  const u32 which = lane < WARP_SIZE ? lane : 0;
   return by_words(value, [=](u32 each) { return __shfl_up_sync(mask, each, which); });
 }
 template <class T> INLINE T shuffle_up(T value, usize lane) {
@@ -67,7 +69,8 @@ template <class T> INLINE T shuffle_up(T value, usize lane) {
 
 //: shuffle_down
 template <class Lanes, class T> INLINE T shuffle_down(Lanes lanes, T value, usize lane) {
-  const u32 mask = lanes.mask, which = lane < 32 ? lane : 0;
+  const LANE_MASK mask = lanes.mask;
+  const u32 which = lane < WARP_SIZE ? lane : 0;
   return by_words(value, [=](u32 each) { return __shfl_down_sync(mask, each, which); });
 }
 template <class T> INLINE T shuffle_down(T value, usize lane) {
@@ -137,40 +140,48 @@ INLINE auto modify(Atomic atomic, i64 order, Plain plain, Access access) {
 
 //: RELAXED
 #if __CUDA_ARCH__ >= 700
-#define RELAXED(verb, rest, ...)                                                  \
-  if (atomic.scope == 0) asm volatile(verb ".relaxed.cta" rest __VA_ARGS__);      \
-  else if (atomic.scope == 1) asm volatile(verb ".relaxed.gpu" rest __VA_ARGS__); \
+#define RELAXED(verb, rest, ...)                                           \
+  if (scope == 0) asm volatile(verb ".relaxed.cta" rest __VA_ARGS__);      \
+  else if (scope == 1) asm volatile(verb ".relaxed.gpu" rest __VA_ARGS__); \
   else asm volatile(verb ".relaxed.sys" rest __VA_ARGS__)
 #else
 #define RELAXED(verb, rest, ...) asm volatile(verb ".volatile" rest __VA_ARGS__)
 #endif
+
+//: load_relaxed
+template <class W> INLINE W load_relaxed(W* place, i64 scope) {
+  W bits;
+  if constexpr (sizeof(W) == 8) {
+    RELAXED("ld", ".b64 %0, [%1];", : "=l"(bits) : "l"(place) : "memory");
+  } else {
+    RELAXED("ld", ".b32 %0, [%1];", : "=r"(bits) : "l"(place) : "memory");
+  }
+  return bits;
+}
+
+//: store_relaxed
+template <class W> INLINE void store_relaxed(W* place, W bits, i64 scope) {
+  if constexpr (sizeof(W) == 8) {
+    RELAXED("st", ".b64 [%0], %1;", ::"l"(place), "l"(bits) : "memory");
+  } else {
+    RELAXED("st", ".b32 [%0], %1;", ::"l"(place), "r"(bits) : "memory");
+  }
+}
 
 //: load
 template <class Atomic> INLINE auto load(Atomic atomic, i64 order) {
   using T = decltype(+*atomic.place);
   return ordered(atomic, order & 4 ? 3 : order != 0, [=] {
     if (__isLocal(atomic.place)) return *atomic.place;
-    Unsigned<T> bits;
-    if constexpr (sizeof(T) == 8) {
-      RELAXED("ld", ".b64 %0, [%1];", : "=l"(bits) : "l"(atomic.place) : "memory");
-    } else {
-      RELAXED("ld", ".b32 %0, [%1];", : "=r"(bits) : "l"(atomic.place) : "memory");
-    }
-    return bit_cast<T>(bits);
+    return bit_cast<T>(load_relaxed((Unsigned<T>*)atomic.place, atomic.scope));
   });
 }
 
 //: store
 template <class Atomic, class T> INLINE void store(Atomic atomic, T value, i64 order) {
-  const auto bits = bit_cast<Unsigned<T>>(value);
   if (order != 0) fence(atomic.scope);
-  if (__isLocal(atomic.place)) {
-    *atomic.place = value;
-  } else if constexpr (sizeof(T) == 8) {
-    RELAXED("st", ".b64 [%0], %1;", ::"l"(atomic.place), "l"(bits) : "memory");
-  } else {
-    RELAXED("st", ".b32 [%0], %1;", ::"l"(atomic.place), "r"(bits) : "memory");
-  }
+  if (__isLocal(atomic.place)) *atomic.place = value;
+  else store_relaxed((Unsigned<T>*)atomic.place, bit_cast<Unsigned<T>>(value), atomic.scope);
 }
 
 //: swap

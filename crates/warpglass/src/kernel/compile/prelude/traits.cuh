@@ -52,7 +52,7 @@ template <class To, class From> INLINE To bit_cast(const From& from) {
 //: nan
 // Tables need it to be a constant, which CUDA 12 allows only if it chooses the bits.
 template <class T> INLINE constexpr T nan(Unsigned<T> bits) {
-#if __CUDACC_VER_MAJOR__ >= 13
+#if __CUDACC_VER_MAJOR__ >= 13 || defined(__clang__)
   return __builtin_bit_cast(T, bits);
 #else
   return __builtin_is_constant_evaluated() ? -(T(0) / T(0)) : bit_cast<T>(bits);

@@ -24,6 +24,20 @@ using f64 = double;
 #define GRID_CONSTANT
 #endif
 
+//: to_f16_bits
+INLINE u16 to_f16_bits(f32 value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+//: from_f16_bits
+INLINE f32 from_f16_bits(u16 bits) {
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
 //: ShortFloat
 // A float of 16 bits, which computes in `f32`.
 template <bool Brain> struct ShortFloat {
@@ -36,13 +50,11 @@ template <bool Brain> struct ShortFloat {
       const u32 word = __float_as_uint(value);
       bits = value != value ? word >> 16 | 0x40 : (word + 0x7fff + (word >> 16 & 1)) >> 16;
     } else {
-      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+      bits = to_f16_bits(value);
     }
   }
   INLINE operator f32() const {
-    f32 value = __uint_as_float(u32(bits) << 16);
-    if constexpr (!Brain) asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-    return value;
+    return Brain ? __uint_as_float(u32(bits) << 16) : from_f16_bits(bits);
   }
   INLINE ShortFloat operator-() const { return from_bits(bits ^ 0x8000); }
   INLINE ShortFloat operator+(ShortFloat b) const { return ShortFloat(f32(*this) + f32(b)); }

@@ -1,20 +1,23 @@
 //! Loaded code, and what is in it.
 
+mod contents;
+
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use warpglass_ptx as ptx;
 
+use self::contents::Inventory;
 use crate::backend::{Handle, Image};
 use crate::context::{Context, Kind, Resource};
 use crate::jit::{Code, Unit};
 use crate::launch::Entry;
 use crate::mailbox::{self, Listener};
 use crate::order::Access;
-use crate::probe::names::{is_plain_expression, is_vendors, same_name, source_name};
+use crate::probe::names::{is_plain_expression, same_name, source_name};
 use crate::probe::{self, Declared};
-use crate::{Device, Error, ErrorKind, Kernel, Result, Source};
+use crate::{Device, DeviceKind, Error, ErrorKind, Kernel, Result, Source};
 
 /// Kernels and variables, loaded on a device. A clone is the same module.
 ///
@@ -57,7 +60,7 @@ impl Device {
     /// # Errors
     /// [`ErrorKind::Compile`] with the compiler's messages, or [`ErrorKind::NoCompiler`].
     pub fn compile(&self, source: impl Into<Source>) -> Result<Module> {
-        let unit = unit(self, source.into())?;
+        let unit = Unit::new(source.into(), self)?;
         Module::new(self, unit.compile()?, Some(unit), Generated::default())
     }
 
@@ -65,8 +68,14 @@ impl Device {
     /// whether a scalar is a float, so no more than that is checked.
     ///
     /// # Errors
-    /// [`ErrorKind::Compile`], with the line at fault.
+    /// [`ErrorKind::Compile`], with the line at fault; or [`ErrorKind::Unsupported`] on an AMD GPU.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
+        if self.info().kind == DeviceKind::Hip {
+            let message = format!("PTX is NVIDIA's, and {self} cannot run it");
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).with_help("`compile` its source")
+            );
+        }
         let ptx = ptx.trim_start_matches('\u{feff}').trim_end_matches('\0');
         if let Some(at) = ptx.find('\0') {
             let message = format!("the PTX holds a NUL byte, at offset {at}");
@@ -88,7 +97,7 @@ pub fn compile_generated(
     is_typed: bool,
 ) -> Result<Module> {
     source.is_minimal = is_typed;
-    let unit = unit(device, source)?;
+    let unit = Unit::new(source, device)?;
     let generated = Generated { is_typed, prints: listener.capacities().1 > 0 };
     let module = Module::new(device, unit.compile()?, Some(unit), generated)?;
     mailbox::attach(device, &module.0.loaded, listener).map(|()| module)
@@ -98,10 +107,6 @@ pub fn compile_generated(
 struct Generated {
     is_typed: bool,
     prints: bool,
-}
-
-fn unit(device: &Device, source: Source) -> Result<Unit> {
-    Unit::new(source, device.info().driver_version, architecture(device))
 }
 
 const PTX_HELP: &str = "`load_ptx` takes the whole text that `nvcc -ptx` writes; for CUDA C++, \
@@ -114,16 +119,13 @@ fn architecture(device: &Device) -> u32 {
 
 impl Module {
     fn new(device: &Device, code: Code, unit: Option<Unit>, generated: Generated) -> Result<Self> {
-        let parsed = ptx::parse(&code.ptx).map_err(|error| {
-            let error = Error::new(ErrorKind::Compile, error.to_string());
-            match unit {
-                Some(_) => error.with_help("check the source's `asm` statements"),
-                None => error.with_help(PTX_HELP),
+        let Inventory { mut kernels, mut variables, has_hidden_state } = match device.info().kind {
+            DeviceKind::Hip => contents::of_code_object(&code.machine_code)?,
+            _ => {
+                contents::of_ptx(&parse(device, &code.ptx, unit.is_some())?, &code, unit.is_some())
             }
-        })?;
-        check_target(device, parsed.target)?;
-        let mut kernels = kernels(&parsed, &code, unit.is_some());
-        let mut variables = variables(&parsed, unit.is_some());
+        };
+        name(&mut kernels, &code, unit.is_some());
         if let Some(unit) = unit.as_ref().filter(|_| !generated.is_typed) {
             describe(unit, &mut kernels, &mut variables)?;
         }
@@ -131,13 +133,16 @@ impl Module {
             let is_const = variable.declared.as_ref().is_some_and(|it| it.ctype.is_const);
             !variable.in_constant_memory && !is_const
         };
-        let is_written = generated.prints || variables.iter().any(is_writable);
+        let is_written = generated.prints || has_hidden_state || variables.iter().any(is_writable);
         let launch_access = if is_written { Access::Write } else { Access::Read };
 
         let context: &Arc<Context> = device.context();
         let sources = unit.iter().flat_map(Unit::texts).collect();
-        let handle =
-            context.backend.load(&Image { ptx: &code.ptx, cubin: &code.cubin, sources })?;
+        let handle = context.backend.load(&Image {
+            ptx: &code.ptx,
+            machine_code: &code.machine_code,
+            sources,
+        })?;
         let unit = unit.filter(|_| !generated.is_typed);
         let slot = context.state().add_record(None);
         let resource =
@@ -184,7 +189,7 @@ impl Module {
         self.0.kernels.iter().map(|(entry, _)| entry.name())
     }
 
-    /// The PTX that it was loaded from or compiled to.
+    /// The PTX that it was loaded from or compiled to. An AMD GPU has none.
     pub fn ptx(&self) -> &str {
         &self.0.ptx
     }
@@ -209,54 +214,38 @@ impl Module {
     }
 }
 
-fn check_target(device: &Device, target: ptx::Target) -> Result<()> {
-    let own = architecture(device);
+fn parse(device: &Device, ptx: &str, is_cpp: bool) -> Result<ptx::Module> {
+    let parsed = ptx::parse(ptx).map_err(|error| {
+        let help = if is_cpp { "check the source's `asm` statements" } else { PTX_HELP };
+        Error::new(ErrorKind::Compile, error.to_string()).with_help(help)
+    })?;
+    let (own, target) = (architecture(device), parsed.target);
     if target.sm <= own && (target.suffix != Some('a') || target.sm == own) {
-        return Ok(());
+        return Ok(parsed);
     }
     let message = format!("the PTX is for {target}, but {} is sm_{own}", device.info().name);
     Err(Error::new(ErrorKind::Compile, message)
         .with_help(format!("compile it with `-arch=compute_{own}`")))
 }
 
-fn kernels(parsed: &ptx::Module, code: &Code, is_cpp: bool) -> Vec<Entry> {
+fn name(entries: &mut [Entry], code: &Code, is_cpp: bool) {
     let mut names = HashMap::<&str, Vec<String>>::new();
     for (name, symbol) in &code.instantiations {
         names.entry(symbol).or_default().push(name.clone());
     }
-    let entry = |function: &ptx::Function| {
-        let mut names = names.remove(function.name.as_str()).unwrap_or_default();
-        names.push(source_name(&function.name));
-        Entry::new(function, names, code.registers.get(&function.name).copied())
-    };
-    let mut entries: Vec<_> = parsed.kernels().map(entry).collect();
+    for entry in entries.iter_mut() {
+        entry.names = names.remove(entry.symbol.as_str()).unwrap_or_default();
+        entry.names.push(source_name(&entry.symbol));
+    }
     // Overloads share a name, so only their symbols can tell them apart.
     let mut uses = HashMap::<String, usize>::new();
     entries.iter().for_each(|entry| *uses.entry(entry.name().into()).or_default() += 1);
-    for entry in &mut entries {
+    for entry in entries {
         entry.overloaded = uses[entry.name()] > 1;
         if entry.overloaded && !is_cpp {
             entry.names = vec![entry.symbol.clone()];
         }
     }
-    entries
-}
-
-fn variables(parsed: &ptx::Module, is_cpp: bool) -> Vec<Variable> {
-    let describe = |variable: &ptx::Variable| {
-        let in_constant_memory = variable.space == ptx::Space::Const;
-        let is_static = in_constant_memory || variable.space == ptx::Space::Global;
-        let name = source_name(&variable.name);
-        let is_listed = is_static && variable.owner.is_none() && !variable.external;
-        (is_listed && !name.starts_with('$') && !(is_cpp && is_vendors(&name))).then(|| Variable {
-            name,
-            symbol: variable.name.clone(),
-            size: variable.size as usize,
-            declared: None,
-            in_constant_memory,
-        })
-    };
-    parsed.variables.iter().filter_map(describe).collect()
 }
 
 /// Asks the compiler, in one go, for the type of every parameter and variable.

@@ -1,24 +1,25 @@
-//! Compiler output on disk.
+//! Compiler output and verdicts on disk.
 //!
 //! An entry is a list of byte strings under a key that covers all that produced them. Its file is
 //! a checksum of the key and the body, then the body. Files are renamed into place, and whatever
-//! goes wrong in reading or writing one only costs a compilation.
+//! goes wrong in reading or writing one only costs making it again.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::source::read_file;
+use crate::jit::read_file;
+use crate::vendor::entries;
 
 /// Part of every key. Change it when the format, or the meaning of an entry's parts, changes.
-const FORMAT: &str = "warpglass kernel cache 1";
+const FORMAT: &str = "warpglass cache 2";
 
 /// Entries are spread over 256 folders, and the oldest leave a folder that grows past this.
 const FOLDER_LIMIT: u64 = 4 << 20;
 
 /// A hash of a sequence of byte strings, in which no two sequences run together.
 #[derive(Clone)]
-pub(super) struct Key(blake3::Hasher);
+pub(crate) struct Key(blake3::Hasher);
 
 impl Key {
     pub fn new(purpose: &str) -> Self {
@@ -43,11 +44,24 @@ impl Key {
     }
 }
 
-pub(super) struct Cache(PathBuf);
+pub(crate) struct Cache(PathBuf);
 
 impl Cache {
-    pub fn open() -> Option<Self> {
-        Some(Self(crate::toolkit::cache_dir()?.join("kernels")))
+    pub fn open(folder: &str) -> Option<Self> {
+        Some(Self(crate::toolkit::cache_dir()?.join(folder)))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// The entries that are not as they were written.
+    pub fn damaged(&self) -> Vec<PathBuf> {
+        let files = entries(&self.0, &[""]).into_iter().flat_map(|folder| entries(&folder, &[""]));
+        // One that is being written has a name of another length, and another process may remove any.
+        let is_damaged =
+            |path: &PathBuf| name_of(path).is_some() && read(path).is_none() && path.exists();
+        files.filter(is_damaged).collect()
     }
 
     fn path(&self, key: &Key) -> PathBuf {
@@ -56,12 +70,8 @@ impl Cache {
     }
 
     pub fn get(&self, key: &Key) -> Option<Vec<Vec<u8>>> {
-        let file = read_file(&self.path(key)).ok()?;
-        let (checksum, mut body) = file.split_first_chunk::<32>()?;
-        if key.clone().add(body).hash() != *checksum {
-            return None;
-        }
-        let mut parts = Vec::new();
+        let file = read(&self.path(key))?;
+        let (mut body, mut parts) = (&file[blake3::OUT_LEN..], Vec::new());
         while let Some((len, rest)) = body.split_first_chunk() {
             let (part, rest) = rest.split_at_checked(u64::from_le_bytes(*len).try_into().ok()?)?;
             parts.push(part.to_vec());
@@ -81,11 +91,24 @@ impl Cache {
         fs::create_dir_all(folder)?;
         make_room(folder, body.len() as u64)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(key.clone().add(&body).hash().as_bytes())?;
+        file.write_all(blake3::keyed_hash(key.hash().as_bytes(), &body).as_bytes())?;
         file.write_all(&body)?;
         file.persist(&path)?;
         Ok(())
     }
+}
+
+/// The hash of an entry's key.
+fn name_of(path: &Path) -> Option<blake3::Hash> {
+    let parts = [path.parent()?.file_name()?, path.file_name()?];
+    blake3::Hash::from_hex(parts.map(|part| part.as_encoded_bytes()).concat()).ok()
+}
+
+/// An entry's file, if it is whole.
+fn read(path: &Path) -> Option<Vec<u8>> {
+    let file = read_file(path).ok()?;
+    let (checksum, body) = file.split_first_chunk::<{ blake3::OUT_LEN }>()?;
+    (blake3::keyed_hash(name_of(path)?.as_bytes(), body) == *checksum).then_some(file)
 }
 
 fn make_room(folder: &Path, needed: u64) -> io::Result<()> {
