@@ -4,6 +4,7 @@
 
 mod building;
 mod conformance;
+mod doctor;
 mod faults;
 mod graphs;
 mod linking;

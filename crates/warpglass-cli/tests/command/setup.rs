@@ -38,7 +38,7 @@ fn it_installs_once_and_leaves_nothing_half_done() {
     if without_pip.status == 0 {
         // This machine has a toolkit of its own, which must be used in place of a download.
         assert!(without_pip.stderr.contains("is ready"), "{without_pip:?}");
-        assert!(!root.path().join("cache").exists());
+        assert!(!root.path().join("cache/cuda-13").exists());
         return;
     }
     assert!(without_pip.stderr.contains("there is no pip on PATH"), "{without_pip:?}");
@@ -55,4 +55,18 @@ fn it_installs_once_and_leaves_nothing_half_done() {
 
     let again = setup(root.path(), Some("exit 1"));
     assert!(again.status == 0 && !again.stderr.contains("pip got"), "{again:?}");
+}
+
+#[test]
+fn hip_needs_a_conda() {
+    let root = tempfile::tempdir().unwrap();
+    let mut command = warpglass();
+    command.args(["setup", "--hip"]).env_clear().env("PATH", root.path());
+    command.env("WARPGLASS_NVRTC", warpglass::toolkit::find().unwrap().library);
+    let outcome = Outcome::of(command.env("WARPGLASS_CACHE_DIR", root.path()));
+    assert!(
+        outcome.status == 125 && outcome.stderr.contains("no micromamba, mamba or conda"),
+        "{outcome:?}"
+    );
+    assert!(!root.path().join("hip-6").exists());
 }
