@@ -5,9 +5,11 @@
 #include <hsa/hsa_ven_amd_loader.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <regex>
 #include <vector>
 
 #include "stand_in.h"
@@ -95,13 +97,18 @@ size_t argument_bytes(const std::string& ptx, const std::string& name, CUfunctio
   return offset + size;
 }
 
-// The two compilers mangle a parameter's type alike, unless it is one of the vendor's.
+// The two compilers mangle alike, but for the vendor's types and for internal linkage. Failing a
+// whole match, it is the kernel whose name, with its length in front, is the same.
 std::string twin_name(const std::string& ptx, const std::string& name) {
   if (ptx.find(".entry " + name + "(") != std::string::npos) return name;
-  size_t digits = 0;
-  const size_t length = std::stoul(name.substr(2), &digits);
-  const size_t start = ptx.find(".entry " + name.substr(0, 2 + digits + length)) + 7;
-  return ptx.substr(start, ptx.find('(', start) - start);
+  std::smatch part;
+  std::regex_search(name, part, std::regex("^_Z(?:N12_GLOBAL__N_1|L)?([0-9]+)"));
+  if (part.empty()) give_up(name + " has no twin");
+  const std::string own = part.str(1) + part.suffix().str().substr(0, std::stoul(part.str(1)));
+  if (!std::regex_search(ptx, part, std::regex("[.]entry (\\w*" + own + "\\w*)"))) {
+    give_up(name + " has no twin");
+  }
+  return part.str(1);
 }
 
 }  // namespace
@@ -164,7 +171,10 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle, hsa_
   }
   if (const auto twin = executable.symbols.extract("__twin")) {
     executable.ptx = twin.mapped().address;
-    if (executable.ptx.find("\n.version ") == std::string::npos) give_up(executable.ptx);
+    if (executable.ptx.find("\n.version ") == std::string::npos) {
+      std::fprintf(stderr, "a twin did not compile:\n%s", executable.ptx.c_str());
+      return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
+    }
     CHECK(cuModuleLoadData(&executable.twin, executable.ptx.c_str()));
   }
   return ok;

@@ -38,6 +38,7 @@ std::string twin(const Program& program, const Strings& hip_options) {
   for (const std::string& option : hip_options) {
     if (option.starts_with("-D") || option.starts_with("-I")) options.push_back(option);
     if (option.starts_with("--include=")) options.push_back("--pre-" + option.substr(2));
+    if (option.starts_with("--std=")) options.push_back(option);
     if (option == "-ffp-contract=off") options.push_back("--fmad=false");
     if (option.starts_with("-DCONSTANT_WORDS")) options.push_back("-default-device");
   }

@@ -1,8 +1,10 @@
 // Signals, queues and the copy engine.
 #include <hsa/amd_hsa_queue.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 #include <vector>
 
@@ -112,12 +114,18 @@ hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condit
                                           Value other, hsa_amd_signal_handler handler, void* data) {
   // HSA runs its handlers one at a time.
   static std::mutex& handling = *new std::mutex;
+  // One that is late must not find HIP torn down. This runs first, as it is registered last.
+  static std::atomic<int> pending = std::atexit([] {
+    for (int wait = 0; wait < 5000 && pending; wait++) usleep(1000);
+  });
+  pending++;
   std::thread([=] {
     for (bool again = true; again;) {
       const Value value = hsa_signal_wait_scacquire(signal, condition, other, ~0ull, {});
       const std::lock_guard guard(handling);
       again = handler(value, data);
     }
+    pending--;
   }).detach();
   return ok;
 }

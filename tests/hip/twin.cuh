@@ -102,6 +102,7 @@ template <class T> __device__ void store(T* address, T value) {
 #define __builtin_amdgcn_endpgm twin::end
 #define __builtin_amdgcn_fence(order, scope)
 #define __builtin_amdgcn_is_private ::__isLocal
+#define __builtin_amdgcn_s_sleep(cycles) (void)0
 #define __builtin_amdgcn_wave_barrier twin::meet
 #define __hip_atomic_load(address, order, scope) twin::load(address)
 #define __hip_atomic_store(address, value, order, scope) twin::store(address, value)

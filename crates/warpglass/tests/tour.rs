@@ -266,3 +266,23 @@ fn an_amd_gpu_says_what_it_cannot_do() {
         is_amd.then_some(ErrorKind::Unsupported)
     );
 }
+
+#[test]
+#[ignore = "needs a real GPU, or the stand-in for AMD's"]
+fn a_forked_child_is_told_to_spawn() {
+    in_child("a_forked_child_is_told_to_spawn", &[], || {
+        let (stream, mut status) = (stream(), 0);
+        unsafe {
+            if libc::fork() == 0 {
+                let error = stream.alloc::<u8>(1 << 20).err().map(|error| error.to_string());
+                libc::_exit(
+                    error
+                        .is_none_or(|it| !it.contains("forked child") || !it.contains("spawn"))
+                        .into(),
+                );
+            }
+            libc::wait(&mut status);
+        }
+        assert_eq!(status, 0);
+    });
+}

@@ -126,6 +126,7 @@ impl Hiprtc {
             job.name.to_string_lossy().replace(['\\', '"'], "_").replace(char::is_control, "?");
         request.text.extend([format!("#line 1 \"{name}\"\n").as_bytes(), job.text].concat());
         c_string(job.text, "the source")?;
+        c_string(job.name.as_os_str().as_bytes(), "the source's name")?;
         for (name, text) in job.headers {
             check_header_name(name)?;
             c_string(text, "a header")?;

@@ -68,6 +68,10 @@ impl Options {
             include_dirs: source.include_dirs.clone(),
             pre_includes: Vec::new(),
         };
+        if this.is_hip && source.name.is_absolute() {
+            // hipRTC compiles a copy of the source, in another folder.
+            this.include_dirs.splice(..0, source.name.parent().map(Into::into));
+        }
         for (name, value) in &source.defines {
             if !is_identifier(name) || value.contains(['\n', '\r']) {
                 let message = format!("cannot define {name:?} as {value:?}");

@@ -6,6 +6,7 @@
 //! cargo bench -p warpglass --bench gpu -- --table
 //! cargo bench -p warpglass --bench gpu -- --kernels
 //! cargo bench -p warpglass --bench gpu -- --arrays
+//! cargo bench -p warpglass --bench gpu -- --start
 //! cargo bench -p warpglass --bench gpu -- --only exclusive --sizes 28 --try scan={128,256},{124,188},4
 //! ```
 
@@ -17,6 +18,7 @@ mod kernels;
 mod launch;
 mod measure;
 mod peers;
+mod start;
 mod table;
 mod to_host;
 
@@ -42,6 +44,11 @@ struct Options {
     /// Time arrays beside CuPy, in place of all else
     #[arg(long)]
     arrays: bool,
+    /// Time what Warpglass adds to the start of a process, in place of all else
+    #[arg(long)]
+    start: bool,
+    #[arg(long, hide = true)]
+    start_once: bool,
     /// Print the milliseconds of this kernel's first launch
     #[arg(long, hide = true)]
     first_launch: Option<String>,
@@ -64,7 +71,14 @@ struct Options {
 }
 
 fn main() -> Outcome<ExitCode> {
-    let (options, device) = (Options::parse(), Device::cuda(0)?);
+    let options = Options::parse();
+    if options.start_once {
+        return start::once().map(|()| ExitCode::SUCCESS);
+    }
+    let device = Device::cuda(0)?;
+    if options.start {
+        return start::compare().map(exit_code);
+    }
     if let Some(name) = &options.first_launch {
         return kernels::first_launch(&device, name).map(|()| ExitCode::SUCCESS);
     }

@@ -42,7 +42,7 @@ fn crlf_byte_order_marks_spaces_and_accents_work() {
 
     write("en têtes/inner.h", "#pragma once\nconstexpr int inner = oops;\n");
     let result = device.compile(Source::from_file(dir.join("noyau é.cu")).unwrap());
-    refused(result, Compile, &["mes données (2)/en têtes/inner.h:2: error"]);
+    refused(result, Compile, &["mes données (2)/en têtes/inner.h:2:", "oops"]);
 }
 
 #[test]

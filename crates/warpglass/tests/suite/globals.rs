@@ -3,7 +3,7 @@
 use warpglass::DeviceType;
 use warpglass::ErrorKind::{NotFound, TypeMismatch};
 
-use crate::support::{once, open, refused};
+use crate::support::{once, open, refused, with_pause};
 
 #[test]
 fn a_lone_constant_array_is_ten_floats_and_nothing_else() {
@@ -35,7 +35,7 @@ fn kernels_and_the_host_share_variables() {
     let source = "struct Line { int slope; long long intercept; };
         namespace fit { __constant__ Line line; }
         __device__ long long grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
-        __device__ const int version = 3;
+        extern __device__ const int version = 3;
         __device__ struct { int x; } nameless;
         __global__ void k() {
             static int calls;
@@ -57,11 +57,10 @@ fn kernels_and_the_host_share_variables() {
 
 #[test]
 fn variables_are_ordered_against_launches_on_other_streams() {
-    let source = "__constant__ int input; __device__ int output;
-        __global__ void k() {
-            for (int i = 0; i < 20; i++) __nanosleep(500000);
-            output = input;
-        }";
+    let source = with_pause!(
+        "__constant__ int input; __device__ int output;
+        __global__ void k() { pause(); output = input; }"
+    );
     let (device, stream) = open();
     let (module, other) = (device.compile(source).unwrap(), device.new_stream().unwrap());
     let [input, output] = ["input", "output"].map(|name| module.global::<i32>(name).unwrap());

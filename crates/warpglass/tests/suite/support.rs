@@ -84,10 +84,29 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-/// `out[i] = in[i] + amount`, after a pause that on hardware lasts some milliseconds, so that work
-/// which failed to wait for it would get ahead.
-pub const SLOW_ADD: &str = r"
+/// Precedes a source that calls `pause()`, which on hardware lasts some milliseconds.
+macro_rules! with_pause {
+    ($source:literal) => {
+        concat!(
+            "__device__ void pause() {
+             #ifdef __HIPCC_RTC__
+                 for (int i = 0; i < 2000; i++) __builtin_amdgcn_s_sleep(127);
+             #else
+                 for (int i = 0; i < 20; i++) __nanosleep(500000);
+             #endif
+             }",
+            $source
+        )
+    };
+}
+#[allow(unused_imports)]
+pub(crate) use with_pause;
+
+/// `out[i] = in[i] + amount`, after a pause, so that work which failed to wait for it would get ahead.
+pub const SLOW_ADD: &str = with_pause!(
+    "
 __global__ void slow_add(const int* in, int* out, int amount, bool slow) {
-    for (int i = 0; slow && i < 20; i++) __nanosleep(500000);
+    if (slow) pause();
     out[threadIdx.x] = *(const volatile int*)&in[threadIdx.x] + amount;
-}";
+}"
+);

@@ -43,14 +43,25 @@ INLINE f32 from_f16_bits(u16 bits) { return __half2float(__ushort_as_half(bits))
 //: expose
 INLINE void expose(const void* shared) { asm volatile("" ::"r"(u32(usize(shared)))); }
 
-//: begin_panic
-// A trap would make HIP abort the process. So the wave only ends, and the host looks at the record
-// after each wait. An algorithm has declared the flag, for its other waves to see.
+//: __warpglass_has_panicked
+// An algorithm has declared it already.
 #ifndef WARPGLASS_HAS_PANIC_FLAG
 extern "C" {
 __device__ u32 __warpglass_has_panicked;
 }
 #endif
+
+//: stop_after_panic
+INLINE void stop_after_panic() {
+  if (WARPGLASS_CAN_PANIC &&
+      __hip_atomic_load(&__warpglass_has_panicked, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)) {
+    __builtin_amdgcn_endpgm();
+  }
+}
+
+//: begin_panic
+// A trap would make HIP abort the process. So the wave only ends, and the host looks at the record
+// after each wait.
 __device__ __noinline__ void begin_panic(u64* record, u32 site, u32 many, u64 a = 0, u64 b = 0,
                                          u64 c = 0) {
   report(record, site, many, a, b, c, &__warpglass_has_panicked);

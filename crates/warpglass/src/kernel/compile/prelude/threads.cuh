@@ -148,6 +148,10 @@ INLINE auto modify(Atomic atomic, i64 order, Plain plain, Access access) {
 #define RELAXED(verb, rest, ...) asm volatile(verb ".volatile" rest __VA_ARGS__)
 #endif
 
+//: stop_after_panic
+// Comes before each access with which a thread might wait for another. Here a trap has ended all.
+INLINE void stop_after_panic() {}
+
 //: load_relaxed
 template <class W> INLINE W load_relaxed(W* place, i64 scope) {
   W bits;
@@ -171,6 +175,7 @@ template <class W> INLINE void store_relaxed(W* place, W bits, i64 scope) {
 //: load
 template <class Atomic> INLINE auto load(Atomic atomic, i64 order) {
   using T = decltype(+*atomic.place);
+  stop_after_panic();
   return ordered(atomic, order & 4 ? 3 : order != 0, [=] {
     if (__isLocal(atomic.place)) return *atomic.place;
     return bit_cast<T>(load_relaxed((Unsigned<T>*)atomic.place, atomic.scope));
@@ -188,6 +193,7 @@ template <class Atomic, class T> INLINE void store(Atomic atomic, T value, i64 o
 template <class Atomic, class T> INLINE T swap(Atomic atomic, T value, i64 order) {
   using W = Unsigned<T>;
   const auto plain = [=](T old) -> T { return value; };
+  stop_after_panic();
   return modify(atomic, order, plain,
                 [=] { return SCOPED(atomicExch, (W*)atomic.place, bit_cast<W>(value)); });
 }
@@ -199,6 +205,7 @@ INLINE T compare_and_swap(Atomic atomic, T expected, T value, i64 order) {
   const auto plain = [=](T old) -> T {
     return bit_cast<W>(old) == bit_cast<W>(expected) ? value : old;
   };
+  stop_after_panic();
   return modify(atomic, order, plain, [=] {
     return SCOPED(atomicCAS, (W*)atomic.place, bit_cast<W>(expected), bit_cast<W>(value));
   });
