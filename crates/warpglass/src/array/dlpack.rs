@@ -279,8 +279,8 @@ fn import(stream: &Stream, tensor: Tensor, dtype: DType) -> Result<View> {
         return Err(invalid(cause, "have its library copy it first"));
     }
     let bytes = match (kind, device_of(stream)) {
-        // SAFETY: a valid tensor's elements lie in one block of memory, which here is the host's.
         (CPU | CUDA_HOST | ROCM_HOST, _) => {
+            // SAFETY: a valid tensor's elements lie in one block of memory, which here is the host's.
             stream.upload(unsafe { slice::from_raw_parts(lowest as *const u8, len) })?
         }
         (CUDA | CUDA_MANAGED, [CUDA, own]) | (ROCM, [ROCM, own]) if own == ordinal => {

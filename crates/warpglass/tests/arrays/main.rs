@@ -7,6 +7,6 @@ mod interop;
 mod numpy;
 mod properties;
 mod refusals;
-#[allow(dead_code)]
+#[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
 mod support;

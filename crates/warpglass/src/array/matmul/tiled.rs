@@ -1,5 +1,7 @@
 //! The matrix product where there is no cuBLAS, and of integers.
 
+#![allow(clippy::needless_range_loop)]
+
 use super::Product;
 use crate::array::element::DType;
 use crate::array::storage::View;
