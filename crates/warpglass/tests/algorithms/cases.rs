@@ -83,6 +83,8 @@ pub fn stream() -> Stream {
 
 pub fn tuned(tuning: &'static Tuning, seed: usize) -> Stream {
     let stream = DEVICES[seed].new_stream().unwrap();
+    let lacks_engine = stream.device().info().compute_capability < (9, 0);
+    let tuning = if lacks_engine && tuning.scan.uses_engine { &TINY_AND_WIDE } else { tuning };
     unsafe { tuning.apply(&stream) };
     stream
 }
@@ -117,9 +119,6 @@ pub fn check(reach: Reach, property: impl Fn(&mut Case) -> Result<()>) {
     }
     for (index, (tuning, seed, cases, longest)) in setups.into_iter().enumerate() {
         let stream = tuned(tuning, seed);
-        if stream.device().info().compute_capability < (9, 0) && tuning.scan.uses_engine {
-            unsafe { TINY_AND_WIDE.apply(&stream) };
-        }
         let (cases, longest) = if is_real { (2 * cases, 8 * longest) } else { (cases, longest) };
         // Each test gets other cases, and the same ones on every run.
         let name = std::thread::current().name().unwrap_or_default().to_string();
