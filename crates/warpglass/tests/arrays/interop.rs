@@ -85,7 +85,7 @@ fn an_import_from_the_host_is_copied_and_deleted_once() -> Result<()> {
         })
     };
     assert_eq!(import([1, 0], [3, 2], [-1, 3])?.to_vec()?, [2.0, 5.0, 1.0, 4.0, 0.0, 3.0]);
-    refused(import([10, 0], [3, 2], [-1, 3]), InvalidUse, &["type 10"]);
+    refused(import([7, 0], [3, 2], [-1, 3]), InvalidUse, &["type 7"]);
     refused(import([1, 0], [-3, 2], [-1, 3]), InvalidUse, &["(-3, 2)"]);
     refused(import([1, 0], [3, 2], [i64::MIN, 3]), InvalidUse, &["strides"]);
     assert_eq!(deleted.into_inner(), 4);
