@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{env, fs};
@@ -12,15 +13,17 @@ use crate::jit::hiprtc;
 use crate::vendor::search::{self, Found};
 use crate::vendor::{Choice, Vendor, entries, file_name, loader, system};
 
-/// The chips that AMD's own libraries are built for, each with the first release that has it, as far as
-/// ROCm 7.0. It is asked only if rocBLAS is not installed to say so itself.
+/// The chips that AMD builds rocBLAS for, each with the first release that has it. It is asked only if
+/// rocBLAS is not installed to say so itself.
 #[rustfmt::skip]
 const SUPPORTED: &[(&str, (u32, u32))] = &[
-    ("gfx900", (5, 0)), ("gfx906", (5, 0)), ("gfx908", (5, 0)), ("gfx90a", (5, 0)), ("gfx1030", (5, 0)),
-    ("gfx1100", (5, 5)), ("gfx1101", (5, 5)), ("gfx1102", (5, 5)), ("gfx940", (6, 0)), ("gfx941", (6, 0)),
-    ("gfx942", (6, 0)), ("gfx1151", (6, 3)), ("gfx1200", (6, 3)), ("gfx1201", (6, 3)), ("gfx1150", (7, 0)),
-    ("gfx950", (7, 0)),
+    ("gfx900", (5, 0)), ("gfx906", (5, 0)), ("gfx908", (5, 0)), ("gfx90a", (5, 0)), ("gfx1010", (5, 0)),
+    ("gfx1012", (5, 0)), ("gfx1030", (5, 0)), ("gfx1100", (5, 5)), ("gfx1101", (5, 5)), ("gfx1102", (5, 5)),
+    ("gfx940", (5, 7)), ("gfx941", (5, 7)), ("gfx942", (5, 7)), ("gfx1151", (6, 3)), ("gfx1200", (6, 3)),
+    ("gfx1201", (6, 3)), ("gfx1150", (7, 0)), ("gfx950", (7, 0)), ("gfx1103", (7, 1)),
 ];
+/// The releases that the list speaks for. A later one may have any chip.
+const LISTED: RangeInclusive<(u32, u32)> = (5, 0)..=(7, 1);
 
 /// A GPU as the kernel's driver lists it.
 struct Chip {
@@ -109,12 +112,13 @@ fn unsupported(chip: &str, runtime: &Found, version: Option<(u32, u32)>) -> Opti
     let files = entries(&runtime.real.with_file_name("rocblas/library"), &[""]);
     let mut built: BTreeSet<_> = files.iter().filter_map(|file| named(file)).collect();
     if built.is_empty() {
-        let version = version.filter(|(major, _)| (5..=7).contains(major))?;
+        let version = version.filter(|version| LISTED.contains(version))?;
         built = SUPPORTED
             .iter()
             .filter(|(_, since)| *since <= version)
             .map(|(it, _)| it.to_string())
             .collect();
+        built.extend((version < (6, 0)).then(|| "gfx803".into()));
     }
     if built.contains(chip) {
         return None;

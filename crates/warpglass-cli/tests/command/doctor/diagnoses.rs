@@ -153,7 +153,9 @@ fn a_chip_that_rocm_does_not_support() {
         "unofficial",
     ];
     rocm(100303).doctor().says("unsupported-chip", &phrases);
-    assert_eq!(rocm(90010).doctor().codes(), ["crash"]);
+    for supported in [90010, 100100] {
+        assert_eq!(rocm(supported).doctor().codes(), ["crash"]);
+    }
 
     let only_gfx1030 =
         rocm(90010).file("opt/rocm/lib/rocblas/library/TensileLibrary_lazy_gfx1030.dat", "");
