@@ -1,6 +1,7 @@
 //! `warpglass doctor -- PROGRAM`.
 
 use std::fs;
+use std::process::Command;
 
 use super::machine::{DRIVER, Machine, Report};
 use crate::support::{Outcome, WARPGLASS, run, warpglass};
@@ -59,6 +60,28 @@ fn a_static_runtime_and_a_lack_of_ptx_are_named() {
     );
     report.says("cannot-check", &["linked in statically", "-cudart shared"]);
     report.says("cannot-check", &["no PTX", "-arch=sm_90"]);
+}
+
+#[test]
+fn a_closed_library_and_a_missing_one_are_named() {
+    let mut machine = Machine::bare().file("app.c", "int main() {}");
+    let names = ["libcublas.so.13", "libgone.so.2"];
+    for name in names {
+        machine = machine.library(&format!("usr/lib/{name}"), &format!("-Wl,-soname,{name}"));
+    }
+    let mut cc = Command::new("cc");
+    cc.current_dir(machine.path("usr/lib")).args([
+        "../../app.c",
+        "-o../../app",
+        "-Wl,--no-as-needed",
+    ]);
+    assert!(cc.args(names).status().unwrap().success());
+    fs::remove_file(machine.path("usr/lib/libgone.so.2")).unwrap();
+
+    let report = examine(&machine);
+    report.says("closed-library", &["libcublas.so.13", "closed machine code"]);
+    let gone = report.says("missing-library", &["libgone.so.2", "LD_LIBRARY_PATH"]);
+    assert_eq!((&gone["severity"], report.status), (&"error".into(), 1));
 }
 
 #[test]
