@@ -22,6 +22,9 @@ pub fn compare() -> Outcome<bool> {
     let time = |_| -> Outcome<f64> {
         let mut child = Command::new(std::env::current_exe()?);
         let output = child.arg("--start-once").env("WARPGLASS_CACHE_DIR", cache.path()).output()?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).into());
+        }
         Ok(String::from_utf8(output.stdout)?.trim().parse()?)
     };
     let (first, mut later) = (time(0)?, (0..7).map(time).collect::<Outcome<Vec<_>>>()?);
