@@ -73,7 +73,7 @@ impl Decoder<'_> {
             self.emit(Action::Call(None), results, [address, arguments].concat());
             return Ok(());
         };
-        let name = demangle(&declared.name);
+        let name = || demangle(&declared.name);
         let words = |parameters: &[Parameter]| {
             parameters.iter().map(|parameter| parameter.size.div_ceil(4) as usize).sum::<usize>()
         };
@@ -83,7 +83,7 @@ impl Decoder<'_> {
             .last()
             .is_some_and(|last| last.size == 0 && words(&declared.parameters) < arguments.len());
         if variadic {
-            return self.unsupported(format!("the variadic function `{name}`"));
+            return self.unsupported(format!("the variadic function `{}`", name()));
         }
         // Numba declares a result for C functions that have none. Link-time optimisation, which
         // linking here stands in for, lets that pass.
@@ -94,7 +94,8 @@ impl Decoder<'_> {
             || arguments.len() != words(&declared.parameters)
             || results.len() != words(&declared.results)
         {
-            return self.invalid(format!("this call does not match the declaration of `{name}`"));
+            return self
+                .invalid(format!("this call does not match the declaration of `{}`", name()));
         }
         match BuiltIn::named(&declared.name) {
             // Its body elects one thread with an atomic, which would keep all blocks on one thread.
@@ -107,12 +108,15 @@ impl Decoder<'_> {
             {
                 self.built_in(built_in, results, arguments)
             }
-            Some(_) => return self.invalid(format!("`{name}` is declared with the wrong types")),
+            Some(_) => {
+                return self.invalid(format!("`{}` is declared with the wrong types", name()));
+            }
             None if is_supplied(&declared.name) => {
-                return self.unsupported(format!("the device function `{name}`"));
+                return self.unsupported(format!("the device function `{}`", name()));
             }
             None => {
-                return self.invalid(format!("`{name}` is called, but not defined in this module"));
+                return self
+                    .invalid(format!("`{}` is called, but not defined in this module", name()));
             }
         }
         Ok(())
