@@ -70,7 +70,7 @@ pub mod __private {
     pub use crate::layout::{Field, Layout};
     pub use crate::mailbox::Listener;
     pub use crate::memory::{assume_unique, into_bytes};
-    pub use crate::module::compile_generated;
+    pub use crate::module::{Trusted, compile_generated};
 
     pub fn with_note(error: crate::Error, note: &str) -> crate::Error {
         error.with_note(note)

@@ -1,5 +1,5 @@
-//! Compiling CUDA C++. Every device takes this one path, so the virtual GPU cannot accept what an
-//! NVIDIA GPU refuses.
+//! Compiling CUDA C++. A user's code takes this one path on every device, so the virtual GPU cannot
+//! accept what an NVIDIA GPU refuses.
 
 pub(crate) mod hiprtc;
 mod includes;

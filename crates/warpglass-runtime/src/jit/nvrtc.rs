@@ -117,6 +117,11 @@ impl Nvrtc {
         options.into_iter().filter(|(_, wanted)| *wanted).map(|(option, _)| option.into()).collect()
     }
 
+    /// Whether it can stop after its front end, and still give mangled names.
+    pub(super) fn can_stop_early(&self) -> bool {
+        self.toolkit.version >= Version { major: 12, minor: 8 }
+    }
+
     pub(super) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
         let text = c_string(job.text, "the source")?;
         let name = c_string(job.name.as_os_str().as_bytes(), "the source's name")?;

@@ -39,8 +39,9 @@ pub(super) struct Options {
     common: Vec<Vec<u8>>,
     /// Such as `90` or `90a`.
     architecture: String,
-    /// Whether NVRTC makes machine code for the device. If not, the driver compiles the PTX.
-    pub native: bool,
+    /// Whether NVRTC makes machine code. If not, the driver compiles the PTX.
+    native: bool,
+    can_stop_early: bool,
     pub include_dirs: Vec<PathBuf>,
     pub pre_includes: Vec<String>,
 }
@@ -50,7 +51,8 @@ impl Options {
         let (common, architecture, native) = match compiler {
             Compiler::Nvrtc(nvrtc, device) => {
                 let target = target(&nvrtc.architectures, nvrtc.toolkit.version, *device)?;
-                (nvrtc.basic_options(source.is_minimal), target.to_string(), target == *device)
+                let native = target == *device && source.wants_machine_code;
+                (nvrtc.basic_options(source.is_minimal), target.to_string(), native)
             }
             Compiler::Hiprtc(hiprtc) => {
                 let wave = format!("-DWARPGLASS_WARP_SIZE={}", hiprtc.wave).into();
@@ -65,6 +67,7 @@ impl Options {
             common,
             architecture,
             native,
+            can_stop_early: matches!(compiler, Compiler::Nvrtc(it, _) if it.can_stop_early()),
             include_dirs: source.include_dirs.clone(),
             pre_includes: Vec::new(),
         };
@@ -152,9 +155,11 @@ impl Options {
         }
     }
 
-    /// For questions to the compiler, which need no machine code and heed no warnings.
+    /// For questions to the compiler, which need no code and heed no warnings.
     pub fn for_questions(&self) -> Vec<Vec<u8>> {
-        self.with([format!("-arch=compute_{}", self.architecture), "-w".into()])
+        let mut options = self.with([format!("-arch=compute_{}", self.architecture), "-w".into()]);
+        options.extend(self.can_stop_early.then(|| "-fdevice-syntax-only".into()));
+        options
     }
 
     pub fn for_ptx(&self) -> Vec<Vec<u8>> {

@@ -33,6 +33,8 @@ pub struct Source {
     pub(super) instantiations: Vec<String>,
     /// Whether it can do without textures and the device runtime, whose declarations take time to read.
     pub(crate) is_minimal: bool,
+    /// If not, PTX will do.
+    pub(crate) wants_machine_code: bool,
 }
 
 impl Source {
@@ -68,6 +70,7 @@ impl Source {
             options: Vec::new(),
             instantiations: Vec::new(),
             is_minimal: false,
+            wants_machine_code: true,
         }
     }
 

@@ -275,7 +275,7 @@ impl Function {
 }
 
 #[inline]
-fn volume([x, y, z]: [u64; 3]) -> u64 {
+pub(crate) fn volume([x, y, z]: [u64; 3]) -> u64 {
     x.saturating_mul(y).saturating_mul(z)
 }
 

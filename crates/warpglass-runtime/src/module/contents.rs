@@ -8,7 +8,7 @@ use warpglass_ptx as ptx;
 
 use super::Variable;
 use crate::jit::Code;
-use crate::launch::{Entry, Parameter};
+use crate::launch::{Entry, Parameter, volume};
 use crate::probe::names::{is_vendors, source_name};
 use crate::{Error, ErrorKind, Result};
 
@@ -33,13 +33,11 @@ pub(super) fn of_ptx(parsed: &ptx::Module, code: &Code, is_cpp: bool) -> Invento
             let given = function.directives.get(directive)?;
             Some([0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1)))
         };
-        let volume =
-            |block: [u32; 3]| block.map(u64::from).into_iter().fold(1, u64::saturating_mul);
         Entry {
             symbol: function.name.clone(),
             parameters: parameters.collect(),
             registers: code.registers.get(&function.name).copied(),
-            declared_max_threads: extents("maxntid").map(volume),
+            declared_max_threads: extents("maxntid").map(|block| volume(block.map(u64::from))),
             required_block: extents("reqntid"),
             ..Entry::default()
         }

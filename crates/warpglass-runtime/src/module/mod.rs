@@ -39,7 +39,7 @@ struct Contents {
 pub(crate) struct Loaded {
     pub resource: Arc<Resource>,
     pub handle: Handle,
-    /// `None` if the module came as PTX, or rustc checks its launches.
+    /// `None` if the module came as PTX, or its launches are trusted.
     pub unit: Option<Unit>,
     /// How a launch uses the module: it writes if there are variables that kernels can write.
     pub launch_access: Access,
@@ -85,22 +85,38 @@ impl Device {
     }
 }
 
-/// Compiles a source that holds kernels or functions made from Rust, which talk to `listener`. With
-/// `is_typed`, rustc has checked the launches, so the compiler is not asked for signatures.
+/// What need not be checked in a source that Warpglass has written. Each step saves compiling time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trusted {
+    /// It is treated as a user's.
+    Nothing,
+    /// Its launches are right, so the compiler is not asked for signatures.
+    Launches,
+    /// It is also known to assemble, so the virtual GPU does without its machine code.
+    Everything,
+}
+
+/// Compiles a source that Warpglass has written. If it holds code made from Rust, that talks to `listener`.
 ///
 /// # Errors
 /// As for [`Device::compile`].
 pub fn compile_generated(
     device: &Device,
     mut source: Source,
-    listener: Box<dyn Listener>,
-    is_typed: bool,
+    listener: Option<Box<dyn Listener>>,
+    trusted: Trusted,
 ) -> Result<Module> {
+    let is_typed = trusted != Trusted::Nothing;
     source.is_minimal = is_typed;
+    source.wants_machine_code =
+        trusted != Trusted::Everything || device.info().kind != DeviceKind::Virtual;
     let unit = Unit::new(source, device)?;
-    let generated = Generated { is_typed, prints: listener.capacities().1 > 0 };
-    let module = Module::new(device, unit.compile()?, Some(unit), generated)?;
-    mailbox::attach(device, &module.0.loaded, listener).map(|()| module)
+    let prints = listener.as_ref().is_some_and(|listener| listener.capacities().1 > 0);
+    let module = Module::new(device, unit.compile()?, Some(unit), Generated { is_typed, prints })?;
+    if let Some(listener) = listener {
+        mailbox::attach(device, &module.0.loaded, listener)?;
+    }
+    Ok(module)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::compile;
 use super::describe::Describe;
-use crate::__private::{compile_generated, lock};
+use crate::__private::{Trusted, compile_generated, lock};
 use crate::{Arg, CppType, Device, DeviceType, Error, ErrorKind, Kernel, LaunchConfig, Result};
 use crate::{Slice, SliceMut, Source, Stream};
 
@@ -152,7 +152,8 @@ pub fn compile(device: &Device, entry: fn() -> Entry) -> Result<Kernel> {
     let source = Source::new(program.text(device)).name(format!("warpglass/generated/{symbol}.cu"));
     let source = program.equip(source.option("--device-int128"));
     let kernel =
-        compile_generated(device, source, program.listener(Some(name)), true)?.kernel(&symbol)?;
+        compile_generated(device, source, Some(program.listener(Some(name))), Trusted::Launches)?
+            .kernel(&symbol)?;
     // Other threads have gone on meanwhile. The first to finish is kept.
     Ok(lock(&compiled.0).entry(entry as usize).or_insert(kernel).clone())
 }

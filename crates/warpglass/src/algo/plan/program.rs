@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::Call;
 use super::tile::Tile;
-use crate::__private::{Describe, compile_generated, lock};
+use crate::__private::{Describe, Trusted, compile_generated, lock};
 use crate::algo::Function;
 use crate::kernel::compile;
 use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
@@ -277,22 +277,28 @@ impl Program {
             _ => None,
         };
         let functions: Vec<_> = self.key.tokens.iter().filter_map(in_rust).collect();
-        // Asking hipRTC for the signature would triple the time to compile. These launches are the same
-        // on every device, so the other devices check them.
-        let is_trusted = self.own_words.is_some() || device.info().kind == DeviceKind::Hip;
-        if functions.is_empty() && !is_trusted {
-            return device.compile(self.source("", Vec::new()));
+        let trusted = self.trusted(device);
+        if functions.is_empty() && self.own_words.is_none() {
+            return compile_generated(device, self.source("", Vec::new()), None, trusted);
         }
         let (rust, adapters) = compile::functors(&functions)?;
         let name = "warpglass/generated/functions.cuh";
         let source =
             self.source(&format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
-        compile_generated(
-            device,
-            rust.equip(source.header(name, rust.text(device))),
-            rust.listener(None),
-            is_trusted,
-        )
+        let source = rust.equip(source.header(name, rust.text(device)));
+        compile_generated(device, source, Some(rust.listener(None)), trusted)
+    }
+
+    /// The launches of a built-in kernel are the same for every user, so only the tests check them.
+    fn trusted(&self, device: &Device) -> Trusted {
+        let has_users_code = self.key.tokens.iter().any(|it| matches!(it, Token::Function(..)));
+        // An array's constants have no C++ twin, and hipRTC takes seconds over a signature.
+        let can_be_asked = self.own_words.is_none() && device.info().kind != DeviceKind::Hip;
+        match std::env::var_os("WARPGLASS_CHECK_BUILT_INS") {
+            Some(_) if can_be_asked => Trusted::Nothing,
+            None if !has_users_code => Trusted::Everything,
+            _ => Trusted::Launches,
+        }
     }
 
     /// `rust` declares the `adapters`, one for each function that is written in Rust.
