@@ -239,11 +239,18 @@ pair = (P * 2)(c.addressof(device), c.addressof(value))
 first = node("", "KernelNode", None, N(0), kernel_node(fill, 2))
 node("no threads", "KernelNode", None, N(0), kernel_node(fill, 0))
 node("null", "KernelNode", None, N(0), kernel_node(N(0), 1))
+
+
+def extent_and_kind(fields):
+    """The last word's upper half is padding."""
+    return [*fields[16:19], fields[19] & 0xFFFFFFFF]
+
+
 for size, kind in [(0, 2), (8, 7), (1 << 30, 2), (8, 4), (8, 2)]:
     last = node((size, kind), "MemcpyNode1D", c.byref(first), N(1), host, device, N(size), kind)
     if last:
         fields = (N * 20)()
-        ask("", "GraphMemcpyNodeGetParams", last, fields, show=lambda: fields[16:])
+        ask("", "GraphMemcpyNodeGetParams", last, fields, show=lambda: extent_and_kind(fields))
         ask("", "GraphMemcpyNodeSetParams", last, fields)
     if kind == 4:
         ask("", "GraphDestroyNode", last)
