@@ -414,24 +414,3 @@ impl Order {
 fn is_on_host(heap: &Heap, address: u64) -> bool {
     heap.find(address).map(|(allocation, _)| allocation).is_some_and(Allocation::on_host)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Gpu, Silent, StreamKind};
-
-    #[test]
-    fn streams_that_are_never_waited_for_keep_only_their_latest_accesses() {
-        let gpu = Gpu::new(Config::default(), Silent);
-        let streams = [(); 4].map(|()| gpu.create_stream(StreamKind::NonBlocking).unwrap());
-        let count = 3 * MAX_SPANS;
-        let start = gpu.allocate(count as u64).unwrap();
-        let store = |byte: usize, on: usize| gpu.fill(start + byte as u64, &[1], 1, streams[on]);
-        (0..count).try_for_each(|byte| store(byte, byte % 3)).unwrap();
-        let remembered =
-            gpu.lock().order.unfinished.iter().flatten().flat_map(Spans::values).count();
-        assert_eq!((remembered, gpu.findings().len()), (MAX_SPANS, 0));
-        store(count - MAX_SPANS, 3).unwrap();
-        assert_eq!(gpu.findings().len(), 1);
-    }
-}

@@ -4,6 +4,7 @@ mod accesses;
 mod bulk_copies;
 mod control_flow;
 mod grid_barrier;
+mod streams;
 mod support;
 mod teams;
 
