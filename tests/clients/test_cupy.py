@@ -18,6 +18,12 @@ extern "C" __global__ void write(float* x, int i) {
 '''
 
 
+def test_arrays_cross_to_rust_and_back_without_a_copy():
+    main = Path(__file__).parents[2] / "crates/warpglass/examples/dlpack/main.py"
+    outcome = run("--deny", "warnings", "--", "python", main, os.environ["DLPACK_EXAMPLE"])
+    outcome.assert_clean("[4. 6.]\n[[-4.  1. -4.  3.]\n [ 0.  5.  0.  7.]\n [ 4.  9.  4. 11.]]\n")
+
+
 def test_operations_agree_with_numpy():
     script("""
         import numpy as np, cupy as cp

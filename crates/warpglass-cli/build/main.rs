@@ -2,6 +2,7 @@
 //!
 //! `cargo install` installs binaries only, and stable Cargo cannot depend on a `cdylib`'s file.
 //! Hence a second Cargo, with a target folder of its own as the first has locked the usual one.
+//! `WARPGLASS_STAND_IN` names a `libwarpglass_dropin.so` that is already built, which saves that.
 
 mod runtime;
 
@@ -38,6 +39,11 @@ fn main() {
 }
 
 fn build(manifest: &Path, out: &Path) -> Vec<u8> {
+    println!("cargo::rerun-if-env-changed=WARPGLASS_STAND_IN");
+    if let Some(built) = env::var_os("WARPGLASS_STAND_IN") {
+        println!("cargo::rerun-if-changed={}", built.display());
+        return fs::read(&built).unwrap_or_else(|error| panic!("cannot read {built:?}: {error}"));
+    }
     let target = variable("TARGET");
     // OUT_DIR is `<target>/<profile>/build/<package>/out`, and all profiles share one build.
     let target_dir = out.ancestors().nth(4).unwrap_or(out).join("stand-in");

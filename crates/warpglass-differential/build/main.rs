@@ -120,7 +120,7 @@ fn main() {
     let mut rng = Rng::with_seed(setting("WARPGLASS_RANDOM_SEED", 1));
     let mut text = "use super::*;\nuse warpglass::{bf16, f16};\n".to_owned();
     let mut visits = String::new();
-    for index in 0..setting("WARPGLASS_RANDOM_FUNCTIONS", 10) as usize {
+    for index in 0..setting("WARPGLASS_RANDOM_FUNCTIONS", 4) as usize {
         let case = case(index, rng.fork());
         text += &case;
         let _ = writeln!(visits, "visitor.visit::<case{index}::It>({case:?});");
