@@ -32,7 +32,7 @@ pub unsafe extern "C" fn centre(matrix: NonNull<c_void>) -> *mut c_void {
     let matrix = unsafe { Tensor::from_raw(matrix) };
     let means = on_stream(|stream| {
         let matrix = Array::<f32>::from_dlpack(stream, matrix)?;
-        let means = matrix.mean_axis(0)?.eval()?;
+        let means = matrix.mean_axis(0)?;
         matrix.assign(&matrix - &means)?;
         stream.synchronize()?;
         means.to_dlpack()
