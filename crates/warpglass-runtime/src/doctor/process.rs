@@ -26,11 +26,13 @@ pub(super) fn environment() -> BTreeMap<String, String> {
     // A report is made to be posted.
     let is_secret =
         |name: &str| ["AUTH", "KEY", "PASS", "SECRET", "TOKEN"].iter().any(|it| name.contains(it));
+    // A container image's pages of these are read only as it starts.
+    let is_idle = |name: &str| name.starts_with("NVIDIA_REQUIRE_");
     let variables = env::vars_os()
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
     variables
         .filter(|(name, _): &(String, _)| {
-            starts().any(|it| name.starts_with(it)) && !is_secret(name)
+            starts().any(|it| name.starts_with(it)) && !is_secret(name) && !is_idle(name)
         })
         .collect()
 }

@@ -9,7 +9,8 @@ use crate::support::{Outcome, WARPGLASS};
 
 #[test]
 fn a_machine_with_no_gpu_has_nothing_wrong() {
-    let machine = Machine::new().set("WARPGLASS_API_TOKEN", "secret");
+    let machine = Machine::new().set("WARPGLASS_API_TOKEN", "hidden");
+    let machine = machine.set("NVIDIA_REQUIRE_CUDA", "hidden");
     let Outcome { status, stdout, .. } = Outcome::of(machine.command(WARPGLASS).arg("doctor"));
     let phrases = [
         "the default device is virtual",
@@ -19,7 +20,7 @@ fn a_machine_with_no_gpu_has_nothing_wrong() {
         "Nothing is wrong.",
     ];
     assert!(
-        status == 0 && phrases.iter().all(|it| stdout.contains(it)) && !stdout.contains("secret"),
+        status == 0 && phrases.iter().all(|it| stdout.contains(it)) && !stdout.contains("hidden"),
         "{stdout}"
     );
 }
