@@ -139,7 +139,9 @@ fn a_program_that_cannot_start_is_explained() {
 
 #[test]
 fn signals_reach_the_program() {
+    // Under `nohup`, it would inherit ignoring SIGHUP.
     let waiter = "import signal as s\ns.signal(s.SIGTERM, lambda *_: exit(7))\n\
+                  s.signal(s.SIGHUP, s.SIG_DFL)\n\
                   print('ready', flush=True)\nwhile True: __import__('time').sleep(0.05)";
     for (signal, status) in
         [(libc::SIGTERM, Some(7)), (libc::SIGHUP, Some(129)), (libc::SIGKILL, None)]
