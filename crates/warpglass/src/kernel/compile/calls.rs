@@ -22,6 +22,13 @@ fn index(function: &str, axis: &str) -> Option<String> {
     })
 }
 
+/// Whether it is the size of the block or of the grid on some axis, which is never zero.
+pub fn is_extent(code: &Code) -> bool {
+    let on = |function| ["x", "y", "z"].map(|axis| index(function, axis));
+    let extents = ["block_dim", "grid_dim", "global_dim"].into_iter().flat_map(on);
+    extents.flatten().any(|extent| extent == code.text)
+}
+
 impl Body<'_> {
     pub fn call(&mut self, callee: usize, arguments: &[Expr], has_receiver: bool, at: At) -> Code {
         self.call_with(callee, at, |body, types| {

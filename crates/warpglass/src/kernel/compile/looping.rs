@@ -5,6 +5,7 @@
 
 use super::batch::ROUNDS;
 use super::body::Body;
+use super::calls::is_extent;
 use super::code::{Code, Purity};
 use super::constants::integer_type;
 use super::control::{Condition, Destination};
@@ -31,7 +32,7 @@ enum Items {
 
 /// How a `for` loop counts. No step can pass the end, so none overflows.
 enum Shape {
-    Forward { start: String, end: Code, step: Option<String> },
+    Forward { start: String, end: Code, step: Option<Code> },
     Backward { start: String, end: String },
     Closed { start: String, end: String },
     Counted(Code, Items),
@@ -104,13 +105,19 @@ impl Body<'_> {
             let header = match shape {
                 Shape::Forward { start, end, step } => {
                     let next = |i: &str| match &step {
-                        Some(step) => format!("{i} = rs::advance({i}, {step}, {})", end.text),
+                        Some(step) => {
+                            format!("{i} = rs::advance({i}, {}, {})", step.text, end.text)
+                        }
                         None => format!("{i}++"),
                     };
                     let header = format!("for ({ty} {i} = {start}; {i} < {};", end.text);
                     if let Some(batch) = batch {
                         let rounds =
                             times.filter(|&times| times > 0).map_or(ROUNDS, |it| it.min(32));
+                        // To unroll it further would only slow the compiler.
+                        if times.is_none() && step.as_ref().is_some_and(is_extent) {
+                            this.line("#pragma unroll 1");
+                        }
                         return this.nested(&format!("{header})"), |this| {
                             this.run_batches(&batch, lines, &counter, &end, rounds, next);
                         });
@@ -151,7 +158,7 @@ impl Body<'_> {
         let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &ty));
         let shape = match walk {
             Walk::StepBy(_, step, at) => {
-                Shape::Forward { start: start.text, end, step: Some(self.step(step, *at).text) }
+                Shape::Forward { start: start.text, end, step: Some(self.step(step, *at)) }
             }
             Walk::Rev(_) => Shape::Backward { start: start.text, end: end.text },
             _ if range.is_closed => Shape::Closed { start: start.text, end: end.text },
@@ -186,7 +193,11 @@ impl Body<'_> {
     }
 
     fn step(&mut self, step: &Expr, at: At) -> Code {
-        let step = self.invariant(Some(step), &size());
+        let step = self.value(step, &size());
+        if is_extent(&step) {
+            return step;
+        }
+        let step = self.fixed(step);
         if step.known().is_none_or(|step| step == 0) {
             let site = self.site(Failure::Plain("assertion failed: step != 0"), at);
             self.line(format!("if ({} == 0) rs::panic({});", step.text, site.text));
