@@ -219,8 +219,13 @@ fn export(view: &View) -> Result<Tensor> {
     Ok(Tensor::new(description, flags, Owner::Array { view: view.clone(), _numbers: numbers }))
 }
 
+/// CuPy divides a stride in bytes by the element's `size` as if it had no sign.
+fn with_sign(stride: i64, size: usize) -> i64 {
+    (stride as u64).checked_mul(size as u64).map_or(stride, |bytes| bytes as i64 / size as i64)
+}
+
 /// With the offset of the first element from the lowest.
-fn layout_of(description: &Description) -> Result<Layout> {
+fn layout_of(description: &Description, size: usize) -> Result<Layout> {
     let refuse = |cause: &str| {
         invalid(format!("a DLPack tensor has {cause}"), "check the library that made it")
     };
@@ -239,6 +244,7 @@ fn layout_of(description: &Description) -> Result<Layout> {
     let mut layout =
         Layout::contiguous(&shape::checked(&Vec::from_iter(lengths.iter().map(|&it| it.into())))?);
     if let Some(strides) = numbers(description.strides).filter(|_| !layout.is_empty()) {
+        let strides = &Vec::from_iter(strides.iter().map(|&stride| with_sign(stride, size)));
         let reach = |(&len, &stride): (&i64, &i64)| i128::from(len - 1) * i128::from(stride);
         let reaches = || lengths.iter().zip(strides).map(reach);
         if reaches().map(i128::unsigned_abs).fold(0, u128::saturating_add) >= 1 << 59 {

@@ -85,10 +85,13 @@ fn an_import_from_the_host_is_copied_and_deleted_once() -> Result<()> {
         })
     };
     assert_eq!(import([1, 0], [3, 2], [-1, 3])?.to_vec()?, [2.0, 5.0, 1.0, 4.0, 0.0, 3.0]);
+    let as_in_cupy = [(1 << 62) - 1, 3];
+    assert_eq!(import([1, 0], [3, 2], as_in_cupy)?.to_vec()?, [2.0, 5.0, 1.0, 4.0, 0.0, 3.0]);
+    refused(import([1, 0], [3, 2], [1 << 62, 3]), InvalidUse, &["strides"]);
     refused(import([7, 0], [3, 2], [-1, 3]), InvalidUse, &["type 7"]);
     refused(import([1, 0], [-3, 2], [-1, 3]), InvalidUse, &["(-3, 2)"]);
     refused(import([1, 0], [3, 2], [i64::MIN, 3]), InvalidUse, &["strides"]);
-    assert_eq!(deleted.into_inner(), 4);
+    assert_eq!(deleted.into_inner(), 6);
     Ok(())
 }
 
