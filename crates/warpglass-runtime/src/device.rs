@@ -264,7 +264,7 @@ impl Device {
 
     /// This device's own value of type `T`, made on first use: a place for a library to keep its
     /// compiled kernels. A value that holds a `Stream` or a `Device` is never dropped.
-    pub fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+    pub fn local<T: Default + Send + Sync + 'static>(&self) -> &T {
         self.0.locals.get()
     }
 

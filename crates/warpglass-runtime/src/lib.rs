@@ -67,6 +67,7 @@ pub mod __private {
         adopt, await_all_libraries, end_loan, follow_uses, order_streams, raw_stream,
     };
     pub use crate::jit::quote;
+    pub use crate::launch::Reaching;
     pub use crate::layout::{Field, Layout};
     pub use crate::mailbox::Listener;
     pub use crate::memory::{assume_unique, into_bytes};

@@ -100,7 +100,7 @@ impl Stream {
 
     /// This stream's own value of type `T`, made on first use: a place for a library to keep its
     /// scratch buffers. A value that holds a `Stream` or a `Device` is never dropped.
-    pub fn local<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+    pub fn local<T: Default + Send + Sync + 'static>(&self) -> &T {
         self.queue.locals.get()
     }
 

@@ -157,6 +157,30 @@ impl sealed::ArgList for &[&dyn Arg] {
     }
 }
 
+/// Arguments, and the memory that [`Args::depend_on`] would declare, all borrowed for one launch.
+#[allow(missing_docs)]
+pub struct Reaching<'a> {
+    pub args: &'a [&'a dyn Arg],
+    pub read: &'a [&'a Buffer<u8>],
+    pub written: Option<SliceMut<'a, u8>>,
+}
+
+impl ArgList for Reaching<'_> {}
+#[allow(private_bounds)]
+impl sealed::ArgList for Reaching<'_> {
+    fn with<R>(&self, launch: impl FnOnce(&[Raw<'_>], &[Use<'_>]) -> R) -> R {
+        let written = self.written.as_ref().map(|it| (it.region().resource, Access::Write));
+        let dependency = |at: usize| match written {
+            Some(written) if at == self.read.len() => written,
+            _ => (self.read[at].as_slice().region().resource, Access::Read),
+        };
+        let count = self.read.len() + usize::from(written.is_some());
+        self.args.with(|args, _| {
+            with_scratch::<INLINE_USES, _, _>(count, dependency, |more| launch(args, more))
+        })
+    }
+}
+
 /// Arguments that are put together at run time.
 ///
 /// Values are copied as they are pushed, and buffers are borrowed for as long as the list lives, so

@@ -8,7 +8,7 @@ mod signature;
 use std::borrow::Cow;
 
 use self::args::Raw;
-pub use self::args::{Arg, ArgList, Args};
+pub use self::args::{Arg, ArgList, Args, Reaching};
 pub use self::config::{Dim3, LaunchConfig};
 pub use self::kernel::Kernel;
 pub(crate) use self::kernel::{Entry, volume};

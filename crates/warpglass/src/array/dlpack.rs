@@ -271,9 +271,10 @@ fn import(stream: &Stream, tensor: Tensor, dtype: DType) -> Result<View> {
     }
     if let Some(view) = tensor.exported()? {
         follow_uses(stream, view.storage.bytes.as_slice())?;
-        return Ok(View { stream: stream.clone(), ..view.clone() });
+        return Ok(view.on(stream));
     }
-    let (layout, size) = (layout_of(&description)?, dtype.size());
+    let size = dtype.size();
+    let layout = layout_of(&description, size)?;
     if layout.is_empty() {
         return View::alloc(stream, &layout.shape, dtype);
     }

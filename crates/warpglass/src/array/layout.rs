@@ -31,6 +31,11 @@ impl Clone for Layout {
 }
 
 impl Layout {
+    /// Whether the two differ in their offsets at most. It is quicker than `==`, which calls `memcmp`.
+    pub fn lies_like(&self, other: &Self) -> bool {
+        self.shape.len() == other.shape.len() && self.axes().eq(other.axes())
+    }
+
     /// In row-major order. The shape has been checked.
     pub fn contiguous(shape: &[usize]) -> Self {
         let (mut strides, mut next): (Strides, _) = (smallvec![0; shape.len()], 1);

@@ -37,7 +37,7 @@ pub enum What {
     /// With the copy that takes the view's place, if that has been written since.
     Read(View, OnceLock<View>),
     /// The offset that each element would have under this layout.
-    Position(Layout),
+    Position(Arc<Layout>),
     Value(u64),
     Call(Describe),
     /// A call whose second argument must not be zero.
@@ -67,7 +67,7 @@ impl Node {
     }
 
     pub fn position(layout: Layout) -> Arc<Self> {
-        Self::leaf(&layout.shape.clone(), DType::U64, What::Position(layout))
+        Self::leaf(&layout.shape.clone(), DType::U64, What::Position(layout.into()))
     }
 
     pub fn value(dtype: DType, word: u64) -> Arc<Self> {

@@ -93,7 +93,7 @@ impl Request {
             return filled(self.node.stream()?, &shape, output, self.of_nothing(empty)?);
         }
         let result = self.run(output, |reduction| reduction.to_array())?;
-        Ok(View { layout: Layout::contiguous(&shape), ..result })
+        Ok(result.with(Layout::contiguous(&shape)))
     }
 }
 

@@ -7,7 +7,7 @@
 //! - Elements that are lent to a kernel are claimed, as in a `RefCell`, since a safe kernel or algorithm
 //!   relies on nothing changing what it reads.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::element::DType;
@@ -44,9 +44,11 @@ pub enum Purpose {
 /// It lasts until it is dropped.
 pub struct Claim<'a>(&'a Storage, (Range<u64>, Purpose));
 
-/// An array without its type.
+/// An array without its type. Expressions share it, as copying it would show in a small operation's cost.
 #[derive(Clone)]
-pub struct View {
+pub struct View(Arc<Viewed>);
+
+pub struct Viewed {
     pub stream: Stream,
     pub storage: Arc<Storage>,
     pub layout: Layout,
@@ -109,10 +111,18 @@ pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+impl Deref for View {
+    type Target = Viewed;
+
+    fn deref(&self) -> &Viewed {
+        &self.0
+    }
+}
+
 impl View {
     /// `layout` lies within the storage.
     pub fn over(stream: &Stream, storage: Storage, layout: Layout, dtype: DType) -> Self {
-        Self { stream: stream.clone(), storage: Arc::new(storage), layout, dtype }
+        Self(Arc::new(Viewed { stream: stream.clone(), storage: Arc::new(storage), layout, dtype }))
     }
 
     /// A contiguous array whose elements have yet to be written.
@@ -124,12 +134,16 @@ impl View {
     }
 
     pub fn with(&self, layout: Layout) -> Self {
-        Self {
-            stream: self.stream.clone(),
-            storage: self.storage.clone(),
-            layout,
-            dtype: self.dtype,
-        }
+        self.like(&self.stream, layout)
+    }
+
+    pub fn on(&self, stream: &Stream) -> Self {
+        self.like(stream, self.layout.clone())
+    }
+
+    fn like(&self, stream: &Stream, layout: Layout) -> Self {
+        let (stream, storage) = (stream.clone(), self.storage.clone());
+        Self(Arc::new(Viewed { stream, storage, layout, dtype: self.dtype }))
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -171,8 +185,10 @@ impl View {
         if let Some(layout) = self.layout.reshaped(shape) {
             return Ok(self.with(layout));
         }
-        let mut copy = Self { layout: Layout::contiguous(shape), ..self.copy()? };
-        if let Some(storage) = Arc::get_mut(&mut copy.storage) {
+        let mut copy = self.copy()?.with(Layout::contiguous(shape));
+        if let Some(storage) =
+            Arc::get_mut(&mut copy.0).and_then(|it| Arc::get_mut(&mut it.storage))
+        {
             storage.read_only = Some((
                 "`reshape` had to copy it, so a write would not reach the original",
                 "write to the original in its own shape, or take `.copy()?` before reshaping",

@@ -23,7 +23,7 @@ impl<T: Element> Array<T> {
 
     /// A view whose work goes to another stream of the same device, in order with the work on this one.
     pub fn on(&self, stream: &Stream) -> Self {
-        Self::of(View { stream: stream.clone(), ..self.view.clone() })
+        Self::of(self.view.on(stream))
     }
 
     /// A contiguous array with elements of its own.

@@ -82,10 +82,11 @@ fn a_missing_compiler_names_the_setup_command_and_ptx_still_loads() {
 #[test]
 fn local_values_belong_to_one_device_or_stream_and_end_with_it() {
     let device = Device::new_virtual().unwrap();
-    let local = |stream: Stream| stream.local::<AtomicU32>();
-    assert!(Arc::ptr_eq(&local(device.stream()), &local(device.stream())));
-    assert!(!Arc::ptr_eq(&local(device.stream()), &local(device.new_stream().unwrap())));
-    let value = Arc::downgrade(&device.local::<AtomicU32>());
+    let local = |stream: &Stream| std::ptr::from_ref(stream.local::<AtomicU32>());
+    assert_eq!(local(&device.stream()), local(&device.stream()));
+    assert_ne!(local(&device.stream()), local(&device.new_stream().unwrap()));
+    assert_eq!(*device.local::<u8>(), 0);
+    let value = Arc::downgrade(device.local::<Arc<AtomicU32>>());
     assert!(value.upgrade().is_some());
     drop(device);
     assert!(value.upgrade().is_none());

@@ -64,7 +64,7 @@ impl Call<'_> {
         launch: impl FnOnce(&mut Self, Delivery<'_, T>) -> Result<()>,
     ) -> Result<T> {
         self.check_element::<T>()?;
-        let (stream, kept) = (self.stream, self.kept.clone());
+        let (stream, kept) = (self.stream, self.kept);
         let mut mailbox = lock(&kept.mailbox);
         let mailbox = get_or_make(&mut mailbox, || stream.device().pinned(WORDS))?;
         // SAFETY: the words are aligned and live, and the host touches them only atomically.

@@ -12,7 +12,7 @@ pub mod sorting;
 pub mod tile;
 
 use std::any::type_name;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use super::tuning::Tuning;
 use super::{InOut, Index, On};
@@ -30,7 +30,7 @@ pub struct Call<'a> {
     pub stream: &'a Stream,
     pub tuning: &'static Tuning,
     workspace: Option<SliceMut<'a, u8>>,
-    kept: Arc<Kept>,
+    kept: &'a Kept,
 }
 
 /// What a stream keeps between calls. Each part is made when it is first needed.

@@ -129,8 +129,7 @@ impl Call<'_> {
         needs: Needs,
         launch: impl FnOnce(Scratch<'_>, &Alarm) -> Result<()>,
     ) -> Result<()> {
-        let kept = self.kept.clone();
-        let alarm = kept.alarm(self.stream)?;
+        let alarm = self.kept.alarm(self.stream)?;
         self.with_scratch(needs, |scratch| launch(scratch, alarm))
     }
 }

@@ -30,10 +30,10 @@ pub fn assign(target: &View, formula: &Formula) -> Result<()> {
     let (span, ndim) = (target.span(), target.shape().len());
     let is_disturbed = |input: &Input| {
         let is_in_step = || {
-            (input.start(), input.dtype.size()) == (target.address(), target.dtype.size())
-                && input.layout.stretched_strides(ndim) == target.layout.stretched_strides(ndim)
+            (input.start(), input.dtype().size()) == (target.address(), target.dtype.size())
+                && input.layout().stretched_strides(ndim) == target.layout.stretched_strides(ndim)
         };
-        let read = input.storage.as_ref().map(|storage| storage.span(&input.layout, input.dtype));
+        let read = input.storage().map(|storage| storage.span(input.layout(), input.dtype()));
         read.is_some_and(|read| overlap(&read, &span)) && !is_in_step()
     };
     if formula.inputs.iter().any(is_disturbed) {
@@ -89,7 +89,7 @@ fn crosswise(space: &Space<'_>) -> Option<usize> {
 
 fn is_scattered(space: &Space<'_>, input: usize) -> bool {
     let innermost = &space.axes[space.axes.len() - 1];
-    space.operands[input].storage.is_some() && innermost.strides[input].unsigned_abs() > 1
+    space.operands[input].storage().is_some() && innermost.strides[input].unsigned_abs() > 1
 }
 
 fn in_order<'a, 'b>(call: &Call<'_>, formula: &'a Formula, space: &'a Space<'b>) -> Launch<'a, 'b> {
@@ -127,7 +127,7 @@ fn in_tiles<'a, 'b>(call: &Call<'_>, formula: &'a Formula, space: &'a Space<'b>)
             && is_scattered(space, input)
             && space.fastest(input) == Some(along - 1)
     };
-    let size = |operand: usize| space.operands[operand].dtype.size();
+    let size = |operand: usize| space.operands[operand].dtype().size();
     let bytes: usize = (0..space.output()).map(size).sum();
     // A larger tile suits the memory better, if its threads have the registers for it.
     let large = shape.window as usize;

@@ -1,5 +1,6 @@
 //! An expression as a list of steps, in which what is used twice is done once.
 
+use std::ptr;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -42,27 +43,52 @@ pub enum Action {
     Lookup(usize),
 }
 
-pub struct Input {
-    /// `None` for a position.
-    pub storage: Option<Arc<Storage>>,
-    pub layout: Layout,
-    pub dtype: DType,
+pub enum Input {
+    Memory(View),
+    /// The offset that each element would have.
+    Position(Arc<Layout>, DType),
 }
 
 impl Input {
     pub fn of(view: &View) -> Self {
-        Self { storage: Some(view.storage.clone()), layout: view.layout.clone(), dtype: view.dtype }
+        Self::Memory(view.clone())
+    }
+
+    pub fn storage(&self) -> Option<&Storage> {
+        match self {
+            Self::Memory(view) => Some(&view.storage),
+            Self::Position(..) => None,
+        }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        match self {
+            Self::Memory(view) => &view.layout,
+            Self::Position(layout, _) => layout,
+        }
+    }
+
+    pub fn dtype(&self) -> DType {
+        match self {
+            Self::Memory(view) => view.dtype,
+            Self::Position(_, dtype) => *dtype,
+        }
     }
 
     /// The address of its first element, or its first position.
     pub fn start(&self) -> u64 {
-        let offset = self.layout.offset as u64;
-        self.storage.as_ref().map_or(offset, |it| it.address + offset * self.dtype.size() as u64)
+        match self {
+            Self::Memory(view) => view.address(),
+            Self::Position(layout, _) => layout.offset as u64,
+        }
     }
 
     fn is(&self, other: &Self) -> bool {
-        let memory = |input: &Self| input.storage.as_ref().map(Arc::as_ptr);
-        memory(self) == memory(other) && self.layout == other.layout && self.dtype == other.dtype
+        let memory = |input: &Self| input.storage().map(ptr::from_ref);
+        let (layout, theirs) = (self.layout(), other.layout());
+        (memory(self), self.dtype()) == (memory(other), other.dtype())
+            && layout.offset == theirs.offset
+            && layout.lies_like(theirs)
     }
 }
 
@@ -91,16 +117,15 @@ impl Formula {
 
     /// `done` has the node of each step.
     fn add(&mut self, node: &Node, done: &mut SmallVec<[*const Node; 8]>) -> u16 {
-        if let Some(step) = done.iter().position(|&other| std::ptr::eq(other, node)) {
+        if let Some(step) = done.iter().position(|&other| ptr::eq(other, node)) {
             return step as u16;
         }
-        let arguments: SmallVec<_> = node.arguments.iter().map(|it| self.add(it, done)).collect();
+        let mut arguments = SmallVec::new();
+        node.arguments.iter().for_each(|argument| arguments.push(self.add(argument, done)));
         let at = self.values.len();
         let action = match &node.what {
             What::Read(view, saved) => self.input(Input::of(saved.get().unwrap_or(view))),
-            What::Position(layout) => {
-                self.input(Input { storage: None, layout: layout.clone(), dtype: node.dtype })
-            }
+            What::Position(layout) => self.input(Input::Position(layout.clone(), node.dtype)),
             What::Value(word) => {
                 self.values.push(*word);
                 Action::Value(at)

@@ -9,11 +9,11 @@ use super::formula::{Formula, Input, Step};
 use super::reduce::Operator;
 use super::source;
 use super::space::{Along, Space};
-use crate::__private::lock;
+use crate::__private::{Reaching, lock};
 use crate::algo::plan::Call;
 use crate::algo::plan::scratch::{Needs, Scratch};
 use crate::array::element::DType;
-use crate::{Alarm, Args, DevicePtr, Error, ErrorKind, Kernel, LaunchConfig, Result};
+use crate::{Alarm, Arg, DevicePtr, Error, ErrorKind, Kernel, LaunchConfig, Result};
 
 /// The words of `operands.cuh`'s `Settings`.
 pub const SETTINGS: usize = 4;
@@ -111,7 +111,9 @@ impl Launch<'_, '_> {
         let key = Key {
             job: self.job,
             steps: formula.steps.clone(),
-            operands: operands.map(|(it, along)| (it.dtype, along, it.storage.is_some())).collect(),
+            operands: operands
+                .map(|(it, along)| (it.dtype(), along, it.storage().is_some()))
+                .collect(),
             values: formula.values.len(),
             words: size,
             rank: space.axes.len(),
@@ -142,31 +144,19 @@ impl Prepared {
             words[self.starts.0 + index * self.starts.1] = operand.start();
         }
         let launch = |scratch: Option<Scratch<'_>>, alarm: Option<&Alarm>| {
-            let mut args = Args::new();
-            match words.len() {
-                24 => args.push(constants::<24>(&words)),
-                96 => args.push(constants::<96>(&words)),
-                _ => args.push(constants::<500>(&words)),
-            };
-            match alarm {
-                Some(alarm) => args.push(alarm),
-                None => args.push(DevicePtr::<u64>::NULL),
-            };
+            let alarm = alarm.as_ref().map_or(&DevicePtr::<u64>::NULL as &dyn Arg, |it| it);
             let (letters, stamp) = scratch.map_or((None, 0), |it| (it.words, it.stamp));
-            args.push(letters).push(stamp);
-            if let Job::Reduce(..) = self.job {
-                args.push(mailbox);
-            }
+            let args: [&dyn Arg; 5] = [constants(&words), alarm, &letters, &stamp, &mailbox];
+            let args = if let Job::Reduce(..) = self.job { &args } else { &args[..4] };
             let (inputs, output) = operands.split_at(operands.len() - 1);
-            for storage in inputs.iter().filter_map(|it| it.storage.as_ref()).chain(&formula.tables)
-            {
-                args.depend_on(&storage.bytes);
-            }
+            let (inputs, mut read) =
+                (inputs.iter().filter_map(|it| it.storage()), SmallVec::<[_; 4]>::new());
+            inputs.chain(formula.tables.iter().map(|it| &**it)).for_each(|it| read.push(&it.bytes));
             // SAFETY: a layout stays within its storage, a lookup checks its index, and the caller
             // vouches for the rest.
             unsafe {
-                args.depend_on(output[0].storage.as_ref().map(|storage| storage.bytes_mut()));
-                stream.launch(&self.kernel, self.config, &args)
+                let written = output[0].storage().map(|storage| storage.bytes_mut());
+                stream.launch(&self.kernel, self.config, Reaching { args, read: &read, written })
             }
         };
         match (self.needs, formula.can_complain()) {
@@ -179,8 +169,13 @@ impl Prepared {
     }
 }
 
-fn constants<const N: usize>(words: &[u64]) -> [u64; N] {
-    words.first_chunk().copied().unwrap_or([0; N])
+/// `words` has one of the [`SIZES`].
+fn constants(words: &[u64]) -> &dyn Arg {
+    fn first<const N: usize>(words: &[u64]) -> Option<&dyn Arg> {
+        words.first_chunk::<N>().map(|words| words as &dyn Arg)
+    }
+    let longer = first::<{ SIZES[2] }>(words).or(first::<{ SIZES[1] }>(words));
+    longer.or(first::<{ SIZES[0] }>(words)).unwrap_or(&[0u64; SIZES[0]])
 }
 
 fn kernel(call: &Call<'_>, key: Key) -> Result<Kernel> {

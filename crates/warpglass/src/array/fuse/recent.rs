@@ -34,7 +34,7 @@ pub struct Remembered {
 type Placing = (DType, Option<u64>);
 
 fn placing(operand: &Input) -> Placing {
-    (operand.dtype, operand.storage.as_ref().map(|_| operand.start() % VECTOR_BYTES as u64))
+    (operand.dtype(), operand.storage().map(|_| operand.start() % VECTOR_BYTES as u64))
 }
 
 /// What `prepare` gives, or has given for the same formula over operands that lie alike.
@@ -46,15 +46,14 @@ pub fn launch(
 ) -> Result<Arc<Remembered>> {
     let operands = || formula.inputs.iter().chain([output]);
     let lies_alike = |(operand, (layout, placed)): (&Input, &(Layout, Placing))| {
-        let Layout { shape, strides, .. } = &operand.layout;
-        placing(operand) == *placed && *shape == layout.shape && *strides == layout.strides
+        placing(operand) == *placed && operand.layout().lies_like(layout)
     };
     let fits = |known: &&Arc<Remembered>| {
         std::ptr::eq(known.tuning, call.tuning)
             && (&known.steps[..], known.values) == (&formula.steps[..], formula.values.len())
             && operands().zip(&known.operands).all(lies_alike)
     };
-    let hash = FxBuildHasher.hash_one((&formula.steps, &output.layout.shape));
+    let hash = FxBuildHasher.hash_one((&formula.steps, &output.layout().shape));
     let recent = call.stream.local::<Recent>();
     if let Some(known) = lock(&recent.0).get(&hash).filter(fits) {
         return Ok(known.clone());
@@ -63,7 +62,7 @@ pub fn launch(
         tuning: call.tuning,
         steps: formula.steps.to_vec(),
         values: formula.values.len(),
-        operands: operands().map(|it| (it.layout.clone(), placing(it))).collect(),
+        operands: operands().map(|it| (it.layout().clone(), placing(it))).collect(),
         launch: prepare()?,
     });
     let mut recent = lock(&recent.0);

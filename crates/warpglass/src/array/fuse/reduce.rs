@@ -86,7 +86,7 @@ impl Reduction<'_> {
             let cause = "cannot return a result while its stream captures a graph".into();
             return Err(call.invalid(cause, format!("use `{}_axis(..)`", self.name)));
         }
-        let nowhere = Input { storage: None, layout: Layout::contiguous(&[]), dtype: self.output };
+        let nowhere = Input::Position(Layout::contiguous(&[]).into(), self.output);
         if self.output.size() == 8 {
             call.through_mailbox(|call, delivery| self.run(call, &nowhere, delivery.mailbox))
         } else {
@@ -100,7 +100,7 @@ impl Reduction<'_> {
         let formula = self.formula;
         let positions = self.operator.needs_positions().then(|| {
             let layout = Layout::contiguous(&self.shape_with_ones(false));
-            Input { storage: None, layout, dtype: DType::U64 }
+            Input::Position(layout.into(), DType::U64)
         });
         let mut space = Space::new(formula.inputs.iter().chain(&positions).chain([output]));
         let (lead, kept, along) = self.arrange(&mut space);
@@ -160,9 +160,12 @@ impl Reduction<'_> {
     /// read, the number of kept axes, and the axis that vectors lie along.
     fn arrange(&self, space: &mut Space<'_>) -> (usize, usize, usize) {
         let bytes = |&input: &usize| {
-            let Input { storage, layout, dtype } = space.operands[input];
-            let moving = layout.axes().filter(|&(_, stride)| stride != 0).map(|(len, _)| len);
-            moving.product::<usize>() * dtype.size() * usize::from(storage.is_some())
+            let input = space.operands[input];
+            let moving =
+                input.layout().axes().filter(|&(_, stride)| stride != 0).map(|(len, _)| len);
+            moving.product::<usize>()
+                * input.dtype().size()
+                * usize::from(input.storage().is_some())
         };
         let lead = (0..space.output()).rev().max_by_key(bytes).unwrap_or(0);
         let [kept, mut reduced] = [false, true].map(|is_reduced| {

@@ -70,9 +70,9 @@ impl<'a> Space<'a> {
     /// The chosen axes of a shape to which every operand stretches, less those of length 1.
     pub fn axes_of(&self, shape: &[usize], is_chosen: impl Fn(usize) -> bool) -> Axes {
         let stride = |input: &Input, axis: usize| {
-            let own = (axis + input.layout.shape.len()).checked_sub(shape.len());
-            own.filter(|&own| input.layout.shape[own] > 1)
-                .map_or(0, |own| input.layout.strides[own])
+            let own = (axis + input.layout().shape.len()).checked_sub(shape.len());
+            own.filter(|&own| input.layout().shape[own] > 1)
+                .map_or(0, |own| input.layout().strides[own])
         };
         let axis = |axis| Axis {
             len: shape[axis],
@@ -94,9 +94,9 @@ impl<'a> Space<'a> {
     /// How many neighbours along an axis a thread can take at once, if `lead` is to be moved in vectors.
     /// Only a lone axis may have some left over.
     pub fn width(&self, along: usize, lead: usize, moved: Range<usize>) -> usize {
-        let in_memory = self.operands[moved].iter().filter(|input| input.storage.is_some());
+        let in_memory = self.operands[moved].iter().filter(|input| input.storage().is_some());
         let width =
-            VECTOR_BYTES / in_memory.map(|it| it.dtype.size()).max().unwrap_or(VECTOR_BYTES);
+            VECTOR_BYTES / in_memory.map(|it| it.dtype().size()).max().unwrap_or(VECTOR_BYTES);
         let divides = self.axes.len() == 1 || self.axes[along].len.is_multiple_of(width);
         if divides && self.along(lead, along, width) == Along::Packed { width } else { 1 }
     }
@@ -107,12 +107,12 @@ impl<'a> Space<'a> {
             axis == along || strides[operand].unsigned_abs().is_multiple_of(width)
         };
         let is_aligned = || {
-            input.start().is_multiple_of((width * input.dtype.size()) as u64)
+            input.start().is_multiple_of((width * input.dtype().size()) as u64)
                 && self.axes.iter().enumerate().all(keeps_aligned)
         };
         match self.axes[along].strides[operand] {
             0 => Along::Same,
-            1 if input.storage.is_none() || is_aligned() => Along::Packed,
+            1 if input.storage().is_none() || is_aligned() => Along::Packed,
             _ => Along::Strided,
         }
     }
@@ -121,10 +121,10 @@ impl<'a> Space<'a> {
     pub fn bytes(&self, width: usize) -> usize {
         let moves = |&input: &usize| {
             let repeats = self.axes.iter().any(|axis| axis.strides[input] == 0);
-            self.operands[input].storage.is_some() && !repeats
+            self.operands[input].storage().is_some() && !repeats
         };
-        let sizes = (0..self.output()).filter(moves).map(|it| self.operands[it].dtype.size());
-        width * sizes.sum::<usize>().max(self.operands[0].dtype.size())
+        let sizes = (0..self.output()).filter(moves).map(|it| self.operands[it].dtype().size());
+        width * sizes.sum::<usize>().max(self.operands[0].dtype().size())
     }
 
     /// The most that a kernel has to count: the elements, or how far an operand reaches.

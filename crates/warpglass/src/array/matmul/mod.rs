@@ -84,7 +84,7 @@ fn matmul(left: &View, right: &View, multiply: Describe) -> Result<View> {
         }
         None => tiled::multiply(&product)?,
     };
-    Ok(View { layout: Layout::contiguous(&shape), ..result })
+    Ok(result.with(Layout::contiguous(&shape)))
 }
 
 impl Product {
