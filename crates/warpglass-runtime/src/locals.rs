@@ -31,3 +31,26 @@ impl Locals {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU32;
+    use std::sync::atomic::Ordering::Relaxed;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_shared_though_making_it_asks_for_another() {
+        static LOCALS: Locals = Locals(OnceLock::new());
+        struct Outer(AtomicU32);
+        impl Default for Outer {
+            fn default() -> Self {
+                Self(AtomicU32::new(*LOCALS.get::<u32>()))
+            }
+        }
+        let count = || LOCALS.get::<Outer>().0.fetch_add(1, Relaxed);
+        thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(count))));
+        assert_eq!(count(), 8);
+    }
+}
