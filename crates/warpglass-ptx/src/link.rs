@@ -40,6 +40,12 @@ impl Module {
 
     /// The names that its kernels lead to, and that it only declares.
     pub fn undefined(&self) -> BTreeSet<&str> {
+        let missing = self.reached().into_iter().filter(|&it| !self.is_defined(it));
+        missing.map(|it| self.name_of(it)).collect()
+    }
+
+    /// Its kernels, and the functions and variables that they lead to.
+    pub fn reached(&self) -> HashSet<Symbol> {
         let kernels = (0..self.functions.len()).filter(|&index| self.functions[index].is_kernel);
         let (mut pending, mut seen) =
             (Vec::from_iter(kernels.map(Symbol::Function)), HashSet::new());
@@ -58,7 +64,7 @@ impl Module {
                 }
             }
         }
-        seen.into_iter().filter(|&it| !self.is_defined(it)).map(|it| self.name_of(it)).collect()
+        seen
     }
 }
 

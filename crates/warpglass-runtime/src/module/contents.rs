@@ -42,9 +42,13 @@ pub(super) fn of_ptx(parsed: &ptx::Module, code: &Code, is_cpp: bool) -> Invento
             ..Entry::default()
         }
     };
-    let variable = |variable: &ptx::Variable| {
-        let in_constant_memory = variable.space == ptx::Space::Const;
-        let is_static = in_constant_memory || variable.space == ptx::Space::Global;
+    // NVRTC keeps each `constexpr` as a variable, even after it has put the value in every use.
+    let reached = parsed.reached();
+    let is_in_reach = |(index, variable): (usize, &ptx::Variable)| {
+        variable.space == ptx::Space::Global && reached.contains(&ptx::Symbol::Variable(index))
+    };
+    let variable = |(index, variable): (usize, &ptx::Variable)| {
+        let is_static = matches!(variable.space, ptx::Space::Const | ptx::Space::Global);
         let name = source_name(&variable.name);
         let is_listed = is_static && variable.owner.is_none() && !variable.external;
         (is_listed && !name.starts_with('$') && !(is_cpp && is_vendors(&name))).then(|| Variable {
@@ -52,13 +56,14 @@ pub(super) fn of_ptx(parsed: &ptx::Module, code: &Code, is_cpp: bool) -> Invento
             symbol: variable.name.clone(),
             size: variable.size as usize,
             declared: None,
-            in_constant_memory,
+            is_in_reach: is_in_reach((index, variable)),
         })
     };
     Inventory {
         kernels: parsed.kernels().map(kernel).collect(),
-        variables: parsed.variables.iter().filter_map(variable).collect(),
-        has_hidden_state: false,
+        variables: parsed.variables.iter().enumerate().filter_map(variable).collect(),
+        has_hidden_state: (parsed.variables.iter().enumerate())
+            .any(|it| it.1.owner.is_some() && is_in_reach(it)),
     }
 }
 
@@ -131,12 +136,12 @@ fn read_code_object(code: &[u8]) -> Option<Inventory> {
             continue;
         }
         let section = section.and_then(|index| file.section_by_index(index).ok());
-        let in_constant_memory = section.is_some_and(|it| it.kind() == SectionKind::ReadOnlyData);
+        let is_in_reach = section.is_none_or(|it| it.kind() != SectionKind::ReadOnlyData);
         if symbol.is_global() {
             let (symbol, size) = (mangled.into(), symbol.size() as usize);
-            variables.push(Variable { name, symbol, size, declared: None, in_constant_memory });
+            variables.push(Variable { name, symbol, size, declared: None, is_in_reach });
         } else {
-            has_hidden_state |= !in_constant_memory;
+            has_hidden_state |= is_in_reach;
         }
     }
     let kernels = metadata.kernels.into_iter().map(kernel).collect();

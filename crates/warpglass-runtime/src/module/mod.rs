@@ -50,7 +50,8 @@ pub(crate) struct Variable {
     pub symbol: String,
     pub size: usize,
     pub declared: Option<Declared>,
-    in_constant_memory: bool,
+    /// Whether a kernel can find it, in memory that kernels can write.
+    is_in_reach: bool,
 }
 
 impl Device {
@@ -146,8 +147,10 @@ impl Module {
             describe(unit, &mut kernels, &mut variables)?;
         }
         let is_writable = |variable: &Variable| {
-            let is_const = variable.declared.as_ref().is_some_and(|it| it.ctype.is_const);
-            !variable.in_constant_memory && !is_const
+            // In generated code, they are the tables of Rust's constants.
+            let is_const =
+                variable.declared.as_ref().map_or(generated.is_typed, |it| it.ctype.is_const);
+            variable.is_in_reach && !is_const
         };
         let is_written = generated.prints || has_hidden_state || variables.iter().any(is_writable);
         let launch_access = if is_written { Access::Write } else { Access::Read };
@@ -302,5 +305,25 @@ impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Module ")?;
         f.debug_set().entries(self.kernel_names()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_writes_its_module_only_if_a_kernel_can() {
+        let device = Device::new_virtual().unwrap();
+        let access = |before: &str, body: &str| {
+            let source = format!("{before} __global__ void k(int* x) {{ {body} }}");
+            device.compile(source.as_str()).unwrap().0.loaded.launch_access
+        };
+        let folded = "template <class T> constexpr int size = sizeof(T); __device__ int unused;";
+        assert_eq!(access(folded, "*x = size<long>;"), Access::Read);
+        assert_eq!(access("__device__ const int t[] = {3, 1, 4};", "*x = t[*x];"), Access::Read);
+        assert_eq!(access("", "static int calls; *x = ++calls;"), Access::Write);
+        let pointed = "__device__ int n; __constant__ int* p = &n;";
+        assert_eq!(access(pointed, "*p = *x;"), Access::Write);
     }
 }

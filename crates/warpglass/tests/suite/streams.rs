@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use proptest::prelude::*;
+use warpglass::algo::{Sum, reduce_into};
 use warpglass::{Device, LaunchConfig, Result};
 
 use crate::support::{SLOW_ADD, kernel, once, open, seeded};
@@ -108,7 +109,17 @@ fn readers_of_one_buffer_overlap_and_nothing_blocks_the_host() {
             "__global__ void hold(const int* in, const volatile int* gate) { while (!*gate) {} }";
         let (hold, gate) = (kernel(&device, source), device.pinned::<i32>(1).unwrap());
         let mut shared = free.upload(&[5]).unwrap();
+        let mut sums = [(); 2].map(|()| free.alloc(1).unwrap());
+        let sum = |stream, to: &mut warpglass::Buffer<i64>| {
+            reduce_into(stream, &shared, Sum, to).unwrap()
+        };
+        [&held, &free].into_iter().for_each(|stream| sum(stream, &mut sums[0]));
+        device.synchronize().unwrap();
         once(&held, &hold, (&shared, &gate)).unwrap();
+        // Nor does one wait for another that runs the same algorithm.
+        sum(&held, &mut sums[0]);
+        sum(&free, &mut sums[1]);
+        assert_eq!(free.download(&sums[1]).unwrap(), [5]);
         assert_eq!(free.download(&shared).unwrap(), [5]);
         writer.fill(&mut shared, 6).unwrap();
         drop(shared);
