@@ -127,9 +127,18 @@ impl State {
     pub fn drop_alarm(&mut self, slot: usize) {
         for alarm in self.alarms.watched.iter_mut().filter(|alarm| alarm.slot == slot) {
             alarm.dropped = true;
-            // Its stream is likely to have gone too, and the next owner of that has done no wrong.
+            // Its stream is likely to have gone too, and will never hear it.
             alarm.raised.take_if(|_| !alarm.told.is_empty());
         }
+    }
+
+    /// Whether a wait for this stream, whose work has finished, would give an error.
+    pub fn owes_an_alarm(&self, stream: StreamId) -> bool {
+        self.alarms.watched.iter().any(|alarm| {
+            let is_raised = alarm.raised.is_some() || alarm.words()[0].load(Ordering::Acquire) != 0;
+            let used = self.records[alarm.slot].history.source();
+            is_raised && used.is_some_and(|used| used.stream == stream)
+        })
     }
 
     /// Takes back the dropped alarms that nothing can raise any more.

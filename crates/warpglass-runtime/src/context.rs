@@ -111,7 +111,9 @@ impl Context {
                 || state.clocks.is_finished(state.clocks.latest(*id))
                 || self.backend.is_idle(state.queues[id.0].stream).unwrap_or(false)
         };
-        let id = match state.idle_queues.iter().position(is_idle) {
+        // Nor is its new owner to be given an old error.
+        let is_fresh = |id: &StreamId| is_idle(id) && !state.owes_an_alarm(*id);
+        let id = match state.idle_queues.iter().position(is_fresh) {
             Some(index) => state.idle_queues.remove(index),
             None => {
                 let (stream, event) =
@@ -160,7 +162,12 @@ impl Context {
             if record.history.is_only_on(stream) {
                 continue;
             }
-            record.history.source().into_iter().for_each(|from| clocks.note_source(stream, from));
+            // To run the same kernel is not to use another stream's results.
+            if !matches!(resource.kind, Kind::Module(_))
+                && let Some(from) = record.history.source()
+            {
+                clocks.note_source(stream, from);
+            }
             for stamp in record.history.conflicts(access) {
                 if !clocks.follows(stream, stamp) {
                     let other = queues[stamp.stream.0];

@@ -76,7 +76,14 @@ struct Clock {
     /// By stream; missing entries are 0.
     waited: Vec<u64>,
     /// The same for the work whose results it has used, whether or not it had to wait for them.
-    sources: Vec<u64>,
+    sources: Vec<Source>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Source {
+    count: u64,
+    /// The first of its own submissions that rests on so much.
+    since: u64,
 }
 
 /// The progress of every stream of a device.
@@ -112,23 +119,28 @@ impl Clocks {
     }
 
     /// Notes that what `stream` does from now on rests on the results of the work up to `source`, and
-    /// on all that its stream's work rests on.
+    /// on what that is known to rest on.
     pub fn note_source(&mut self, stream: StreamId, source: Stamp) {
         let streams = self.0.len();
         let Ok([own, other]) = self.0.get_disjoint_mut([stream.0, source.stream.0]) else { return };
-        own.sources.resize(streams, 0);
-        own.sources.iter_mut().zip(&other.sources).for_each(|(own, &other)| *own = other.max(*own));
-        own.sources[source.stream.0] = own.sources[source.stream.0].max(source.count);
+        own.sources.resize(streams, Source::default());
+        let inherited = other.sources.iter().enumerate().filter(|(_, it)| it.since <= source.count);
+        let inherited = inherited.map(|(id, it)| (id, it.count));
+        for (id, count) in inherited.chain([(source.stream.0, source.count)]) {
+            if count > own.sources[id].count {
+                own.sources[id] = Source { count, since: own.submitted + 1 };
+            }
+        }
     }
 
     /// Whether `stream` uses the results of work that came after `stamp` on that stream.
     pub fn rests_on_later(&self, stream: StreamId, stamp: Stamp) -> bool {
-        self.0[stream.0].sources.get(stamp.stream.0).is_some_and(|&count| count > stamp.count)
+        self.0[stream.0].sources.get(stamp.stream.0).is_some_and(|it| it.count > stamp.count)
     }
 
     /// For a stream that gets a new owner.
     pub fn forget_sources(&mut self, stream: StreamId) {
-        self.0[stream.0].sources.fill(0);
+        self.0[stream.0].sources.clear();
     }
 
     /// Notes that `stream` has been made to wait for `stamp`.

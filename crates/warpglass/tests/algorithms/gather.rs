@@ -141,3 +141,38 @@ fn an_unrelated_stream_is_not_told_and_a_graph_is_heard_at_each_replay() -> Resu
     refused(stream.synchronize(), BadData, &["found 7"]);
     stream.synchronize()
 }
+
+#[test]
+fn a_stream_that_only_runs_the_same_kernel_is_not_told() -> Result<()> {
+    let device = crate::support::strict(0);
+    let (stream, other) = (device.new_stream()?, device.new_stream()?);
+    let spoilt = spoil(&stream)?;
+    // It takes the place of any stream that loading the kernel has used.
+    let follower = device.new_stream()?;
+    follower.copy(&spoilt, &mut follower.alloc(1)?)?;
+    let zero = other.zeros::<u32>(1)?;
+    gather(&other, &zero, &zero, &mut other.alloc(1)?)?;
+    other.synchronize()?;
+    refused(stream.synchronize(), BadData, &["found 7"]);
+    Ok(())
+}
+
+#[test]
+fn a_stream_that_only_uses_what_another_made_before_the_bad_data_is_not_told() -> Result<()> {
+    let device = crate::support::strict(0);
+    let [stream, middle, last] = [(); 3].map(|()| device.new_stream().unwrap());
+    let (earlier, mut later) = (middle.zeros::<u32>(1)?, middle.alloc(1)?);
+    middle.copy(&spoil(&stream)?, &mut later)?;
+    assert_eq!(last.download(&earlier)?, [0]);
+    refused(last.download(&later), BadData, &["found 7"]);
+    Ok(())
+}
+
+#[test]
+fn the_error_of_a_dropped_stream_goes_to_the_device_and_not_to_a_new_stream() -> Result<()> {
+    let device = crate::support::strict(0);
+    spoil(&device.new_stream()?)?;
+    device.new_stream()?.synchronize()?;
+    refused(device.synchronize(), BadData, &["found 7"]);
+    device.synchronize()
+}
