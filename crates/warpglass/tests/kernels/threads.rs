@@ -302,3 +302,30 @@ fn on_the_cpu_a_function_is_the_only_thread() {
     let mut counter = 5;
     assert_eq!((together(&mut counter), counter), (6, 7));
 }
+
+#[test]
+fn a_loop_that_steps_by_the_block_or_the_grid_takes_each_index_once() {
+    #[kernel]
+    fn visit(x: &[u32], by_block: &mut [u32], by_grid: &mut [u32]) {
+        for i in (thread_idx().x..x.len()).step_by(block_dim().x) {
+            atomic(&mut by_block[i]).fetch_add(x[i], Relaxed);
+        }
+        for i in (global_idx().x..x.len()).step_by(global_dim().x) {
+            by_grid[i] += x[i];
+        }
+        for _ in (usize::MAX - 1..usize::MAX).step_by(block_dim().x) {
+            atomic(&mut by_block[0]).fetch_add(1, Relaxed);
+        }
+    }
+
+    let stream = stream();
+    for len in [1, 20, 21, 83, 500] {
+        let x = Vec::from_iter(0..len as u32);
+        let [mut by_block, mut by_grid] = [(); 2].map(|()| stream.zeros(len).unwrap());
+        let (config, input) = (LaunchConfig::new(3, 20), stream.upload(&x).unwrap());
+        visit::launch(&stream, config, &input, &mut by_block, &mut by_grid).unwrap();
+        let thrice = Vec::from_iter(x.iter().map(|&x| if x == 0 { 60 } else { 3 * x }));
+        assert_eq!(stream.download(&by_block).unwrap(), thrice);
+        assert_eq!(stream.download(&by_grid).unwrap(), x);
+    }
+}

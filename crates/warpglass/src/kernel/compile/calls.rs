@@ -22,11 +22,9 @@ fn index(function: &str, axis: &str) -> Option<String> {
     })
 }
 
-/// Whether it is the size of the block or of the grid on some axis, which is never zero.
-pub fn is_extent(code: &Code) -> bool {
-    let on = |function| ["x", "y", "z"].map(|axis| index(function, axis));
-    let extents = ["block_dim", "grid_dim", "global_dim"].into_iter().flat_map(on);
-    extents.flatten().any(|extent| extent == code.text)
+/// Whether `text` is just what that index function gives on some axis.
+pub fn is_index(text: &str, function: &str) -> bool {
+    ["x", "y", "z"].into_iter().any(|axis| index(function, axis).is_some_and(|it| it == text))
 }
 
 impl Body<'_> {

@@ -5,7 +5,7 @@
 
 use super::batch::ROUNDS;
 use super::body::Body;
-use super::calls::is_extent;
+use super::calls::is_index;
 use super::code::{Code, Purity};
 use super::constants::integer_type;
 use super::control::{Condition, Destination};
@@ -40,6 +40,11 @@ enum Shape {
 
 fn size() -> Type {
     Type::of::<usize>()
+}
+
+/// Whether it is the size of the block or of the grid, which is never zero.
+fn is_extent(code: &Code) -> bool {
+    ["block_dim", "grid_dim", "global_dim"].iter().any(|function| is_index(&code.text, function))
 }
 
 impl Body<'_> {
@@ -105,6 +110,13 @@ impl Body<'_> {
             let header = match shape {
                 Shape::Forward { start, end, step } => {
                     let next = |i: &str| match &step {
+                        // To wrap would take 2^53 rounds.
+                        Some(step)
+                            if is_index(&start, "thread_idx")
+                                && is_index(&step.text, "block_dim") =>
+                        {
+                            format!("{i} += {}", step.text)
+                        }
                         Some(step) => {
                             format!("{i} = rs::advance({i}, {}, {})", step.text, end.text)
                         }
@@ -189,16 +201,16 @@ impl Body<'_> {
     /// An expression's value, whatever the loop changes.
     fn invariant(&mut self, expr: Option<&Expr>, ty: &Type) -> Code {
         let value = expr.map_or(Code::never(), |expr| self.value(expr, ty));
-        self.fixed(value)
+        if is_extent(&value) || is_index(&value.text, "thread_idx") {
+            value
+        } else {
+            self.fixed(value)
+        }
     }
 
     fn step(&mut self, step: &Expr, at: At) -> Code {
-        let step = self.value(step, &size());
-        if is_extent(&step) {
-            return step;
-        }
-        let step = self.fixed(step);
-        if step.known().is_none_or(|step| step == 0) {
+        let step = self.invariant(Some(step), &size());
+        if !is_extent(&step) && step.known().is_none_or(|step| step == 0) {
             let site = self.site(Failure::Plain("assertion failed: step != 0"), at);
             self.line(format!("if ({} == 0) rs::panic({});", step.text, site.text));
         }
