@@ -95,8 +95,8 @@ fn mistakes_are_named_at_the_functions_own_line() -> Result<()> {
     let sum =
         |function: &Function<fn(u32) -> u32>| reduce(&stream, &input, Transform(function, Sum));
     let misspelt = unsafe { Function::from_cpp("int y = x;\nreturn z;") };
-    refused(sum(&misspelt), Compile, &[".cu:2:", "\"z\" is undefined"]);
-    refused(sum(&unsafe { Function::from_cpp("x + 1;") }), Compile, &["missing return"]);
+    refused(sum(&misspelt), Compile, &[".cu:2:", "identifier", "return z"]);
+    refused(sum(&unsafe { Function::from_cpp("x + 1;") }), Compile, &["error", "non-void"]);
 
     for name in ["", "x", "1st", "a; b", "é"] {
         refused(misspelt.capture(name, 1), InvalidUse, &["cannot capture"]);
