@@ -95,8 +95,12 @@ fn mistakes_are_named_at_the_functions_own_line() -> Result<()> {
     let sum =
         |function: &Function<fn(u32) -> u32>| reduce(&stream, &input, Transform(function, Sum));
     let misspelt = unsafe { Function::from_cpp("int y = x;\nreturn z;") };
-    refused(sum(&misspelt), Compile, &[".cu:2:", "identifier", "return z"]);
-    refused(sum(&unsafe { Function::from_cpp("x + 1;") }), Compile, &["error", "non-void"]);
+    let [undefined, no_return] = match stream.device().info().kind {
+        warpglass::DeviceKind::Hip => ["undeclared identifier 'z'", "does not return a value"],
+        _ => ["\"z\" is undefined", "missing return"],
+    };
+    refused(sum(&misspelt), Compile, &[".cu:2:", undefined]);
+    refused(sum(&unsafe { Function::from_cpp("x + 1;") }), Compile, &[no_return]);
 
     for name in ["", "x", "1st", "a; b", "é"] {
         refused(misspelt.capture(name, 1), InvalidUse, &["cannot capture"]);
