@@ -1,7 +1,7 @@
 //! Calls of `#[device]` functions, and of those that `warpglass::kernel` supplies.
 
 use super::body::{Body, Pending};
-use super::code::{Code, Level, Purity};
+use super::code::{Code, Level, Origin, Purity};
 use super::failure::Failure;
 use crate::kernel::describe::syntax::{At, Expr};
 use crate::kernel::describe::{self, Fact, Type};
@@ -20,11 +20,6 @@ fn index(function: &str, axis: &str) -> Option<String> {
         "global_dim" => format!("usize(gridDim.{axis}) * blockDim.{axis}"),
         _ => return None,
     })
-}
-
-/// Whether `text` is just what that index function gives on some axis.
-pub fn is_index(text: &str, function: &str) -> bool {
-    ["x", "y", "z"].into_iter().any(|axis| index(function, axis).is_some_and(|it| it == text))
 }
 
 impl Body<'_> {
@@ -83,7 +78,13 @@ impl Body<'_> {
         )
     }
 
-    fn intrinsic(&mut self, name: &str, mut arguments: Vec<Code>, result: Type, at: At) -> Code {
+    fn intrinsic(
+        &mut self,
+        name: &'static str,
+        mut arguments: Vec<Code>,
+        result: Type,
+        at: At,
+    ) -> Code {
         let mut function = format!("rs::{name}");
         let purity = match name {
             "min" | "max" => Purity::Constant,
@@ -101,12 +102,9 @@ impl Body<'_> {
                 let axis = |axis| {
                     let level =
                         if name.starts_with("global") { Level::Sum } else { Level::Postfix };
-                    Code::new(
-                        index(name, axis).unwrap_or_default(),
-                        Type::of::<usize>(),
-                        level,
-                        Purity::Stable,
-                    )
+                    let text = index(name, axis).unwrap_or_default();
+                    let code = Code::new(text, Type::of::<usize>(), level, Purity::Stable);
+                    Code { origin: Origin::Index(name), ..code }
                 };
                 return Code::braced(
                     &self.unit.opening(&result),

@@ -33,6 +33,8 @@ pub enum Origin {
     Parts(Rc<[Code]>),
     /// Its value is known, and has the name of this constant, if any.
     Known(Rc<Data>, &'static str),
+    /// It is one axis of what this function gives, such as `thread_idx`.
+    Index(&'static str),
 }
 
 /// Its C++ type is always exactly that of `ty`. For a place with no size, the text is the reference.
@@ -173,6 +175,11 @@ impl Code {
             Origin::Known(data, _) if matches!(**data, Data::Bits(_)) => Some(data.bits()),
             _ => None,
         }
+    }
+
+    /// Whether it is just what that index function gives on some axis.
+    pub fn is_index(&self, function: &str) -> bool {
+        matches!(self.origin, Origin::Index(own) if own == function)
     }
 
     /// A member of its C++ struct, which is a place if it is.

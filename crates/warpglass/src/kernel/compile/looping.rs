@@ -5,7 +5,6 @@
 
 use super::batch::ROUNDS;
 use super::body::Body;
-use super::calls::is_index;
 use super::code::{Code, Purity};
 use super::constants::integer_type;
 use super::control::{Condition, Destination};
@@ -32,7 +31,7 @@ enum Items {
 
 /// How a `for` loop counts. No step can pass the end, so none overflows.
 enum Shape {
-    Forward { start: String, end: Code, step: Option<Code> },
+    Forward { start: Code, end: Code, step: Option<Code> },
     Backward { start: String, end: String },
     Closed { start: String, end: String },
     Counted(Code, Items),
@@ -44,7 +43,7 @@ fn size() -> Type {
 
 /// Whether it is the size of the block or of the grid, which is never zero.
 fn is_extent(code: &Code) -> bool {
-    ["block_dim", "grid_dim", "global_dim"].iter().any(|function| is_index(&code.text, function))
+    ["block_dim", "grid_dim", "global_dim"].iter().any(|function| code.is_index(function))
 }
 
 impl Body<'_> {
@@ -112,8 +111,7 @@ impl Body<'_> {
                     let next = |i: &str| match &step {
                         // To wrap would take 2^53 rounds.
                         Some(step)
-                            if is_index(&start, "thread_idx")
-                                && is_index(&step.text, "block_dim") =>
+                            if start.is_index("thread_idx") && step.is_index("block_dim") =>
                         {
                             format!("{i} += {}", step.text)
                         }
@@ -122,7 +120,7 @@ impl Body<'_> {
                         }
                         None => format!("{i}++"),
                     };
-                    let header = format!("for ({ty} {i} = {start}; {i} < {};", end.text);
+                    let header = format!("for ({ty} {i} = {}; {i} < {};", start.text, end.text);
                     if let Some(batch) = batch {
                         let rounds =
                             times.filter(|&times| times > 0).map_or(ROUNDS, |it| it.min(32));
@@ -170,11 +168,11 @@ impl Body<'_> {
         let [start, end] = [range.start, range.end].map(|it| self.invariant(it, &ty));
         let shape = match walk {
             Walk::StepBy(_, step, at) => {
-                Shape::Forward { start: start.text, end, step: Some(self.step(step, *at)) }
+                Shape::Forward { start, end, step: Some(self.step(step, *at)) }
             }
             Walk::Rev(_) => Shape::Backward { start: start.text, end: end.text },
             _ if range.is_closed => Shape::Closed { start: start.text, end: end.text },
-            _ => Shape::Forward { start: start.text, end, step: None },
+            _ => Shape::Forward { start, end, step: None },
         };
         (self.counter(pattern, ty), shape)
     }
@@ -201,11 +199,7 @@ impl Body<'_> {
     /// An expression's value, whatever the loop changes.
     fn invariant(&mut self, expr: Option<&Expr>, ty: &Type) -> Code {
         let value = expr.map_or(Code::never(), |expr| self.value(expr, ty));
-        if is_extent(&value) || is_index(&value.text, "thread_idx") {
-            value
-        } else {
-            self.fixed(value)
-        }
+        if is_extent(&value) || value.is_index("thread_idx") { value } else { self.fixed(value) }
     }
 
     fn step(&mut self, step: &Expr, at: At) -> Code {
