@@ -14,7 +14,7 @@ using Strings = std::vector<std::string>;
 
 struct Program {
   std::string source, name;
-  Strings headers, header_names, expressions;
+  Strings headers, header_names;
   void* real = nullptr;
 };
 
@@ -45,7 +45,6 @@ std::string twin(const Program& program, const Strings& hip_options) {
   nvrtcProgram twin;
   nvrtcCreateProgram(&twin, program.source.c_str(), program.name.c_str(), program.headers.size(),
                      pointers(program.headers).data(), pointers(program.header_names).data());
-  for (const std::string& name : program.expressions) nvrtcAddNameExpression(twin, name.c_str());
   const bool failed = nvrtcCompileProgram(twin, options.size(), pointers(options).data());
   size_t size = 0;
   (failed ? nvrtcGetProgramLogSize : nvrtcGetPTXSize)(twin, &size);
@@ -72,12 +71,7 @@ extern "C" {
 
 int hiprtcCreateProgram(Program** made, const char* source, const char* name, int count,
                         const char** headers, const char** names) {
-  *made = new Program{source, name, {headers, headers + count}, {names, names + count}, {}};
-  return 0;
-}
-
-int hiprtcAddNameExpression(Program* program, const char* expression) {
-  program->expressions.push_back(expression);
+  *made = new Program{source, name, {headers, headers + count}, {names, names + count}};
   return 0;
 }
 
@@ -86,14 +80,11 @@ int hiprtcCompileProgram(Program* program, int count, const char** options) {
   // Questions about types are never loaded.
   if (source.find("__wg_prelude") == std::string::npos) {
     const std::string ptx = literal(twin(*program, {options, options + count}));
-    source += "\nextern \"C\" { __device__ char __twin[] = " + ptx + "; }\n";
+    source += "\nextern \"C\" { __attribute__((used)) __device__ char __twin[] = " + ptx + "; }\n";
   }
   int status = real("hiprtcCreateProgram", &program->real, source.c_str(), program->name.c_str(),
                     int(program->headers.size()), pointers(program->headers).data(),
                     pointers(program->header_names).data());
-  for (const std::string& expression : program->expressions) {
-    if (!status) status = real("hiprtcAddNameExpression", program->real, expression.c_str());
-  }
   return status ? status : real("hiprtcCompileProgram", program->real, count, options);
 }
 
@@ -104,10 +95,6 @@ int hiprtcDestroyProgram(Program** program) {
 }
 
 const char* hiprtcGetErrorString(int status) { return real<const char*>(__func__, status); }
-
-int hiprtcGetLoweredName(Program* program, const char* expression, const char** lowered) {
-  return real(__func__, program->real, expression, lowered);
-}
 
 #define GETTER(name) \
   int name(Program* program, void* result) { return real(#name, program->real, result); }

@@ -9,6 +9,7 @@ use std::ptr;
 use serde::{Deserialize, Serialize};
 
 use super::job::{CStrings, Job, Outcome, Output, c_string, without_nul};
+use super::lowering;
 use crate::vendor::task::Task;
 use crate::vendor::{self, Crash, Unavailable, Vendor, child, search};
 use crate::{DeviceInfo, Error, ErrorKind, Result};
@@ -27,9 +28,7 @@ function_table! {
         hiprtcCreateProgram(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings)
             -> c_int;
         hiprtcDestroyProgram(*mut Program) -> c_int;
-        hiprtcAddNameExpression(Program, *const c_char) -> c_int;
         hiprtcCompileProgram(Program, c_int, Strings) -> c_int;
-        hiprtcGetLoweredName(Program, *const c_char, *mut *const c_char) -> c_int;
         hiprtcGetProgramLogSize(Program, *mut usize) -> c_int;
         hiprtcGetProgramLog(Program, *mut u8) -> c_int;
         hiprtcGetCodeSize(Program, *mut usize) -> c_int;
@@ -50,7 +49,6 @@ pub struct Request {
     text: Bytes,
     headers: Vec<(Bytes, Bytes)>,
     options: Vec<Bytes>,
-    names: Vec<String>,
     pub is_trial: bool,
 }
 
@@ -121,10 +119,11 @@ impl Hiprtc {
     }
 
     pub(super) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
-        let mut request = Request { names: job.names.to_vec(), ..Request::default() };
+        let mut request = Request::default();
         let name =
             job.name.to_string_lossy().replace(['\\', '"'], "_").replace(char::is_control, "?");
         request.text.extend([format!("#line 1 \"{name}\"\n").as_bytes(), job.text].concat());
+        request.text.extend(lowering::pointers(job.names).bytes());
         c_string(job.text, "the source")?;
         c_string(job.name.as_os_str().as_bytes(), "the source's name")?;
         for (name, text) in job.headers {
@@ -140,7 +139,18 @@ impl Hiprtc {
             Error::new(ErrorKind::Compile, message)
                 .with_help("the fault is the compiler's; a newer ROCm may cure it")
         })?;
-        answer.map_err(|why| self.unusable(&format!("is unusable: {why}")))
+        let outcome = answer.map_err(|why| self.unusable(&format!("is unusable: {why}")))?;
+        Ok(outcome.and_then(|output| {
+            let lowered = lowering::symbols(&output.machine_code, job.names.len());
+            let lowered = lowered.map_err(|index| {
+                format!(
+                    "{}: error: `{}` is no kernel or variable",
+                    lowering::POINTER,
+                    job.names[index]
+                )
+            })?;
+            Ok(Output { lowered, ..output })
+        }))
     }
 
     fn ask(&self, request: Request) -> Result<Answer, Crash> {
@@ -176,9 +186,8 @@ pub(crate) fn compile_here(library: &Path, request: &Request) -> Answer {
     let headers = strings(&mut request.headers.iter().map(|(_, text)| &text[..]))?;
     let header_names = strings(&mut request.headers.iter().map(|(name, _)| &name[..]))?;
     let options = strings(&mut request.options.iter().map(|option| &option[..]))?;
-    let names = strings(&mut request.names.iter().map(String::as_bytes))?;
     // SAFETY: every string and array outlives the calls, each count is its array's length, and each buffer
-    // has the size that hipRTC asked for. Its own strings live as long as the program.
+    // has the size that hipRTC asked for. Its error strings are static.
     unsafe {
         let text = |text: *const c_char| match text.is_null() {
             true => String::new(),
@@ -194,9 +203,6 @@ pub(crate) fn compile_here(library: &Path, request: &Request) -> Answer {
             library,
             api.hiprtcCreateProgram(&mut program, source, name, count, texts, titles)
         ))?;
-        for &name in &names.pointers {
-            check(traced!(library, api.hiprtcAddNameExpression(program, name)))?;
-        }
         let status = traced!(
             library,
             api.hiprtcCompileProgram(program, options.len(), options.pointers.as_ptr())
@@ -214,16 +220,11 @@ pub(crate) fn compile_here(library: &Path, request: &Request) -> Answer {
         };
         let log = fetch(api.hiprtcGetProgramLogSize, api.hiprtcGetProgramLog)?;
         let log = without_temporary_folders(&String::from_utf8_lossy(&without_nul(log)));
-        let lower = |&name| {
-            let mut lowered = ptr::null();
-            check(traced!(library, api.hiprtcGetLoweredName(program, name, &mut lowered)))
-                .map(|()| text(lowered))
-        };
         let outcome = match status {
             INVALID_OPTION | COMPILATION => Err(log),
             _ => Ok(Output {
                 machine_code: check(status).and(fetch(api.hiprtcGetCodeSize, api.hiprtcGetCode))?,
-                lowered: names.pointers.iter().map(lower).collect::<Result<_, _>>()?,
+                lowered: Vec::new(),
                 ptx: Vec::new(),
                 log,
             }),

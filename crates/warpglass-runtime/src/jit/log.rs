@@ -97,7 +97,7 @@ fn help(log: &str) -> Option<&'static str> {
     } else if log.contains("' file not found") {
         "add its folder with `Source::include_dir` or its text with `Source::header`; for an AMD GPU, \
          CUDA's headers are not available, and HIP's are built in"
-    } else if log.contains("__nv_name_map") || log.contains("__amdgcn_name_expr") {
+    } else if log.contains("__nv_name_map") || log.contains(super::lowering::POINTER) {
         "check the names given to `Source::instantiate`"
     } else if log.contains("nvrtc: error") {
         "check the options given to `Source::option`; each call takes one"

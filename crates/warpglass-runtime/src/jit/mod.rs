@@ -5,6 +5,7 @@ pub(crate) mod hiprtc;
 mod includes;
 mod job;
 mod log;
+mod lowering;
 mod nvrtc;
 mod options;
 mod source;

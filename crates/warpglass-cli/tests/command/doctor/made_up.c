@@ -122,7 +122,7 @@ NOTHING(hipModuleLaunchKernel) NOTHING(hipFuncGetAttribute)
 
 #ifdef HIPRTC
 const char* hiprtcGetErrorString(void) { return "a made-up error"; }
-NOTHING(hiprtcCreateProgram) NOTHING(hiprtcAddNameExpression) NOTHING(hiprtcCompileProgram)
-NOTHING(hiprtcGetLoweredName) NOTHING(hiprtcGetProgramLogSize) NOTHING(hiprtcGetProgramLog)
+NOTHING(hiprtcCreateProgram) NOTHING(hiprtcCompileProgram)
+NOTHING(hiprtcGetProgramLogSize) NOTHING(hiprtcGetProgramLog)
 NOTHING(hiprtcGetCodeSize) NOTHING(hiprtcGetCode) NOTHING(hiprtcDestroyProgram)
 #endif
