@@ -22,6 +22,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 /// Only coherent memory shows the host what a kernel has written while it runs.
 const HOST_PORTABLE_MAPPED_AND_COHERENT: u32 = 1 | 2 | 0x4000_0000;
+const COPY_BY_ADDRESS: c_int = 4;
 const FUNCTION_MAX_THREADS: c_int = 0;
 const FUNCTION_STATIC_SHARED: c_int = 1;
 const FUNCTION_REGISTERS: c_int = 4;
@@ -156,6 +157,38 @@ impl Hip {
             }
         });
         self.runtime.api.check(status, "launch a kernel")
+    }
+
+    /// # Safety
+    /// As for [`Backend::submit`].
+    unsafe fn fill(
+        &self,
+        stream: Object,
+        to: u64,
+        value: u32,
+        width: usize,
+        count: usize,
+    ) -> Result<()> {
+        // ROCm 5.2 fills without end if the range touches neither end of its 8-byte word.
+        let (skipped, bytes) = (to as usize % 8, width * count);
+        let would_run_on = self.runtime.version.major < 6 && skipped > 0 && skipped + bytes < 8;
+        // SAFETY: the caller vouches for the stream and the memory. HIP has read pageable memory by the
+        // time that it returns.
+        unsafe {
+            match width {
+                _ if would_run_on => {
+                    let pattern = value.to_le_bytes()[..width].repeat(count);
+                    call!(
+                        self,
+                        "fill",
+                        hipMemcpyAsync(to, pattern.as_ptr() as u64, bytes, COPY_BY_ADDRESS, stream)
+                    )
+                }
+                1 => call!(self, "fill", hipMemsetD8Async(to, value as u8, count, stream)),
+                2 => call!(self, "fill", hipMemsetD16Async(to, value as u16, count, stream)),
+                _ => call!(self, "fill", hipMemsetD32Async(to, value, count, stream)),
+            }
+        }
     }
 }
 
@@ -361,11 +394,9 @@ impl Backend for Hip {
                         hipMemcpyAsync(to.address, from.address, bytes, kind, stream)
                     )
                 }
-                Command::Fill { to, value, width, count } => match width {
-                    1 => call!(self, "fill", hipMemsetD8Async(to, value as u8, count, stream)),
-                    2 => call!(self, "fill", hipMemsetD16Async(to, value as u16, count, stream)),
-                    _ => call!(self, "fill", hipMemsetD32Async(to, value, count, stream)),
-                },
+                Command::Fill { to, value, width, count } => {
+                    self.fill(stream, to, value, width, count)
+                }
                 Command::Graph(_) => unreachable!("this back end builds no graphs"),
             }
         }
