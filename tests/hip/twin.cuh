@@ -104,6 +104,8 @@ template <class T> __device__ void store(T* address, T value) {
 #define __builtin_amdgcn_is_private ::__isLocal
 #define __builtin_amdgcn_s_sleep(cycles) (void)0
 #define __builtin_amdgcn_wave_barrier twin::meet
+#define __hip_atomic_fetch_max(address, value, order, scope) ::atomicMax_system(address, value)
+#define __hip_atomic_fetch_min(address, value, order, scope) ::atomicMin_system(address, value)
 #define __hip_atomic_load(address, order, scope) twin::load(address)
 #define __hip_atomic_store(address, value, order, scope) twin::store(address, value)
 

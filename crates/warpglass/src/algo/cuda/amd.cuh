@@ -11,6 +11,15 @@ struct __warpglass_half {
 };
 #define __half __warpglass_half
 
+// In older releases each axis has a class of its own, from which no template deduces a `u32`.
+struct __warpglass_axes {
+  u32 x, y, z;
+};
+#define threadIdx (__warpglass_axes{threadIdx.x, threadIdx.y, threadIdx.z})
+#define blockIdx (__warpglass_axes{blockIdx.x, blockIdx.y, blockIdx.z})
+#define blockDim (__warpglass_axes{blockDim.x, blockDim.y, blockDim.z})
+#define gridDim (__warpglass_axes{gridDim.x, gridDim.y, gridDim.z})
+
 constexpr u32 warp_width = WARPGLASS_WARP_SIZE;
 #if WARPGLASS_WARP_SIZE == 64
 using Lanes = u64;

@@ -110,8 +110,9 @@ template <class T, u32 Number, Along How, u32 Width> struct Input : Operand<T, N
   // Its place in the block's tile, whose odd width puts the elements of a column in different
   // banks.
   __device__ static T& staged(const Place& place) {
-    __shared__ T tile[side][side + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
-    return tile[place.at[rank - 1] % side][place.at[rank - 2] % side];
+    constexpr u32 span = side ? side : 1;
+    __shared__ T tile[span][span + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];
+    return tile[place.at[rank - 1] % span][place.at[rank - 2] % span];
   }
 };
 

@@ -83,6 +83,23 @@ template <class To, class From> INLINE void truncate(To& result, From x) {
 #define SCOPED(function, ...) \
   (atomic.scope == 2 ? function##_system(__VA_ARGS__) : function(__VA_ARGS__))
 
+//: atomicMin
+// ROCm 5 has neither this nor the next for `i64`.
+template <class T> INLINE T atomicMin(T* place, T value) {
+  return __hip_atomic_fetch_min(place, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+template <class T> INLINE T atomicMin_system(T* place, T value) {
+  return __hip_atomic_fetch_min(place, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+//: atomicMax
+template <class T> INLINE T atomicMax(T* place, T value) {
+  return __hip_atomic_fetch_max(place, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+template <class T> INLINE T atomicMax_system(T* place, T value) {
+  return __hip_atomic_fetch_max(place, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
 //: load_relaxed
 template <class W> INLINE W load_relaxed(W* place, i64 scope) {
   return scope == 2 ? __hip_atomic_load(place, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM)
