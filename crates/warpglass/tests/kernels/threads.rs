@@ -22,12 +22,14 @@ fn indices_have_three_dimensions() {
     }
 
     let stream = stream();
-    let mut out = stream.alloc(10 * 12 * 12).unwrap();
+    let (mut out, width) =
+        (stream.alloc(10 * 12 * 12).unwrap(), stream.device().info().warp_size as usize);
     places::launch(&stream, LaunchConfig::new((2, 3, 4), (5, 4, 3)), &mut out).unwrap();
     for (at, found) in stream.download(&out).unwrap().into_iter().enumerate() {
         let (x, y, z) = (at % 10, at / 10 % 12, at / 120);
         let thread = (z % 3 * 4 + y % 4) * 5 + x % 5;
-        assert_eq!(found, [thread, (z / 3 * 3 + y / 4) * 2 + x / 5, thread % 32, thread / 32 * 32]);
+        let block = (z / 3 * 3 + y / 4) * 2 + x / 5;
+        assert_eq!(found, [thread, block, thread % width, thread / width * width]);
     }
 }
 
@@ -106,13 +108,42 @@ fn shuffles_and_votes() {
     }
 
     #[kernel]
-    fn exchange(out: &mut [[u64; 8]]) {
+    fn exchange(out: &mut [[u64; 7]]) {
         let lane = lane_idx();
         let mut sum = lane as u64;
         for distance in [16, 8, 4, 2, 1] {
             sum += shuffle_xor(sum, distance);
         }
         let odd = shuffle(Odd { small: lane as u8, large: 0.5 * lane as f64 }, lane + 31);
+        out[thread_idx().x] = [
+            sum,
+            u64::from(odd.small) + (2.0 * odd.large) as u64,
+            shuffle_up(lane as u16, 3).into(),
+            shuffle_down(lane as u64, 30) + shuffle_down(lane as u64, 32),
+            ballot(lane.is_multiple_of(3)),
+            vote_any(lane == 7) as u64 + 2 * vote_all(lane > 0) as u64,
+            shuffle(lane == 2, 2).into(),
+        ];
+    }
+
+    let stream = stream();
+    let mut out = stream.alloc(64).unwrap();
+    exchange::launch(&stream, LaunchConfig::new(1, 64), &mut out).unwrap();
+    let width = u64::from(stream.device().info().warp_size);
+    for (lane, found) in (0..width).cycle().zip(stream.download(&out).unwrap()) {
+        let (sum, odd) = (496 + lane / 32 * 1024, 2 * ((lane + 31) % width));
+        let up = if lane < 3 { lane } else { lane - 3 };
+        let down = |by| if lane + by < width { lane + by } else { lane };
+        let thirds = (0..width).step_by(3).map(|lane| 1 << lane).sum();
+        assert_eq!(found, [sum, odd, up, down(30) + down(32), thirds, 1, 1]);
+    }
+}
+
+#[test]
+fn some_lanes_exchange_without_the_rest() {
+    #[kernel]
+    fn exchange(out: &mut [u64]) {
+        let lane = lane_idx();
         let thirds = Lanes { mask: ballot(lane.is_multiple_of(3)) };
         let mut among = 0;
         if lane.is_multiple_of(3) {
@@ -123,26 +154,15 @@ fn shuffles_and_votes() {
             assert!(active_lanes().mask >> lane & 1 == 1);
         }
         sync_warp();
-        out[thread_idx().x] = [
-            sum,
-            u64::from(odd.small) + (2.0 * odd.large) as u64,
-            shuffle_up(lane as u16, 3).into(),
-            shuffle_down(lane as u64, 30) + shuffle_down(lane as u64, 32),
-            thirds.mask,
-            among,
-            vote_any(lane == 7) as u64 + 2 * vote_all(lane > 0) as u64,
-            shuffle(lane == 2, 2).into(),
-        ];
+        out[thread_idx().x] = among;
     }
 
     let stream = stream();
     let mut out = stream.alloc(64).unwrap();
     exchange::launch(&stream, LaunchConfig::new(1, 64), &mut out).unwrap();
-    for (lane, found) in (0..32u64).cycle().zip(stream.download(&out).unwrap()) {
-        let (up, down) =
-            (if lane < 3 { lane } else { lane - 3 }, if lane < 2 { lane + 30 } else { lane });
-        let among = if lane % 3 == 0 { 9 + 0b1001 + 1 } else { 0 };
-        assert_eq!(found, [496, 2 * ((lane + 31) % 32), up, down + lane, 0x4924_9249, among, 1, 1]);
+    let lanes = (0..stream.device().info().warp_size).cycle();
+    for (lane, found) in lanes.zip(stream.download(&out).unwrap()) {
+        assert_eq!(found, if lane % 3 == 0 { 9 + 0b1001 + 1 } else { 0 });
     }
 }
 
