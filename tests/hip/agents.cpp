@@ -61,6 +61,10 @@ void copy(void* to, const void* from, size_t bytes) {
 hsa_status_t hsa_init() { return ok; }
 hsa_status_t hsa_shut_down() { return ok; }
 
+hsa_status_t hsa_amd_register_system_event_handler(hsa_amd_system_event_callback_t, void*) {
+  return ok;
+}
+
 hsa_status_t hsa_status_string(hsa_status_t, const char** text) {
   return answer(text, "refused by the stand-in");
 }
@@ -129,6 +133,8 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t what, void* 
       return answer(place, std::array<uint32_t, 4>{1 << 14, 1 << 20});
     case HSA_AGENT_INFO_EXTENSIONS:
       return answer(place, std::array<uint8_t, 128>{});
+    case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES:
+      return answer(place, true);
     case HSA_AMD_AGENT_INFO_HDP_FLUSH:
       return answer(place, hsa_amd_hdp_flush_t{});
     case HSA_AMD_AGENT_INFO_MEMORY_AVAIL:
@@ -199,6 +205,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t byt
 }
 
 hsa_status_t hsa_amd_memory_pool_free(void* memory) {
+  if (!memory) return ok;
   const Turn turn;
   const auto allocation = allocations.extract(memory);
   if (!allocation) give_up("HIP freed what it had not allocated");

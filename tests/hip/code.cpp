@@ -71,19 +71,31 @@ void list_symbols(const char* file, Executable& executable) {
   }
 }
 
-// Their parameters are those of ROCm 6.3.
+void fill(uint64_t to, size_t size, uint64_t pattern, size_t period) {
+  std::vector<char> bytes(size);
+  for (size_t k = 0; k < size; k++) bytes[k] = read<char>((void*)pattern, k % period);
+  CHECK(cuMemcpyHtoD(to, bytes.data(), size));
+}
+
+// Their parameters are those of ROCm 5, or of 6.3 and later.
 void imitate(const std::string& name, const void* arguments) {
   const auto word = [&](size_t offset) { return read<uint64_t>(arguments, offset); };
   const auto half = [&](size_t offset) { return read<uint32_t>(arguments, offset); };
-  if (name == "__amd_rocclr_copyBuffer") {
+  if (name == "__amd_rocclr_copyBuffer" && ROCM == 5) {
+    // The last thread copies the bytes that make no whole word.
+    CHECK(cuMemcpy(word(8) + word(24), word(0) + word(16), 4 * (word(32) - 1) + half(40)));
+  } else if (name == "__amd_rocclr_copyBuffer") {
     const uint64_t from = word(0), to = word(8), remainder = half(24), end = word(32);
     CHECK(cuMemcpy(to, from, end - to + remainder));
+  } else if (name == "__amd_rocclr_fillBufferAligned" && ROCM == 5) {
+    // There is a pointer for each width of element, and all but one are null.
+    size_t width = 1, at = 0;
+    while (!word(at)) width *= 2, at += 8;
+    const size_t period = width * half(40);
+    fill(word(at) + width * word(48), period * word(56), word(32), period);
   } else if (name == "__amd_rocclr_fillBufferAligned") {
-    const uint64_t to = word(0), period = half(16) * half(20), end = word(24);
-    std::vector<char> bytes(end - to);
-    for (size_t k = 0; k < bytes.size(); k++) bytes[k] = read<char>((void*)word(8), k % period);
-    CHECK(cuMemcpyHtoD(to, bytes.data(), bytes.size()));
-  } else if (name != "__amd_rocclr_initHeap") {
+    fill(word(0), word(24) - word(0), word(8), half(16) * half(20));
+  } else if (name != "__amd_rocclr_initHeap" && name != "__amd_rocclr_gwsInit") {
     give_up("there is nothing to run for " + name);
   }
 }

@@ -174,6 +174,12 @@ hsa_status_t hsa_amd_memory_copy_engine_status(hsa_agent_t, hsa_agent_t, uint32_
   return answer(free_engines, uint32_t(1));
 }
 
+// ROCm 6.3's headers lack it.
+extern "C" hsa_status_t hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t, hsa_agent_t,
+                                                                 uint32_t* engines) {
+  return answer(engines, uint32_t(1));
+}
+
 hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t*, int) { return ok; }
 hsa_status_t hsa_amd_profiling_async_copy_enable(bool) { return ok; }
 

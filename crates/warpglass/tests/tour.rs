@@ -15,7 +15,7 @@ use warpglass::algo::{self, Ascending, Function, Sum};
 use warpglass::array::Array;
 use warpglass::kernel::*;
 use warpglass::table::{ByKey, Eviction, Table, TableOptions};
-use warpglass::{Device, DeviceKind, DeviceType, ErrorKind, Result, Stream, f16};
+use warpglass::{Device, DeviceKind, DeviceType, ErrorKind, Result, Source, Stream, f16};
 
 /// What an AMD GPU gets, but with the kernels for long inputs from the start.
 static TUNING: Tuning = Tuning {
@@ -252,6 +252,28 @@ fn launches_globals_and_streams_are_checked() -> Result<()> {
         ErrorKind::Compile,
         &["kernel.cu:2", "oops"],
     );
+    Ok(())
+}
+
+#[test]
+fn a_template_is_found_as_it_was_spelt_and_launched_cooperatively() -> Result<()> {
+    let stream = stream();
+    let source = Source::new(
+        "typedef unsigned char Byte;
+         template <class T, int N> __global__ void mark(T* x) { x[blockIdx.x] += N; }",
+    );
+    let mark = stream.device().compile(source.instantiate("mark<Byte, 2 + 2>"))?;
+    let (mark, mut x) = (mark.kernel("mark<Byte, 2 + 2>")?, stream.zeros::<u8>(4)?);
+    stream.fill(x.slice_mut(1..3)?, 1)?;
+    let launched =
+        unsafe { stream.launch(&mark, LaunchConfig::new(3, 1).cooperative(), (&mut x,)) };
+    if stream.device().info().cooperative_launch {
+        launched?;
+        assert_eq!(stream.download(&x)?, [4, 5, 5, 0]);
+    } else {
+        refused(launched, ErrorKind::Unsupported, &["cooperative"]);
+        assert_eq!(stream.download(&x)?, [0, 1, 1, 0]);
+    }
     Ok(())
 }
 
