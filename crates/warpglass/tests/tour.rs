@@ -76,6 +76,17 @@ fn sorts_and_searches() -> Result<()> {
 }
 
 #[test]
+fn the_widest_values_are_sorted_in_the_shared_memory_that_there_is() -> Result<()> {
+    let (stream, mut numbers) = (stream(), noise(50, 1000));
+    let rows = |numbers: &[u32]| Vec::from_iter(numbers.iter().map(|&x| [u64::from(x); 32]));
+    let (mut keys, mut values) = (stream.upload(&numbers)?, stream.upload(&rows(&numbers))?);
+    algo::sort_pairs(&stream, &mut keys, &mut values, Ascending)?;
+    numbers.sort();
+    assert!(stream.download(&values)? == rows(&numbers));
+    Ok(())
+}
+
+#[test]
 fn runs_segments_and_bins() -> Result<()> {
     let stream = stream();
     for len in [4000, 40_000] {

@@ -97,7 +97,11 @@ fn sides<'a>(
     (if reads_input { column.input } else { from.map(Into::into) }, to)
 }
 
-fn run<K: DeviceType>(mut call: Call<'_>, data: Sorted<'_>, order: &impl Order<K>) -> Result<()> {
+pub(super) fn run<K: DeviceType>(
+    mut call: Call<'_>,
+    data: Sorted<'_>,
+    order: &impl Order<K>,
+) -> Result<()> {
     let Sorted { len, mut keys, mut values, value } = data;
     if len == 0 {
         return Ok(());

@@ -8,7 +8,7 @@ use super::plan::scratch::{Needs, lend};
 use super::plan::sorting::{Sorted, ValueLayout};
 use super::plan::tile::Tile;
 use super::tuning::Shape;
-use super::{Descending, Direction, InOut, Number, On};
+use super::{Descending, Direction, InOut, Number, On, merge_sort};
 use crate::{DeviceType, Result, Stream};
 
 /// Sorts numbers, stably. [`Direction`] gives the order of floats.
@@ -60,7 +60,17 @@ pub fn sort_pairs<'a, K: Number, V: DeviceType>(
 ) -> Result<()> {
     let call = Call::new("sort_pairs", on);
     let data = Sorted::keys(&call, keys.into())?.with_values(&call, values.into())?;
+    if !fits_shared::<K, V>(call.stream) {
+        return merge_sort::run::<K>(call, data, &direction);
+    }
     run(call, data, Key::of::<K>(), direction)
+}
+
+/// A block stages at least a pair for each digit, beside its counters. Where that is too much, a merge
+/// sort gives the same result with fewer threads.
+fn fits_shared<K, V>(stream: &Stream) -> bool {
+    let staged = RADIX.saturating_mul(size_of::<K>() + size_of::<V>());
+    staged <= stream.device().info().max_shared_per_block.saturating_sub(COUNTER_BYTES)
 }
 
 /// For [`sort`] of `len` keys: their own size, and about a tenth more.
@@ -70,6 +80,9 @@ pub fn scratch<K: Number>(stream: &Stream, len: usize) -> usize {
 
 /// For [`sort_pairs`] of `len` keys and values.
 pub fn pairs_scratch<K: Number, V: DeviceType>(stream: &Stream, len: usize) -> usize {
+    if !fits_shared::<K, V>(stream) {
+        return merge_sort::pairs_scratch::<K, V>(stream, len);
+    }
     most_scratch(stream, len, Key::of::<K>(), ValueLayout::of::<V>())
 }
 
@@ -86,6 +99,8 @@ fn most_scratch(stream: &Stream, len: usize, key: Key, value: ValueLayout) -> us
 }
 
 const RADIX: usize = 256;
+/// The most shared memory that a block of `RADIX` threads declares.
+const COUNTER_BYTES: usize = 11 << 10;
 const TOTALS: usize = 2;
 const PROGRESS: usize = 3;
 
