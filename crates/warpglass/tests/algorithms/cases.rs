@@ -10,6 +10,7 @@ use warpglass::algo::tuning::{HOPPER, MergeTuning, PORTABLE, RadixTuning, Shape,
 use warpglass::bytes_of;
 use warpglass::{Buffer, Device, DeviceKind, DeviceType, Result, Slice, SliceMut, Stream};
 
+use crate::support::is_hardware;
 use crate::values::{Noise, Texture};
 
 /// One test for each type, as `module::name`.
@@ -89,8 +90,8 @@ pub fn tuned(tuning: &'static Tuning, seed: usize) -> Stream {
     stream
 }
 
-/// Which tunings a property is tried with on the virtual GPU. Each costs a compilation. Hardware
-/// gets them all.
+/// Which tunings a property is tried with on the virtual GPU. Each costs a compilation. Any other
+/// device gets them all.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     Tiny,
@@ -119,7 +120,8 @@ pub fn check(reach: Reach, property: impl Fn(&mut Case) -> Result<()>) {
     }
     for (index, (tuning, seed, cases, longest)) in setups.into_iter().enumerate() {
         let stream = tuned(tuning, seed);
-        let (cases, longest) = if is_real { (2 * cases, 8 * longest) } else { (cases, longest) };
+        let (cases, longest) =
+            if is_hardware(stream.device()) { (2 * cases, 8 * longest) } else { (cases, longest) };
         // Each test gets other cases, and the same ones on every run.
         let name = std::thread::current().name().unwrap_or_default().to_string();
         let seed =

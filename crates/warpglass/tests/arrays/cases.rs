@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::Config;
 use warpglass::algo::tuning::{ArrayTuning, PORTABLE, Tuning, shape};
 use warpglass::array::{Array, Cut, Element};
-use warpglass::{Device, DeviceKind, Stream};
+use warpglass::{Device, Stream};
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| crate::support::strict(0));
 
@@ -30,7 +30,7 @@ pub fn stream() -> Stream {
 
 /// Each new case costs compilations, so only hardware, which has the cores, gets many.
 pub fn cases(on_virtual: u32) -> Config {
-    let factor = if DEVICE.info().kind == DeviceKind::Virtual { 1 } else { 6 };
+    let factor = if crate::support::is_hardware(&DEVICE) { 6 } else { 1 };
     let more = std::env::var("WARPGLASS_TEST_CASES").ok().and_then(|cases| cases.parse().ok());
     Config { max_shrink_iters: 20, ..crate::support::seeded(more.unwrap_or(on_virtual * factor)) }
 }

@@ -3,7 +3,7 @@
 use warpglass::algo::{self, Fold, Function, Sum, Transform};
 use warpglass::kernel::*;
 use warpglass::table::{Table, TableOptions};
-use warpglass::{DeviceKind, DeviceType, ErrorKind, Stream, f16};
+use warpglass::{DeviceType, ErrorKind, Stream, f16};
 
 use crate::panics::with_own_device;
 use crate::stream;
@@ -59,7 +59,7 @@ fn maps(len: usize) -> Vec<Affine> {
 
 /// Hardware also gets enough for every level of a look-back.
 fn inputs(stream: &Stream) -> Vec<Vec<Affine>> {
-    let is_real = stream.device().info().kind != DeviceKind::Virtual;
+    let is_real = crate::support::is_hardware(stream.device());
     [1, 33, 1000, 9001].into_iter().chain(is_real.then_some(5_000_011)).map(maps).collect()
 }
 

@@ -23,6 +23,12 @@ pub fn strict(seed: u64) -> Device {
     }
 }
 
+/// Whether it is worth giving long inputs. Under `warpglass run`, any device is the virtual GPU.
+#[allow(dead_code)]
+pub fn is_hardware(device: &Device) -> bool {
+    device.info().kind != DeviceKind::Virtual && std::env::var_os("WARPGLASS_RUN").is_none()
+}
+
 /// The only kernel of a source.
 #[track_caller]
 pub fn kernel(device: &Device, source: impl Into<Source>) -> Kernel {

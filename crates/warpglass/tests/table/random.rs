@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use warpglass::algo::Function;
 use warpglass::table::{self, ByKey, ByScore, Eviction, Table, TableOptions};
-use warpglass::{Buffer, Device, DeviceKind, Result, Stream, bf16, f16};
+use warpglass::{Buffer, Device, Result, Stream, bf16, f16};
 
 use crate::model::{Batch, Model, Outcome, Write};
 use crate::values::{Arithmetic, Noise, Texture, tame};
@@ -186,7 +186,7 @@ fn agrees<V: Arithmetic>(dimension: usize, eviction: Eviction) -> Result<()> {
         [(128, 400), (700, 900), (3000, 1500)].into_iter().enumerate()
     {
         let streams = [stream(seed), stream(seed)];
-        let is_real = streams[0].device().info().kind != DeviceKind::Virtual;
+        let is_real = crate::support::is_hardware(streams[0].device());
         let scale = if is_real && seed == 2 && dimension < 100 { 10 } else { 1 };
         let mut options =
             TableOptions::new(dimension, capacity * scale).eviction(eviction).initial_capacity(0);
