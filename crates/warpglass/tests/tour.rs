@@ -202,6 +202,39 @@ fn a_rust_kernel_uses_its_whole_warp() -> Result<()> {
 }
 
 #[test]
+fn numbers_of_128_bits_divide_and_convert_as_on_the_cpu() -> Result<()> {
+    #[device]
+    fn results(a: u128, b: u128) -> [u128; 8] {
+        let (i, j) = (a as i128, b as i128 | 1);
+        let floats = u128::from((a as f32).to_bits()) << 64 | u128::from((i as f64).to_bits());
+        let back = [(a as f64 * 0.75) as u128, (i as f32 * 1.5) as i128 as u128];
+        let signed = [i.wrapping_div(j) as u128, i.wrapping_rem(j) as u128];
+        [a / (b | 1), a % 1000, signed[0], signed[1], floats, back[0], back[1], a.saturating_mul(b)]
+    }
+
+    #[kernel]
+    fn each(numbers: &[u128], out: &mut [[u128; 8]]) {
+        let (a, b) = (numbers[block_idx().x], numbers[thread_idx().x]);
+        out[global_idx().x] = results(a, b);
+    }
+
+    // Among them are ties for `f32` and `f64`, and the numbers just past those.
+    let ties = [1 << 100 | 1 << 76, 3 << 99 | 3 << 76, 1 << 64 | 1 << 11, 1 << 126 | 3 << 73];
+    let edges = [0, 1 << 63, u64::MAX.into(), 1 << 127].into_iter().chain(ties);
+    let spread =
+        (0..32).map(|k| 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835_u128.rotate_left(k) >> (4 * k));
+    let numbers = edges.flat_map(|x: u128| [x, x + 1, x.wrapping_neg(), !x]).chain(spread);
+    let (stream, numbers) = (stream(), Vec::from_iter(numbers));
+    let mut out = stream.alloc(64 * 64)?;
+    each::launch(&stream, LaunchConfig::new(64, 64), &stream.upload(&numbers)?, &mut out)?;
+    for (at, found) in stream.download(&out)?.into_iter().enumerate() {
+        let (a, b) = (numbers[at / 64], numbers[at % 64]);
+        assert_eq!(found, results(a, b), "{a:#x} and {b:#x}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_panic_is_an_error_and_leaves_no_block_waiting() {
     #[device]
     fn add(a: u32, b: u32) -> u32 {

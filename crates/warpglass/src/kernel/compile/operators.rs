@@ -37,7 +37,9 @@ fn is_native(op: Op, number: Number, right: &Code) -> bool {
     match op {
         _ if number.is_float => op != Op::Rem,
         Op::Add | Op::Sub | Op::Mul => wraps,
-        Op::Div | Op::Rem => right.known().is_some_and(|it| it != 0 && it != u128::MAX),
+        Op::Div | Op::Rem => {
+            number.bits < 128 && right.known().is_some_and(|it| it != 0 && it != u128::MAX)
+        }
         Op::Shl | Op::Shr => {
             right.known().is_some_and(|it| it < number.bits.into()) && (wraps || op == Op::Shr)
         }
@@ -332,6 +334,9 @@ impl Body<'_> {
             }
             (Some(from), _) if from.is_float && !to.is_float => {
                 Code::call(&format!("rs::saturate<{}>", to.name), &[&operand], ty.clone())
+            }
+            (Some(from), _) if from.bits == 128 && to.is_float => {
+                Code::call(&format!("rs::from_128_bits<{}>", to.name), &[&operand], ty.clone())
             }
             (Some(from), _)
                 if !from.is_float && !to.is_float && to.bits == 16 && from.bits > 16 =>

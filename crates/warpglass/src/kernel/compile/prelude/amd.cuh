@@ -79,6 +79,55 @@ template <class To, class From> INLINE void truncate(To& result, From x) {
   result = x >= From(greatest<To>) ? greatest<To> : x > From(least<To>) ? To(x) : least<To>;
 }
 
+//: long_division
+// The compilers of older releases abort on a division or a conversion of 128 bits.
+__device__ __noinline__ u128 long_division(u128 a, u128 b) {
+  if ((a | b) >> 64 == 0) return u64(a) / u64(b);
+  u128 bits = 0;
+  for (i32 place = 127; place >= 0; place--) {
+    if (a >> place >= b) a -= b << place, bits |= u128(1) << place;
+  }
+  return bits;
+}
+
+//: plain_div
+template <class T> INLINE T plain_div(T a, T b) {
+  if constexpr (sizeof(T) < 16) {
+    return a / b;
+  } else {
+    const bool a_is_below = is_negative(a), b_is_below = is_negative(b);
+    const u128 size = long_division(a_is_below ? -u128(a) : a, b_is_below ? -u128(b) : b);
+    return a_is_below != b_is_below ? -size : size;
+  }
+}
+
+//: plain_rem
+template <class T> INLINE T plain_rem(T a, T b) {
+  if constexpr (sizeof(T) < 16) return a % b;
+  else return u128(a) - u128(plain_div(a, b)) * u128(b);
+}
+
+//: from_128_bits
+template <class To, class From> INLINE To from_128_bits(From x) {
+  const u128 size = is_negative(x) ? -u128(x) : x;
+  To result = u64(size);
+  if (const u64 high = size >> 64) {
+    // The last bit stands for all that are dropped, which is enough to round by.
+    const u32 dropped = 64 - __clzll(high);
+    const u64 kept = u64(size >> dropped) | (size << (128 - dropped) != 0);
+    result = To(kept) * To(u64(1) << (dropped - 1)) * 2;
+  }
+  return is_negative(x) ? -result : result;
+}
+
+//: to_128_bits
+template <class To, class From> INLINE To to_128_bits(From x) {
+  const f64 size = x < 0 ? -x : x;
+  const u64 high = size * 0x1p-64;
+  const u128 whole = u128(high) << 64 | u64(size - high * 0x1p64);
+  return x < 0 ? -whole : whole;
+}
+
 //: SCOPED
 #define SCOPED(function, ...) \
   (atomic.scope == 2 ? function##_system(__VA_ARGS__) : function(__VA_ARGS__))

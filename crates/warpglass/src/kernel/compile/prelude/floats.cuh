@@ -16,13 +16,20 @@ TRUNCATE(i64, "s64", "=l", f64, "f64", "d");
 TRUNCATE(u64, "u64", "=l", f32, "f32", "f");
 TRUNCATE(u64, "u64", "=l", f64, "f64", "d");
 
+//: from_128_bits
+template <class To, class From> INLINE To from_128_bits(From x) { return To(x); }
+
+//: to_128_bits
+// It must be in range.
+template <class To, class From> INLINE To to_128_bits(From x) { return To(x); }
+
 //: saturate
 // `as`, from a float to an integer.
 template <class To, class From> INLINE To saturate(From from) {
   const Real<From> x = from;
   if constexpr (sizeof(To) == 16) {
     const Real<From> low = least<To>, high = greatest<To>;
-    return x >= high ? greatest<To> : x > low ? To(x) : x == x ? least<To> : To(0);
+    return x >= high ? greatest<To> : x > low ? to_128_bits<To>(x) : x == x ? least<To> : To(0);
   } else {
     using Wide = If<sizeof(To) == 8, To, If<is_signed<To>, i32, u32>>;
     Wide result;

@@ -46,16 +46,22 @@ template <class T> INLINE bool div_overflows(T a, T b) {
   return is_signed<T> && a == least<T> && b == T(-1);
 }
 
+//: plain_div
+template <class T> INLINE T plain_div(T a, T b) { return a / b; }
+
+//: plain_rem
+template <class T> INLINE T plain_rem(T a, T b) { return a % b; }
+
 //: div
 template <class T> INLINE T div(T a, T b, u32 site) {
   if (b == 0 || div_overflows(a, b)) panic(site, b != 0);
-  return a / b;
+  return plain_div(a, b);
 }
 
 //: rem
 template <class T> INLINE T rem(T a, T b, u32 site) {
   if (b == 0 || div_overflows(a, b)) panic(site, b != 0);
-  return a % b;
+  return plain_rem(a, b);
 }
 
 //: wrapping_div
@@ -70,12 +76,12 @@ template <class T> INLINE T wrapping_rem(T a, T b, u32 site) {
 
 //: checked_div
 template <class T> INLINE Option<T> checked_div(T a, T b) {
-  return b == 0 || div_overflows(a, b) ? Option<T>{} : Option<T>{true, T(a / b)};
+  return b == 0 || div_overflows(a, b) ? Option<T>{} : Option<T>{true, plain_div(a, b)};
 }
 
 //: checked_rem
 template <class T> INLINE Option<T> checked_rem(T a, T b) {
-  return b == 0 || div_overflows(a, b) ? Option<T>{} : Option<T>{true, T(a % b)};
+  return b == 0 || div_overflows(a, b) ? Option<T>{} : Option<T>{true, plain_rem(a, b)};
 }
 
 //: min
@@ -125,7 +131,7 @@ template <class T> INLINE T midpoint(T a, T b) {
 //: div_euclid
 template <class T> INLINE T div_euclid(T a, T b, u32 site) {
   const T quotient = div(a, b, site);
-  return is_negative(T(a % b)) ? wrapping_sub(quotient, signum(b)) : quotient;
+  return is_negative(plain_rem(a, b)) ? wrapping_sub(quotient, signum(b)) : quotient;
 }
 
 //: rem_euclid
@@ -137,11 +143,13 @@ template <class T> INLINE T rem_euclid(T a, T b, u32 site) {
 //: div_ceil
 template <class T> INLINE T div_ceil(T a, T b, u32 site) {
   const T quotient = div(a, b, site);
-  return quotient + (a % b != 0);
+  return quotient + (plain_rem(a, b) != 0);
 }
 
 //: is_multiple_of
-template <class T> INLINE bool is_multiple_of(T a, T b) { return b == 0 ? a == 0 : a % b == 0; }
+template <class T> INLINE bool is_multiple_of(T a, T b) {
+  return b == 0 ? a == 0 : plain_rem(a, b) == 0;
+}
 
 //: next_multiple_of
 template <class T> INLINE T next_multiple_of(T a, T b, u32 site) {
@@ -168,7 +176,7 @@ template <class T> INLINE Tuple2<T, bool> overflowing_mul(T a, T b) {
     using Wide = If<(sizeof(T) < 8), If<is_signed<T>, i64, u64>, If<is_signed<T>, i128, u128>>;
     return {product, Wide(a) * b != product};
   } else {
-    return {product, b != 0 && (div_overflows(product, b) || product / b != a)};
+    return {product, b != 0 && (div_overflows(product, b) || plain_div(product, b) != a)};
   }
 }
 
