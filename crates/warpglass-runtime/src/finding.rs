@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-pub use warpglass_vm::{Checks, Finding, Kind, Location, Severity};
+pub use warpglass_vm::{BlockOrder, Checks, Finding, Kind, Location, Severity};
 
 use crate::{Error, ErrorKind, Result};
 

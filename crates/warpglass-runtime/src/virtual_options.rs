@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use warpglass_vm::Config;
 
-use crate::finding::{Checks, Suppressions};
+use crate::finding::{BlockOrder, Checks, Suppressions};
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Chooses how a virtual GPU runs and checks kernels.
@@ -26,6 +26,7 @@ use crate::{Device, Error, ErrorKind, Result};
 pub struct VirtualOptions {
     checks: Option<Checks>,
     seed: Option<u64>,
+    block_order: Option<BlockOrder>,
     threads: Option<usize>,
     deny_warnings: Option<bool>,
     suppressions: Option<Suppressions>,
@@ -46,6 +47,11 @@ impl VirtualOptions {
     /// Chooses the order in which warps and blocks take turns, in place of `WARPGLASS_SEED`.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
+    }
+
+    /// The order in which blocks start, in place of `WARPGLASS_BLOCK_ORDER`. The default is ascending.
+    pub fn block_order(self, order: BlockOrder) -> Self {
+        Self { block_order: Some(order), ..self }
     }
 
     /// How many host threads may run a kernel, in place of `WARPGLASS_THREADS`. With 0, there is
@@ -84,6 +90,7 @@ impl VirtualOptions {
             Config::from_env().map_err(|error| Error::new(ErrorKind::NoDevice, error.message))?;
         config.checks = self.checks.unwrap_or(config.checks);
         config.seed = self.seed.unwrap_or(config.seed);
+        config.block_order = self.block_order.unwrap_or(config.block_order);
         config.threads = self.threads.map_or(config.threads, NonZeroUsize::new);
         config.deny_warnings = self.deny_warnings.unwrap_or(config.deny_warnings);
         config.suppressions = self.suppressions.clone().map_or(config.suppressions, |it| it.0);

@@ -28,6 +28,30 @@ impl FromStr for Checks {
     }
 }
 
+/// The order in which a grid's blocks start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum BlockOrder {
+    /// By index, as many at once as fit: what NVIDIA's GPUs do.
+    #[default]
+    Ascending,
+    /// In an order that the seed chooses, and only a few at once unless the launch is cooperative.
+    /// The programming model promises no more, so a kernel that counts on more is a deadlock.
+    Any,
+}
+
+impl FromStr for BlockOrder {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        match text {
+            "ascending" => Ok(Self::Ascending),
+            "any" => Ok(Self::Any),
+            _ => Err(()),
+        }
+    }
+}
+
 /// The settings of a [`Gpu`](crate::Gpu).
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 #[non_exhaustive]
@@ -36,6 +60,8 @@ pub struct Config {
     pub checks: Checks,
     /// Chooses the order in which warps and blocks take turns. With 0 it is ascending.
     pub seed: u64,
+    /// The order in which blocks start.
+    pub block_order: BlockOrder,
     /// How many host threads may run blocks; by default one for each core. Findings do not
     /// depend on it.
     pub threads: Option<NonZeroUsize>,
@@ -48,8 +74,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED`, `WARPGLASS_THREADS`, `WARPGLASS_SIMD`,
-    /// `WARPGLASS_DENY` and `WARPGLASS_SUPPRESS`.
+    /// Reads `WARPGLASS_CHECKS`, `WARPGLASS_SEED`, `WARPGLASS_BLOCK_ORDER`, `WARPGLASS_THREADS`,
+    /// `WARPGLASS_SIMD`, `WARPGLASS_DENY` and `WARPGLASS_SUPPRESS`.
     ///
     /// # Errors
     ///
@@ -62,6 +88,8 @@ impl Config {
         Ok(Self {
             checks: variable("WARPGLASS_CHECKS", "`all` or `bounds`")?.unwrap_or_default(),
             seed: variable("WARPGLASS_SEED", "a whole number below 2^64")?.unwrap_or_default(),
+            block_order: variable("WARPGLASS_BLOCK_ORDER", "`ascending` or `any`")?
+                .unwrap_or_default(),
             threads: variable("WARPGLASS_THREADS", "a whole number from 1 up")?,
             simd: variable("WARPGLASS_SIMD", "`avx512`, `avx2` or `portable`")?,
             deny_warnings: variable::<Warnings>("WARPGLASS_DENY", "`warnings`")?.is_some(),

@@ -29,6 +29,7 @@ mod poison;
 mod printf;
 mod race;
 mod reached;
+mod scatter;
 mod space;
 mod starvation;
 mod target;
@@ -42,12 +43,15 @@ mod worker;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use self::scatter::Scatter;
 use crate::check::{GlobalShadow, Layout};
 use crate::lower::{Constant, Program};
 use crate::memory::{Extent, Heap, Verb};
 use crate::module::demangle;
 use crate::simd::Row;
-use crate::{Checks, Config, Error, Finding, Kernel, Kind, Launch, MemoryKind, Result, Status};
+use crate::{
+    BlockOrder, Checks, Config, Error, Finding, Kernel, Kind, Launch, MemoryKind, Result, Status,
+};
 
 /// What a launch that was not refused leaves behind.
 pub(crate) struct Outcome {
@@ -94,6 +98,8 @@ struct Run<'a> {
     parameters: space::Storage,
     number: u32,
     seed: u64,
+    /// `None` if blocks start in ascending order.
+    scatter: Option<Scatter>,
     /// `None` if only bounds are checked.
     layout: Option<Layout>,
     progress: &'a (dyn Fn(u64) + Sync),
@@ -174,6 +180,9 @@ pub(crate) fn run(
         parameters,
         number,
         seed: config.seed,
+        // The order makes no difference to blocks that cannot see each other.
+        scatter: (config.block_order == BlockOrder::Any && program.communicates)
+            .then(|| Scatter::new(launch.blocks(), config.seed)),
         layout,
         progress: wanted.progress,
     };

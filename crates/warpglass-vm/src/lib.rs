@@ -41,7 +41,7 @@ mod simd;
 mod site;
 pub mod sources;
 
-pub use config::{Checks, Config};
+pub use config::{BlockOrder, Checks, Config};
 pub use error::{Error, Result, Status};
 pub use finding::{Finding, Kind, Location, Observer, Severity, Silent, Suppressions};
 pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, StreamKind, is_mapped};

@@ -37,12 +37,9 @@ fn together(run: &Run<'_>, worker: &mut Worker) -> Log {
     let per_multiprocessor =
         run.kernel.blocks_per_multiprocessor(run.launch.threads(), run.launch.shared_bytes.into());
     let capacity = u64::from(per_multiprocessor.max(1) * profile::MULTIPROCESSORS);
-    worker.run(
-        run,
-        0..run.launch.blocks(),
-        if run.launch.cooperative { capacity } else { FIRST_RESIDENTS },
-        capacity,
-    )
+    let residents = if run.launch.cooperative { capacity } else { FIRST_RESIDENTS };
+    let capacity = if run.scatter.is_some() { residents } else { capacity };
+    worker.run(run, 0..run.launch.blocks(), residents, capacity)
 }
 
 fn apart(run: &Run<'_>, worker: &mut Worker, threads: Option<NonZeroUsize>) -> Log {

@@ -226,6 +226,11 @@ impl Log {
                 "the kernel will never end: its loops go round with nothing changing",
                 "look for a flag that is never set or a lock that is never released; a kernel cannot count on a later one running beside it",
             ),
+            Standstill::Spinning { more_blocks: true } if run.scatter.is_some() => (
+                Kind::Deadlock,
+                "the kernel will never end: every resident block waits for one that has not started",
+                "blocks may start in any order; have each take its place from an atomic counter, or launch cooperatively",
+            ),
             Standstill::Spinning { more_blocks: true } => (
                 Kind::Deadlock,
                 "the kernel will never end: every resident block waits, and the device has no room for more",

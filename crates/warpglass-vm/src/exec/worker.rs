@@ -1,7 +1,7 @@
 //! One host thread's blocks: which are resident, and whose turn it is.
 //!
 //! Blocks are admitted in ascending order, as hardware does: a few at first, and up to the device's
-//! occupancy when those wait for others.
+//! occupancy when those wait for others. `BlockOrder::Any` scatters them instead.
 
 #![expect(
     clippy::vec_box,
@@ -134,7 +134,7 @@ impl Worker {
             let before = blocks.len();
             for index in indices.by_ref().take(residents as usize - before) {
                 let mut block = self.spare.pop().unwrap_or_else(|| Box::new(Block::new(run)));
-                block.start(run, index);
+                block.start(run, run.scatter.as_ref().map_or(index, |it| it.block(index)));
                 blocks.push(block);
             }
             if run.seed != 0 && blocks.len() > before {

@@ -1,6 +1,7 @@
 //! Properties of execution that hold for any kernel.
 
 mod accesses;
+mod block_order;
 mod bulk_copies;
 mod control_flow;
 mod grid_barrier;
