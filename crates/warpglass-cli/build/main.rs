@@ -4,7 +4,7 @@
 //! Hence a second Cargo, with a target folder of its own as the first has locked the usual one.
 //! `WARPGLASS_STAND_IN` names a `libwarpglass_dropin.so` that is already built, which saves that.
 
-mod runtime;
+mod jump_tables;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,6 @@ use std::process::Command;
 use std::{env, fs};
 
 const DRIVER: &str = "libcuda.so.1";
-const RUNTIMES: [&str; 2] = ["libcudart.so.13", "libcudart.so.12"];
 
 fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -27,12 +26,12 @@ fn main() {
     let write = |name, bytes| fs::write(out.join(name), bytes).expect("cannot write to OUT_DIR");
     let manifest = crates.join("warpglass-dropin/Cargo.toml");
     write(DRIVER, if is_clippy { Vec::new() } else { build(&manifest, &out) });
-    for soname in RUNTIMES {
-        if is_clippy { write(soname, Vec::new()) } else { runtime::build(&out, soname) }
+    for soname in jump_tables::SONAMES {
+        if is_clippy { write(soname, Vec::new()) } else { jump_tables::build(&out, soname) }
     }
 
     let mut hasher = DefaultHasher::new();
-    for name in RUNTIMES.into_iter().chain([DRIVER]) {
+    for name in jump_tables::SONAMES.into_iter().chain([DRIVER]) {
         hasher.write(&fs::read(out.join(name)).expect("cannot read from OUT_DIR"));
     }
     println!("cargo::rustc-env=STAND_IN_HASH={:016x}", hasher.finish());

@@ -17,7 +17,7 @@ impl Environment {
     /// Unpacks and links what the variables point at.
     pub fn prepare(scratch: &Path) -> Result<Self, Failure> {
         let stand_in = libraries::unpack_stand_in(scratch)?;
-        let nvrtc = libraries::link_nvrtc(scratch);
+        let nvrtc = libraries::link_compilers(scratch);
         let (hook, nvcc) = (python::unpack_hook(scratch)?, Nvcc::find());
         let tools = nvcc.as_ref().and_then(|nvcc| nvcc.folder_to_add());
         let toolkit = nvcc.as_ref().and_then(|nvcc| nvcc.link_libraries(scratch));

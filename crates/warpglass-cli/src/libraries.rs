@@ -16,8 +16,9 @@ macro_rules! embed {
     };
 }
 
-/// The stand-ins, in the order of their preloading.
-static STAND_INS: [(&str, &[u8]); 3] = embed!("libcuda.so.1", "libcudart.so.13", "libcudart.so.12");
+/// In the order of their preloading. The driver looks for the real `dlsym` in what follows it.
+static STAND_INS: [(&str, &[u8]); 4] =
+    embed!("libwarpglass_interpose.so", "libcuda.so.1", "libcudart.so.13", "libcudart.so.12");
 
 pub fn sonames() -> impl Iterator<Item = &'static str> {
     STAND_INS.iter().map(|(soname, _)| *soname)
@@ -39,12 +40,16 @@ pub fn unpack_stand_in(scratch: &Path) -> Result<PathBuf, Failure> {
     })
 }
 
+/// The name that a linker looks for: `libcuda.so` for `libcuda.so.1`.
+fn unversioned(soname: &str) -> &str {
+    soname.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit())
+}
+
 fn fill(folder: PathBuf) -> io::Result<PathBuf> {
     for (soname, bytes) in STAND_INS {
-        let library = folder.join(soname);
-        unpack::file(&library, bytes, 0o755)?;
+        unpack::file(&folder.join(soname), bytes, 0o755)?;
         // The name without a version goes to the first that has it.
-        match symlink(soname, library.with_extension("")) {
+        match symlink(soname, folder.join(unversioned(soname))) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
             _ => {}
         }
@@ -58,17 +63,23 @@ fn fill(folder: PathBuf) -> io::Result<PathBuf> {
     }
 }
 
-/// A folder of links to NVRTC, if this machine has it; a program that loads PTX needs none.
+/// A folder of links to NVRTC, if this machine has it; a program that loads PTX needs none. It also
+/// gets the nvJitLink that came with NVRTC, as wheels lack the names that a linker looks for.
 ///
 /// NVRTC's own folder is not used, as its other libraries would displace the program's.
-pub fn link_nvrtc(scratch: &Path) -> Option<PathBuf> {
-    let found = toolkit::find().ok()?;
-    let folder = scratch.join("nvrtc");
+pub fn link_compilers(scratch: &Path) -> Option<PathBuf> {
+    let found = toolkit::find_for_virtual_gpu().ok()?;
+    let (folder, beside) = (scratch.join("nvrtc"), found.library.parent()?);
     fs::create_dir(&folder).ok()?;
-    for name in ["libnvrtc.so".into(), format!("libnvrtc.so.{}", found.version.major)] {
-        symlink(&found.library, folder.join(name)).ok()?;
+    let [nvrtc, jit_link] =
+        ["nvrtc", "nvJitLink"].map(|it| format!("lib{it}.so.{}", found.version.major));
+    let linker = Some((beside.join(&jit_link), jit_link)).filter(|(path, _)| path.is_file());
+    for (library, soname) in linker.into_iter().chain([(found.library.clone(), nvrtc)]) {
+        for name in [unversioned(&soname), &soname] {
+            symlink(&library, folder.join(name)).ok()?;
+        }
     }
-    for entry in fs::read_dir(found.library.parent()?).ok()?.flatten() {
+    for entry in fs::read_dir(beside).ok()?.flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(b"libnvrtc-builtins.") {
             symlink(entry.path(), folder.join(entry.file_name())).ok()?;
         }

@@ -38,7 +38,7 @@ impl Nvcc {
         let on_path = env::var_os("PATH").unwrap_or_default();
         let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
         let beside_nvrtc = std::iter::once_with(|| {
-            Some(toolkit::find().ok()?.library.parent()?.parent()?.to_owned())
+            Some(toolkit::find_for_virtual_gpu().ok()?.library.parent()?.parent()?.to_owned())
         });
         let roots = (named.filter(|root| !root.is_empty()).map(PathBuf::from))
             .chain([PathBuf::from("/usr/local/cuda")])

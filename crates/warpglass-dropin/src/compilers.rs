@@ -1,8 +1,10 @@
 //! Stands between a program and NVIDIA's run-time compilers, so that what they make can be run here
 //! and has source lines. The work is still done by whichever copy of them the program chose.
 //!
-//! A program that is linked against one reaches our functions because this library is preloaded.
-//! One that opens it reaches them through our `dlsym`.
+//! A program that is linked against one reaches our functions through a preloaded table of jumps,
+//! which is made from `interposed.txt`. One that opens it reaches them through our `dlsym`. This
+//! library must not export their names itself: with `-lcuda -lnvrtc`, a linker would find them here
+//! and leave the real library out.
 
 mod dlsym;
 mod jit_link;
@@ -93,14 +95,20 @@ macro_rules! call {
     };
 }
 
-/// Defines a compiler's hooks. Each is exported once for each `(prefix suffix)`, and its body gets
-/// the real library as its first argument.
+/// Defines a compiler's hooks. Each is exported with the prefix `warpglass_`, and its body gets the
+/// real library as its first argument.
 macro_rules! hooks {
-    ($compiler:ident $decorations:tt;
+    ($compiler:ident;
      $(fn $name:ident($real:ident: Real, $($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {
         $(
             fn $name($real: Real, $($parameter: $type),*) -> Status $body
-            hooks!(@export $compiler $decorations $name ($($parameter: $type),*));
+
+            const _: () = {
+                #[unsafe(export_name = concat!("warpglass_", stringify!($name)))]
+                extern "C" fn linked($($parameter: $type),*) -> i32 {
+                    $compiler.enter($compiler.linked(), |real| $name(real, $($parameter),*))
+                }
+            };
         )*
 
         fn hook(name: &[u8]) -> Option<*mut std::ffi::c_void> {
@@ -113,18 +121,6 @@ macro_rules! hooks {
             })*
             None
         }
-    };
-    (@export $compiler:ident [$($decoration:tt)*] $name:ident $parameters:tt) => {
-        $(hooks!(@one $compiler $decoration $name $parameters);)*
-    };
-    (@one $compiler:ident ($prefix:literal $suffix:literal)
-     $name:ident ($($parameter:ident: $type:ty),*)) => {
-        const _: () = {
-            #[unsafe(export_name = concat!($prefix, stringify!($name), $suffix))]
-            extern "C" fn linked($($parameter: $type),*) -> i32 {
-                $compiler.enter($compiler.linked(), |real| $name(real, $($parameter),*))
-            }
-        };
     };
 }
 

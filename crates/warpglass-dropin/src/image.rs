@@ -61,24 +61,8 @@ fn no_ptx(entries: &[Entry<'_>]) -> Failure {
         .help(format!("add `-gencode arch=compute_{SM},code=compute_{SM}` to nvcc's options"))
 }
 
-/// A driver loads the machine code of any compiler of its major version. So PTX that takes the place
-/// of machine code claims no more than the driver takes. An instruction that is really newer is still
-/// refused by name.
-pub fn like_machine_code(text: &str) -> String {
-    let newest = profile::PTX_VERSION;
-    let is_later_minor = |line: &str| {
-        line.starts_with(".version")
-            && warpglass_ptx::parse_version(line)
-                .is_ok_and(|it| it.major == newest.major && it > newest)
-    };
-    let allowed = format!(".version {newest}\n");
-    text.split_inclusive('\n')
-        .map(|line| if is_later_minor(line) { &allowed } else { line })
-        .collect()
-}
-
 fn choose(entries: &[Entry<'_>]) -> Unit {
-    Ok(like_machine_code(&fatbin::best_ptx(entries, SM).ok_or_else(|| no_ptx(entries))?.text()?))
+    Ok(fatbin::best_ptx(entries, SM).ok_or_else(|| no_ptx(entries))?.text()?)
 }
 
 fn fat_binary(start: &In<u8>) -> Result<Vec<Entry<'_>>> {
@@ -97,7 +81,7 @@ fn linked(inputs: In<In<u8>>) -> Result<String> {
         // NVIDIA's device library has none. A kernel that calls into it is refused when launched.
         let entries = fat_binary(&input)?;
         match fatbin::best_ptx(&entries, SM) {
-            Some(entry) => texts.push(like_machine_code(&entry.text()?)),
+            Some(entry) => texts.push(entry.text()?),
             None => _ = lacking.get_or_insert_with(|| no_ptx(&entries)),
         }
     }

@@ -1,6 +1,6 @@
 //! A stand-in for `libcuda.so.1` and `libcudart` that runs kernels on the virtual GPU.
 //!
-//! It exports every documented entry point of the CUDA 13.0 driver API. Those that it implements
+//! It exports every documented entry point of the CUDA 13.5 driver API. Those that it implements
 //! answer as an H100's driver was recorded to; the others fail, and say their name in a finding.
 //! `entry_points.txt` lists which are which.
 //!

@@ -9,7 +9,6 @@ use crate::image::{self, Input};
 #[derive(Default)]
 pub struct Linker {
     texts: Vec<String>,
-
     /// Whether a member of an archive had no PTX, and so might define anything.
     has_unread: bool,
 }
@@ -57,7 +56,7 @@ impl Linker {
         })?;
         // With a member unread, a kernel that calls such a function is refused when it is launched.
         match module.undefined().into_iter().find(|name| !self.has_unread && !is_provided(name)) {
-            None => Ok(as_cubin(&text)),
+            None => Ok((text + "\0").into_bytes()),
             Some(name) => Err(misuse(INVALID_SOURCE, format!("Undefined reference to '{name}'"))
                 .help("add the code that defines it, compiled with `-rdc=true`")),
         }
@@ -76,9 +75,4 @@ fn is_device_runtime(text: &str) -> bool {
 /// those that it lacks by name.
 fn is_provided(name: &str) -> bool {
     warpglass_vm::is_built_in(name) || name.trim_start_matches('_').starts_with("cuda")
-}
-
-/// PTX that stands for a cubin, with a NUL at its end.
-pub fn as_cubin(text: &str) -> Vec<u8> {
-    format!("{}\0", image::like_machine_code(text.trim_end_matches('\0'))).into_bytes()
 }

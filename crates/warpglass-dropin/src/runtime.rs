@@ -29,9 +29,14 @@ use crate::pointer::Out;
 
 pub use self::status::take_last as take_last_error;
 
+/// Runs the body of a function that does not start the driver, so that the program can still fork.
+pub fn enter_without_driver(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
+    status::remember(boundary::enter(symbol, body))
+}
+
 /// Runs the body of a function that starts the driver, and needs no context.
 pub fn enter_bare(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
-    status::remember(boundary::enter(symbol, || driver::initialise().and_then(|()| body())))
+    enter_without_driver(symbol, || driver::initialise().and_then(|()| body()))
 }
 
 /// Runs the body of a function that works in the current context, or else in the primary one.

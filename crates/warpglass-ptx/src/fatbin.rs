@@ -1,7 +1,8 @@
 //! Fat binaries: the containers in which nvcc keeps one file's code for several GPUs.
 //!
 //! A header of 16 bytes is followed by entries, each with a header of its own and then its code,
-//! which may be compressed. Only the PTX is read; machine code is never looked into.
+//! which may be compressed. With `nvcc --concat`, several entries are compressed as one, whose
+//! header lists theirs. Only the PTX is read; machine code is never looked into.
 
 use std::io::Read;
 
@@ -14,6 +15,9 @@ pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 pub const HEADER: usize = 16;
 
 const ENTRY_HEADER: usize = 64;
+
+/// The kind of an entry that holds several.
+const CONCATENATED: u64 = 0x100;
 
 // The flags of an entry.
 const LZ4: u64 = 0x2000;
@@ -53,6 +57,8 @@ pub struct Entry<'a> {
     stored: &'a [u8],
     flags: u64,
     expanded_bytes: u64,
+    /// The offset and length of its code in what is stored, if it shares that with others.
+    part: Option<(u64, u64)>,
 }
 
 /// The little-endian number of `width` bytes at `offset`.
@@ -96,24 +102,62 @@ pub fn read(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, &[u8]), Damaged> {
         let (padded, tail) = split(tail, number(header, 8, 8)?)?;
         let flags = number(header, 40, 8)?;
         let is_compressed = flags & (LZ4 | ZSTD) != 0;
-        entries.push(Entry {
-            form: match number(header, 0, 2)? {
-                1 => Form::Ptx,
-                2 => Form::MachineCode,
-                8 => Form::LinkTime,
-                _ => Form::Other,
-            },
-            target: Target {
-                sm: number(header, 28, 4)? as u32,
-                suffix: (flags & ONE_ARCHITECTURE != 0).then_some('a'),
-            },
+        let whole = Entry {
+            form: form(header)?,
+            target: target(header)?,
             stored: if is_compressed { split(padded, number(header, 16, 4)?)?.0 } else { padded },
             flags,
             expanded_bytes: number(header, 56, 8)?,
-        });
+            part: None,
+        };
+        match number(header, 0, 2)? {
+            CONCATENATED => add_members(whole, &header[ENTRY_HEADER..], &mut entries)?,
+            _ => entries.push(whole),
+        }
         rest = tail;
     }
     Ok((entries, after))
+}
+
+fn form(header: &[u8]) -> Result<Form, Damaged> {
+    Ok(match number(header, 0, 2)? {
+        1 => Form::Ptx,
+        2 => Form::MachineCode,
+        8 => Form::LinkTime,
+        _ => Form::Other,
+    })
+}
+
+fn target(header: &[u8]) -> Result<Target, Damaged> {
+    let suffix = (number(header, 40, 8)? & ONE_ARCHITECTURE != 0).then_some('a');
+    Ok(Target { sm: number(header, 28, 4)? as u32, suffix })
+}
+
+/// `list` has a count, its own size and then the members' headers. Where an entry's header has its
+/// own size, a member's has the offset of its code.
+fn add_members<'a>(
+    whole: Entry<'a>,
+    list: &[u8],
+    entries: &mut Vec<Entry<'a>>,
+) -> Result<(), Damaged> {
+    let mut rest = split(split(list, number(list, 4, 4)?)?.0, 8)?.1;
+    for _ in 0..number(list, 0, 4)? {
+        let (header, tail) = split(rest, member_header_size(rest)?)?;
+        let part = Some((number(header, 4, 4)?, number(header, 8, 8)?));
+        entries.push(Entry { form: form(header)?, target: target(header)?, part, ..whole });
+        rest = tail;
+    }
+    Ok(())
+}
+
+/// A header ends with up to two C strings: the file's name, and the assembler's options.
+fn member_header_size(header: &[u8]) -> Result<u64, Damaged> {
+    let end_of_string = |field| Ok(number(header, field, 4)? + number(header, field + 4, 4)? + 1);
+    let options = match number(header, 20, 4)? {
+        0 => 0,
+        field => end_of_string(field as usize)?,
+    };
+    Ok(options.max(end_of_string(32)?).max(ENTRY_HEADER as u64).next_multiple_of(8))
 }
 
 /// The PTX that a driver would choose for the architecture `sm`: the newest that can run there.
@@ -139,6 +183,10 @@ impl Entry<'_> {
                 expanded = self.expand().filter(|it| it.len() as u64 == self.expanded_bytes);
                 expanded.as_deref().ok_or(Damaged("has PTX that does not decompress"))?
             }
+        };
+        let bytes = match self.part {
+            Some((offset, length)) => split(split(bytes, offset)?.1, length)?.0,
+            None => bytes,
         };
         let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         Ok(String::from_utf8_lossy(text).into())

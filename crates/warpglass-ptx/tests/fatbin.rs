@@ -36,6 +36,33 @@ fn entry(kind: u8, sm: u32, flags: u64, text: &str) -> Vec<u8> {
     [header, stored].concat()
 }
 
+/// What `nvcc --concat` makes of the PTX for several architectures.
+fn concatenated(flags: u64, name: &str, options: &str, members: &[(u32, &str)]) -> Vec<u8> {
+    let words = |fields: &[usize]| -> Vec<u8> {
+        fields.iter().flat_map(|&field| (field as u32).to_le_bytes()).collect()
+    };
+    let padded = |text: &str| {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.resize((text.len() + 1).next_multiple_of(8), 0);
+        bytes
+    };
+    let (mut headers, mut texts) = (Vec::new(), Vec::new());
+    for &(sm, text) in members {
+        let (text, field) = (padded(text), 64 + padded(name).len());
+        let start =
+            [PTX.into(), texts.len(), text.len(), 0, 0, field, 0, sm as usize, 64, name.len()];
+        let end =
+            [words(&[0; 6]), padded(name), words(&[field + 8, options.len()]), padded(options)];
+        headers.extend([words(&start), end.concat()].concat());
+        texts.extend(text);
+    }
+    let list = [words(&[members.len(), 8 + headers.len()]), headers].concat();
+    let mut whole = entry(0, 0, flags, str::from_utf8(&texts).unwrap());
+    whole[..8].copy_from_slice(&words(&[0x100, 64 + list.len()]));
+    whole.splice(64..72, list);
+    whole
+}
+
 fn binary(entries: &[Vec<u8>]) -> Vec<u8> {
     let body = entries.concat();
     [&fatbin::MAGIC[..], &[1, 0, 16, 0], &(body.len() as u64).to_le_bytes(), &body].concat()
@@ -81,6 +108,22 @@ proptest! {
         let bytes = binary(&[entry(CUBIN, 90, 0, "code"), entry(PTX, 80, flags, &text)]);
         prop_assert_eq!(for_sm_90(&bytes), Ok(Some(text)));
         prop_assert!(for_sm_90(&bytes[..cut.index(bytes.len())]).is_err());
+    }
+
+    #[test]
+    fn concatenated_entries_come_apart(
+        name in "[a-z]{0,17}", options in "[a-z -]{0,17}", texts: [u8; 3], flags in storage(),
+        damage: (prop::sample::Index, u8)
+    ) {
+        let texts = texts.map(|length| ";".repeat(length.into()));
+        let members = [(80, &*texts[0]), (90, &texts[1]), (100, &texts[2])];
+        let mut bytes = binary(&[concatenated(flags, &name, &options, &members), entry(CUBIN, 90, 0, "code")]);
+        let entries = fatbin::read(&bytes).unwrap().0;
+        let read: Vec<_> = entries[..3].iter().map(|it| (it.target.sm, it.text().unwrap())).collect();
+        prop_assert_eq!(read, members.map(|(sm, text)| (sm, text.to_owned())));
+        prop_assert_eq!(entries.len(), 4);
+        *damage.0.get_mut(&mut bytes) = damage.1;
+        prop_assert!(for_sm_90(&bytes).ok().flatten().unwrap_or_default().chars().count() < 1000);
     }
 
     #[test]

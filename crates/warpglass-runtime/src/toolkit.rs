@@ -3,8 +3,9 @@
 //! `WARPGLASS_NVRTC` names a library outright. Otherwise these places are searched, in order:
 //! `CUDA_HOME`, `CUDA_PATH`, the Python environment whose `warpglass` command is running,
 //! `/usr/local/cuda`, the loader's path, and the folder that `warpglass setup` fills. The first
-//! copy that is no newer than the driver wins. Failing that, a newer one of the driver's major
-//! version is taken, as its machine code still loads. Each is first tried in a child process.
+//! copy that can compile for the GPU and is no newer than its driver wins. Failing that, a newer one
+//! of the driver's major version is taken, as its machine code still loads; for the virtual GPU that
+//! is just as good. Each is first tried in a child process.
 //! `WARPGLASS_CUDA=system` leaves out the last place, and `managed` all the others.
 //!
 //! Nothing here downloads anything: [`install_plan`] only says what should be installed.
@@ -17,9 +18,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::cuda;
 use crate::jit::{Abilities, try_nvrtc};
-use crate::vendor::task::Task;
+use crate::vendor::task::{Listing, Task};
 use crate::vendor::{self, Crash, Vendor, path_from_env, search, verdict};
-use crate::{Error, ErrorKind, Result};
+use crate::{DeviceInfo, DeviceKind, Error, ErrorKind, Result};
 
 /// A version of CUDA or of HIP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,6 +45,57 @@ impl Version {
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// The device that a compiler has to suit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Target {
+    pub driver: Version,
+    /// 90 for `sm_90`. `None` if that is not known, or does not matter.
+    pub architecture: Option<u32>,
+    /// Whether the driver takes the PTX of later minor versions, as no real one does.
+    takes_later_ptx: bool,
+}
+
+impl Target {
+    pub const VIRTUAL: Self =
+        Self { driver: Version::VIRTUAL, architecture: None, takes_later_ptx: true };
+
+    /// For the oldest of the GPUs that a real driver has. Each is named as in `sm_90`.
+    pub fn real<'a>(driver: Version, gpus: impl IntoIterator<Item = &'a str>) -> Self {
+        let numbers = gpus.into_iter().filter_map(|it| it.strip_prefix("sm_")?.parse().ok());
+        Self { driver, architecture: numbers.min(), takes_later_ptx: false }
+    }
+
+    pub fn of(device: &DeviceInfo) -> Self {
+        match device.kind == DeviceKind::Virtual || vendor::is_under_run() {
+            true => Self::VIRTUAL,
+            false => Self::real(device.driver_version, [&*device.architecture]),
+        }
+    }
+
+    pub fn takes_ptx_of(self, compiler: Version) -> bool {
+        compiler <= self.driver || (self.takes_later_ptx && compiler.major == self.driver.major)
+    }
+
+    /// A driver that is too old to use must not keep the virtual GPU from having a compiler.
+    fn of_this_machine() -> Self {
+        let real = || {
+            let driver = driver_version().filter(|it| it.major >= 12 && !vendor::is_under_run())?;
+            let task = Task::List(Vendor::Cuda, search::runtime(Vendor::Cuda).ok()?.real);
+            let listing = verdict::of::<Listing>(&task).ok().flatten();
+            let gpus = listing.and_then(|it| it.gpus.ok()).unwrap_or_default();
+            Some(Self::real(driver, gpus.iter().map(|(_, architecture, _)| &**architecture)))
+        };
+        real().unwrap_or(Self::VIRTUAL)
+    }
+}
+
+/// A real driver, whatever its GPUs.
+impl From<Version> for Target {
+    fn from(driver: Version) -> Self {
+        Self::real(driver, [])
     }
 }
 
@@ -76,6 +128,9 @@ const PACKAGES_13: &[&str] = &[
     "nvidia-cuda-cccl==13.0.85",
 ];
 
+/// CUDA 13 dropped Maxwell, Pascal and Volta, though drivers for it still run them.
+const OLDEST_IN_13: u32 = 75;
+
 // In CUDA 12 the `crt/` headers are part of the nvcc wheel.
 const PACKAGES_12: &[&str] = &[
     "nvidia-cuda-nvrtc-cu12==12.9.86",
@@ -100,17 +155,16 @@ pub fn driver_version() -> Option<Version> {
     verdict.unwrap_or_else(|| cuda::version(&library))
 }
 
-/// The packages that suit this machine's driver, and where [`find`] looks for them.
+/// The packages that suit this machine's driver and GPUs, and where [`find`] looks for them.
 ///
 /// # Errors
 /// If there is no [cache folder](cache_dir).
 pub fn install_plan() -> Result<InstallPlan> {
     let cache = folder_to_install_in()?;
-    Ok(match driver_version() {
-        Some(Version { major: 12, .. }) => {
-            InstallPlan { packages: PACKAGES_12, target: cache.join("cuda-12") }
-        }
-        _ => InstallPlan { packages: PACKAGES_13, target: cache.join("cuda-13") },
+    let Target { driver, architecture, .. } = Target::of_this_machine();
+    Ok(match driver.major == 12 || architecture.is_some_and(|oldest| oldest < OLDEST_IN_13) {
+        true => InstallPlan { packages: PACKAGES_12, target: cache.join("cuda-12") },
+        false => InstallPlan { packages: PACKAGES_13, target: cache.join("cuda-13") },
     })
 }
 
@@ -130,26 +184,34 @@ fn folder_to_install_in() -> Result<PathBuf> {
     })
 }
 
-/// Finds the NVRTC that suits this machine's driver, or the virtual GPU if there is no driver.
+/// Finds the NVRTC that suits this machine's driver and GPUs, or the virtual GPU if there is no
+/// driver.
 ///
 /// # Errors
 /// [`ErrorKind::NoCompiler`], with each copy that was passed over and the reason.
 pub fn find() -> Result<Toolkit> {
-    // A driver that is too old to use must not keep the virtual GPU from having a compiler.
-    find_for(driver_version().filter(|driver| driver.major >= 12).unwrap_or(Version::VIRTUAL))
+    find_for(Target::of_this_machine())
 }
 
-pub(crate) fn find_for(driver: Version) -> Result<Toolkit> {
+/// The same for the virtual GPU, whatever else the machine has.
+#[doc(hidden)]
+pub fn find_for_virtual_gpu() -> Result<Toolkit> {
+    find_for(Target::VIRTUAL)
+}
+
+pub(crate) fn find_for(target: impl Into<Target>) -> Result<Toolkit> {
+    let target = target.into();
     if let Some(path) = path_from_env("WARPGLASS_NVRTC") {
-        return choose([path], driver, inspect).map_err(|reasons| {
+        return choose([path], target, inspect).map_err(|reasons| {
             let message = format!("WARPGLASS_NVRTC names no usable NVRTC{reasons}");
             Error::new(ErrorKind::NoCompiler, message).with_help(
-                "point it at a libnvrtc.so that suits the driver, or unset it and run \
+                "point it at a libnvrtc.so that suits the GPU and its driver, or unset it and run \
                  `warpglass setup`",
             )
         });
     }
-    choose(candidates()?, driver, inspect).map_err(|reasons| {
+    choose(candidates()?, target, inspect).map_err(|reasons| {
+        let driver = target.driver;
         let message = format!(
             "compiling CUDA C++ needs NVRTC, and none was found for CUDA {driver}{reasons}"
         );
@@ -159,28 +221,33 @@ pub(crate) fn find_for(driver: Version) -> Result<Toolkit> {
     })
 }
 
-/// The best of `candidates`, or one line for each that was passed over.
+/// The best of `candidates`, or one line for each that was passed over. `inspect` also gives the
+/// oldest architecture that a copy compiles for.
 fn choose(
     candidates: impl IntoIterator<Item = PathBuf>,
-    driver: Version,
-    inspect: impl Fn(&Path) -> Result<Toolkit, String>,
+    target @ Target { driver, architecture, .. }: Target,
+    inspect: impl Fn(&Path) -> Result<(Toolkit, u32), String>,
 ) -> Result<Toolkit, String> {
     let mut second_best = None;
     let mut reasons = String::new();
     for path in candidates {
-        let reason = match inspect(&path) {
-            Ok(found) if found.version.major < 12 => {
+        let reason = match (inspect(&path), architecture) {
+            (Err(why), _) => format!("is unusable: {why}"),
+            (Ok((found, _)), _) if found.version.major < 12 => {
                 format!("is version {}; 12.0 or later is needed", found.version)
             }
-            Ok(found) if found.version <= driver => return Ok(found),
-            Ok(found) if found.version.major == driver.major => {
+            (Ok((found, _)), _) if found.version.major > driver.major => {
+                format!("is version {}, too new for a CUDA {driver} driver", found.version)
+            }
+            (Ok((found, oldest)), Some(gpu)) if gpu < oldest => format!(
+                "is version {}, which compiles for sm_{oldest} and later, but the GPU is sm_{gpu}",
+                found.version
+            ),
+            (Ok((found, _)), _) if target.takes_ptx_of(found.version) => return Ok(found),
+            (Ok((found, _)), _) => {
                 second_best.get_or_insert(found);
                 continue;
             }
-            Ok(found) => {
-                format!("is version {}, too new for a CUDA {driver} driver", found.version)
-            }
-            Err(why) => format!("is unusable: {why}"),
         };
         reasons += &format!("\n  = note: {} {reason}", path.display());
     }
@@ -202,10 +269,12 @@ pub(crate) fn abilities(library: &Path) -> Result<Result<Abilities, String>, Cra
     Ok(verdict::of(&Task::Nvrtc(library.into()))?.unwrap_or_else(|| try_nvrtc(library)))
 }
 
-fn inspect(path: &Path) -> Result<Toolkit, String> {
+fn inspect(path: &Path) -> Result<(Toolkit, u32), String> {
     let library = path.canonicalize().map_err(|e| e.to_string())?;
-    let version = abilities(&library).map_err(|crash| crash.explained())??.version;
-    Ok(Toolkit { include_dirs: include_dirs(&library), library, version })
+    let Abilities { version, architectures } =
+        abilities(&library).map_err(|crash| crash.explained())??;
+    let oldest = architectures.into_iter().min().unwrap_or(0);
+    Ok((Toolkit { include_dirs: include_dirs(&library), library, version }, oldest))
 }
 
 /// The header folders that belong to a library, in each layout that NVIDIA and packagers use.
@@ -232,12 +301,17 @@ mod tests {
 
     /// Chooses among made-up libraries, each named by its version.
     fn pick(names: &[&str], major: u32, minor: u32) -> Result<String, String> {
+        pick_for(names, Target::real(Version { major, minor }, ["sm_90"]))
+    }
+
+    fn pick_for(names: &[&str], target: Target) -> Result<String, String> {
         let inspect = |path: &Path| {
             let (major, minor) = path.to_str().unwrap().split_once('.').ok_or("damaged")?;
             let version = Version { major: major.parse().unwrap(), minor: minor.parse().unwrap() };
-            Ok(Toolkit { library: path.into(), version, include_dirs: vec![] })
+            let oldest = if version.major < 13 { 50 } else { OLDEST_IN_13 };
+            Ok((Toolkit { library: path.into(), version, include_dirs: vec![] }, oldest))
         };
-        choose(names.iter().map(PathBuf::from), Version { major, minor }, inspect)
+        choose(names.iter().map(PathBuf::from), target, inspect)
             .map(|found| found.version.to_string())
     }
 
@@ -249,6 +323,18 @@ mod tests {
     #[test]
     fn a_newer_minor_version_is_second_best() {
         assert_eq!(pick(&["13.0", "12.9", "12.8"], 12, 2).unwrap(), "12.9");
+    }
+
+    #[test]
+    fn the_virtual_gpu_takes_the_first_of_any_minor_version() {
+        assert_eq!(pick_for(&["14.0", "13.5", "13.0"], Target::VIRTUAL).unwrap(), "13.5");
+    }
+
+    #[test]
+    fn the_oldest_gpu_needs_a_compiler_that_knows_it() {
+        let target = Target::real(Version::VIRTUAL, ["sm_90", "sm_70"]);
+        assert_eq!(pick_for(&["13.0", "12.9"], target).unwrap(), "12.9");
+        assert!(pick_for(&["13.0"], target).unwrap_err().contains("the GPU is sm_70"));
     }
 
     #[test]

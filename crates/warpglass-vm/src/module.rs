@@ -52,6 +52,19 @@ fn invalid(text: &str, line: u32, message: impl fmt::Display) -> Error {
     Error::found(Status::InvalidPtx, finding)
 }
 
+/// Refuses a module whose version may have syntax that the parser does not know.
+fn unreadable(text: &str, version: ptx::Version, error: &ptx::Error) -> Error {
+    let message = format!(
+        "the virtual GPU cannot read line {} of this PTX {version}: {}",
+        error.line, error.message
+    );
+    let mut finding = Finding::new(Kind::Unsupported, message).with_help(
+        "if `ptxas` accepts it, this is a gap in Warpglass; compile it with CUDA 13.0 meanwhile",
+    );
+    finding.locations.push(source::ptx_line(text, error.line, ""));
+    Error::found(Status::InvalidPtx, finding)
+}
+
 fn parse(text: &str) -> Result<ptx::Module> {
     let Ok(version) = ptx::parse_version(text) else {
         let finding =
@@ -61,17 +74,18 @@ fn parse(text: &str) -> Result<ptx::Module> {
                 );
         return Err(Error::found(Status::InvalidImage, finding));
     };
-    if version > profile::PTX_VERSION {
-        let message = format!(
-            "the module is PTX {version}, and the virtual GPU's driver loads up to {}",
-            profile::PTX_VERSION
-        );
-        let finding = Finding::new(Kind::ApiMisuse, message).with_help(
-            "compile it with CUDA 13.0 or older; `warpglass setup` installs such an NVRTC",
-        );
+    let newest = profile::PTX_VERSION.major;
+    if version.major > newest {
+        let message =
+            format!("the module is PTX {version}, and the virtual GPU loads up to {newest}.x");
+        let finding = Finding::new(Kind::Unsupported, message)
+            .with_help("compile it with CUDA 12 or 13, or use a later Warpglass");
         return Err(Error::found(Status::UnsupportedPtxVersion, finding));
     }
-    let module = ptx::parse(text).map_err(|error| invalid(text, error.line, error.message))?;
+    let module = ptx::parse(text).map_err(|error| match version > profile::PTX_VERSION {
+        true => unreadable(text, version, &error),
+        false => invalid(text, error.line, error.message),
+    })?;
     let (major, minor) = profile::COMPUTE_CAPABILITY;
     let (sm, target) = (major * 10 + minor, module.target);
     if !target.runs_on(sm) {

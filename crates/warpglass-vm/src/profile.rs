@@ -6,7 +6,8 @@ use warpglass_ptx::Version;
 pub const NAME: &str = "Warpglass virtual H100";
 /// Major and minor.
 pub const COMPUTE_CAPABILITY: (u32, u32) = (9, 0);
-/// The newest PTX that it loads.
+/// The newest PTX whose whole grammar it knows. It also loads later minor versions, and takes what
+/// it cannot read in those to be new, not wrong.
 pub const PTX_VERSION: Version = Version { major: 9, minor: 0 };
 /// Bytes of device memory.
 pub const MEMORY: u64 = 85_017_493_504;

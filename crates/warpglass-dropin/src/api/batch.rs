@@ -55,6 +55,15 @@ impl Operand {
     }
 }
 
+impl BlockCopy {
+    /// With whether it is prompt.
+    fn resolve(self) -> Result<(Transfer, bool)> {
+        let Self { from, to, extent, order, flags } = self;
+        let (to, from) = (to.resolve(extent)?, from.resolve(extent)?);
+        Ok((Transfer { to, from, extent }, is_prompt(order, flags)?))
+    }
+}
+
 /// Whether a copy with these attributes must be done with its source when the call returns.
 fn is_prompt(order: u32, flags: u32) -> Result<bool> {
     const DURING_API_CALL: u32 = 2;
@@ -114,6 +123,18 @@ fn copy_all(
         }
     }
     Ok(())
+}
+
+/// The manual gives a single copy none of a batch's rules about streams and sizes.
+fn copy_one(stream: Handle<Stream>, transfer: Transfer, prompt: bool) -> Result {
+    let (driver, stream) = Driver::on(stream)?;
+    if driver.capture_of(stream).is_some() {
+        return Err(unsupported("capturing a copy with attributes").help("use a plain copy there"));
+    }
+    match transfer.extent.contains(&0) {
+        true => Ok(()),
+        false => copy_all((driver, stream), 1, Out::NOWHERE, |_| Ok((transfer, prompt))),
+    }
 }
 
 /// Checks the ranges of a batch of hints, and notes where each is prefetched to, if anywhere.
@@ -190,10 +211,9 @@ entry_points!(
         failed.offer(usize::MAX);
         known_flags(flags, 0)?;
         copy_all(begun, count, failed, |index| {
-            let BlockCopy { from, to, extent, order, flags } = copies.nth(index)?;
-            require(!extent.contains(&0), "a copy of a batch cannot be empty")?;
-            let (to, from) = (to.resolve(extent)?, from.resolve(extent)?);
-            Ok((Transfer { to, from, extent }, is_prompt(order, flags)?))
+            let copy = copies.nth(index)?;
+            require(!copy.extent.contains(&0), "a copy of a batch cannot be empty")?;
+            copy.resolve()
         })
     }
 
@@ -205,6 +225,27 @@ entry_points!(
         stream: Handle<Stream>,
     ) {
         cuMemcpy3DBatchAsync(count, copies, Out::NOWHERE, flags, stream)
+    }
+
+    #[also(cuMemcpyWithAttributesAsync_ptsz)]
+    fn cuMemcpyWithAttributesAsync(
+        to: u64,
+        from: u64,
+        bytes: u64,
+        attributes: In<CopyAttributes>,
+        stream: Handle<Stream>,
+    ) {
+        let CopyAttributes { order, flags, .. } = attributes.get()?;
+        let [to, from] = [to, from].map(|address| End::flat(Place::Any, address));
+        let transfer = Transfer { to, from, extent: [bytes, 1, 1] };
+        copy_one(stream, transfer, is_prompt(order, flags)?)
+    }
+
+    #[also(cuMemcpy3DWithAttributesAsync_ptsz)]
+    fn cuMemcpy3DWithAttributesAsync(copy: In<BlockCopy>, flags: u64, stream: Handle<Stream>) {
+        known_flags(flags, 0)?;
+        let (transfer, prompt) = copy.get()?.resolve()?;
+        copy_one(stream, transfer, prompt)
     }
 
     #[also(

@@ -16,6 +16,7 @@ const MAX_DYNAMIC_SHARED: i32 = 8;
 const CARVEOUT: i32 = 9;
 const NON_PORTABLE_CLUSTERS: i32 = 14;
 const CLUSTER_POLICY: i32 = 15;
+pub const SHARED_MEMORY_MODE: i32 = 17;
 /// The attributes that a program can set.
 pub const SETTABLE: [i32; 4] =
     [MAX_DYNAMIC_SHARED, CARVEOUT, NON_PORTABLE_CLUSTERS, CLUSTER_POLICY];
@@ -83,15 +84,29 @@ impl Function {
             11..=13 => return Err(unsupported("thread block clusters")),
             NON_PORTABLE_CLUSTERS => self.non_portable_clusters = value,
             CLUSTER_POLICY => self.cluster_policy = value,
+            SHARED_MEMORY_MODE => check_shared_memory_mode(value as u32)?,
             _ => return Err(misuse(INVALID_VALUE, format!("attribute {number} cannot be set"))),
         }
         Ok(())
     }
 
+    pub fn count_parameters(&self, count: Out<usize>) -> Result {
+        count.set(self.kernel.parameters().len())
+    }
+
     pub fn describe_parameter(&self, index: usize, offset: Out<usize>, size: Out<usize>) -> Result {
-        // No finding: asking until this fails is the only way to count the parameters.
+        // No finding: programs count the parameters by asking until this fails.
         let place = self.kernel.parameters().get(index).ok_or(INVALID_VALUE)?;
         offset.set(place.start).map(|()| size.offer(place.len()))
+    }
+}
+
+/// A `CUsharedMemoryMode`, of a function, a launch or a node.
+pub fn check_shared_memory_mode(mode: u32) -> Result {
+    match mode {
+        0 => Ok(()),
+        _ => Err(unsupported("shared memory modes other than the default")
+            .help("raise the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES attribute instead")),
     }
 }
 
@@ -131,6 +146,10 @@ entry_points!(
         size: Out<usize>,
     ) {
         with(function, |function| function.describe_parameter(index, offset, size))
+    }
+
+    fn cuFuncGetParamCount(function: Handle<Function>, count: Out<usize>) {
+        with(function, |function| function.count_parameters(count))
     }
 
     fn cuFuncIsLoaded(loaded: Out<u32>, function: Handle<Function>) {

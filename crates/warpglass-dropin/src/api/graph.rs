@@ -121,6 +121,10 @@ entry_points!(
         kind.set(Driver::lock()?.nodes.get(node)?.task.kind())
     }
 
+    fn cuGraphNodeGetContainingGraph(node: Handle<Node>, out: Out<Handle<Graph>>) {
+        out.set(Driver::lock()?.nodes.get(node)?.graph)
+    }
+
     fn cuGraphGetNodes(graph: Handle<Graph>, nodes: Found, count: Out<usize>) {
         let all = plain(Driver::lock()?.graphs.get(graph)?.nodes.iter().copied());
         give(&all, nodes, Out::NOWHERE, count)

@@ -9,7 +9,7 @@ const WALL_TIME: u32 = 2;
 const INFO_LOG: u32 = 3;
 const ERROR_LOG: u32 = 5;
 const GLOBAL_SYMBOL_COUNT: u32 = 19;
-const LAST: u32 = 34;
+const LAST: u32 = 35;
 
 #[derive(Clone, Copy)]
 pub struct JitOptions {
@@ -51,7 +51,7 @@ impl JitOptions {
     pub fn check(&self) -> Result<JitResults> {
         for index in 0..self.count as usize {
             self.values.required()?;
-            require(self.keys.nth(index)? <= LAST, "CUDA 13.0 has no such JIT option")?;
+            require(self.keys.nth(index)? <= LAST, "CUDA 13.5 has no such JIT option")?;
         }
         if let Some(1..) =
             self.slot(GLOBAL_SYMBOL_COUNT).map(|slot| slot.as_input().get()).transpose()?

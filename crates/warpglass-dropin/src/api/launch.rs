@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use warpglass_vm::{self as vm, Launch, is_mapped};
 
+use super::function::check_shared_memory_mode;
 use super::{Context, Function, Stream};
 use crate::backlog::Work;
 use crate::boundary::{Failure, Result, entry_points, misuse, require, unsupported};
@@ -188,8 +189,9 @@ fn manner(config: &Config) -> Result<(bool, bool)> {
             6 => overlaps = value[0] != 0,
             7 | 12 => return Err(unsupported("events that a launch records")),
             13 if value[0] != 0 => return Err(unsupported("graph nodes that kernels update")),
-            // Hints about caches and priorities, which cannot change a result.
-            0..=14 | 16 => {}
+            18 => check_shared_memory_mode(value[0])?,
+            // Hints about caches, priorities and the sizes of clusters, which cannot change a result.
+            0..=14 | 16 | 17 => {}
             _ => return Err(misuse(INVALID_VALUE, format!("there is no launch attribute {id}"))),
         }
     }

@@ -258,6 +258,10 @@ entry_points!(
         Driver::in_context()?.0.kernels.get(kernel)?.pattern.describe_parameter(index, offset, size)
     }
 
+    fn cuKernelGetParamCount(kernel: Handle<Kernel>, count: Out<usize>) {
+        Driver::lock()?.kernels.get(kernel)?.pattern.count_parameters(count)
+    }
+
     fn cuKernelGetAttribute(value: Out<i32>, number: i32, kernel: Handle<Kernel>, device: i32) {
         value.set(Driver::for_device(device)?.kernels.get(kernel)?.pattern.attribute(number)?)
     }

@@ -20,8 +20,9 @@ pub enum Found {
 
 fn find(name: Text, address: Out<usize>, version: i32, flags: u64) -> Result<Found> {
     const PER_THREAD_DEFAULT_STREAM: u64 = 2;
-    // Loaders try their own, newer version first, so this is no finding.
-    if version > VERSION || flags > PER_THREAD_DEFAULT_STREAM {
+    // Programs pass their own toolkit's version, so every minor one is served. Loaders try a newer
+    // major one first, so that is no finding.
+    if version / 1000 > VERSION / 1000 || flags > PER_THREAD_DEFAULT_STREAM {
         return Err(INVALID_VALUE.into());
     }
     let name = name.bytes()?;

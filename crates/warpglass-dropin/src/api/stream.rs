@@ -249,6 +249,17 @@ entry_points!(
         driver.submit_task(stream, HostFields { function, data }.task()?).map(drop)
     }
 
+    #[also(cuLaunchHostFunc_v2_ptsz)]
+    fn cuLaunchHostFunc_v2(
+        stream: Handle<Stream>,
+        function: Option<HostFunction>,
+        data: usize,
+        sync_mode: u32,
+    ) {
+        require(sync_mode <= 1, "the driver's thread either blocks or spins")?;
+        cuLaunchHostFunc(stream, function, data)
+    }
+
     #[also(cuStreamAddCallback_ptsz)]
     fn cuStreamAddCallback(
         given: Handle<Stream>,

@@ -35,7 +35,7 @@ pub fn real() -> Dlsym {
 // SAFETY: it keeps the two arguments and the stack's alignment across the call, and leaves the
 // stack as it found it.
 #[unsafe(naked)]
-#[unsafe(no_mangle)]
+#[unsafe(export_name = "warpglass_dlsym")]
 unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     #[cfg(target_arch = "x86_64")]
     naked_asm!(

@@ -106,10 +106,7 @@ fn errors(handle: Handle) -> Option<Vec<u8>> {
     with(handle, |link| format!("{}\0", link.errors).into_bytes()).filter(|log| log.len() > 1)
 }
 
-hooks!(JIT_LINK [
-    ("__" "_12_0") ("__" "_12_1") ("__" "_12_2") ("__" "_12_3") ("__" "_12_4") ("__" "_12_5")
-    ("__" "_12_6") ("__" "_12_8") ("__" "_12_9") ("__" "_13_0")
-];
+hooks!(JIT_LINK;
     fn nvJitLinkCreate(real: Real, out: Out<Handle>, count: u32, given: In<Text>) {
         let options = (0..count as usize).map(|index| given.nth(index));
         let mut options = options.collect::<Result<Vec<_>>>()?;
@@ -120,7 +117,6 @@ hooks!(JIT_LINK [
         }
         call!(real.nvJitLinkCreate(out, options.len() as u32, options.as_ptr()))?;
         if !wants_ptx {
-
             links().insert(out.as_input().get()?, Arc::default());
         }
         Ok(())

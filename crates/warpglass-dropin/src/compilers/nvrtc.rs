@@ -5,7 +5,6 @@ use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Compiler, Real, Status, call, fetch, hooks, text_of};
-use crate::linker;
 use crate::pointer::{In, Out, Text};
 
 pub static NVRTC: Compiler = Compiler {
@@ -41,11 +40,10 @@ fn ptx(real: Real, program: Program) -> Option<Vec<u8>> {
 fn cubin(real: Real, program: Program) -> Option<Vec<u8>> {
     let mut size = 0usize;
     call!(real.nvrtcGetCUBINSize(program, &raw mut size)).ok()?;
-    let text = ptx(real, program).filter(|_| size > 0)?;
-    Some(linker::as_cubin(&String::from_utf8_lossy(&text)))
+    ptx(real, program).filter(|_| size > 0)
 }
 
-hooks!(NVRTC [("" "")];
+hooks!(NVRTC;
     fn nvrtcCreateProgram(real: Real, out: Out<Program>, source: Text, name: Text, count: i32, headers: In<Text>, names: In<Text>) {
         call!(real.nvrtcCreateProgram(out, source, name, count, headers, names))?;
         let text = |text: Text| String::from_utf8_lossy(text.bytes().unwrap_or_default()).into();

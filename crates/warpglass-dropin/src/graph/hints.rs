@@ -1,5 +1,6 @@
 //! A kernel node's attributes. All but one tune caches and scheduling, and are only kept.
 
+use crate::api::function::check_shared_memory_mode;
 use crate::api::stream::nearest_priority;
 use crate::boundary::{Result, misuse, require, unsupported};
 use crate::code::INVALID_VALUE;
@@ -17,6 +18,8 @@ const DOMAIN_MAP: u32 = 9;
 const DOMAIN: u32 = 10;
 const DEVICE_UPDATABLE: u32 = 13;
 const CARVEOUT: u32 = 14;
+const PORTABLE_CLUSTER_MODE: u32 = 17;
+const SHARED_MEMORY_MODE: u32 = 18;
 
 #[derive(Clone, Copy)]
 pub struct Hints {
@@ -80,6 +83,8 @@ impl Hints {
             DEVICE_UPDATABLE if first != 0 => {
                 return Err(unsupported("graph nodes that kernels update"));
             }
+            PORTABLE_CLUSTER_MODE => return Ok(()),
+            SHARED_MEMORY_MODE => return check_shared_memory_mode(first),
             COOPERATIVE | CLUSTER_POLICY | DEVICE_UPDATABLE => first,
             PRIORITY => nearest_priority(first as i32) as u32,
             DOMAIN_MAP => first & 0xffff,

@@ -25,6 +25,11 @@ as_in_driver!(runtime_calls:
     cudaMemcpy3DBatchAsync_12 | cudaMemcpy3DBatchAsync_12_ptsz => cuMemcpy3DBatchAsync(
         count: usize, copies: In<BlockCopy>, failed: Out<usize>, flags: u64, stream: On,
     );
+    cudaMemcpyWithAttributesAsync | cudaMemcpyWithAttributesAsync_ptsz => cuMemcpyWithAttributesAsync(
+        to: u64, from: u64, bytes: u64, attributes: In<CopyAttributes>, stream: On,
+    );
+    cudaMemcpy3DWithAttributesAsync | cudaMemcpy3DWithAttributesAsync_ptsz =>
+        cuMemcpy3DWithAttributesAsync(copy: In<BlockCopy>, flags: u64, stream: On);
     cudaMemPrefetchBatchAsync | cudaMemPrefetchBatchAsync_ptsz
     | cudaMemDiscardAndPrefetchBatchAsync | cudaMemDiscardAndPrefetchBatchAsync_ptsz =>
         cuMemPrefetchBatchAsync(

@@ -6,7 +6,7 @@ use crate::api::VERSION;
 use crate::api::context::*;
 use crate::api::device::*;
 use crate::api::lookup::{Found, cuDriverGetVersion, cuGetProcAddress_v2};
-use crate::boundary::{Result, has_per_thread_default, known_flags, require};
+use crate::boundary::{Result, exported, has_per_thread_default, known_flags, require};
 use crate::code::{PEER_ACCESS_NOT_ENABLED, PEER_ACCESS_UNSUPPORTED};
 use crate::driver::{Driver, check_device};
 use crate::pointer::{In, Out, Text};
@@ -23,7 +23,6 @@ fn give_properties(out: Out<u8>, device: i32, major: u32, room: usize) -> Result
 }
 
 as_in_driver!(bare_runtime_calls:
-    cudaDriverGetVersion => cuDriverGetVersion(version: Out<i32>);
     cudaGetDeviceCount => cuDeviceGetCount(count: Out<i32>);
     cudaDeviceGetAttribute => cuDeviceGetAttribute(value: Out<i32>, number: i32, device: i32);
     cudaDeviceGetPCIBusId => cuDeviceGetPCIBusId(text: Out<u8>, room: i32, device: i32);
@@ -47,7 +46,11 @@ as_in_driver!(runtime_calls:
         cuCtxResetPersistingL2Cache();
 );
 
-bare_runtime_calls!(
+exported!("warpglass_" super::enter_without_driver;
+    fn cudaDriverGetVersion(version: Out<i32>) {
+        cuDriverGetVersion(version)
+    }
+
     fn cudaRuntimeGetVersion(version: Out<i32>) {
         version.set(VERSION)
     }
@@ -55,7 +58,9 @@ bare_runtime_calls!(
     fn cudaRuntimeGetVersion_12(version: Out<i32>) {
         version.set(VERSION_12)
     }
+);
 
+bare_runtime_calls!(
     fn cudaGetDeviceProperties(out: Out<u8>, device: i32) {
         give_properties(out, device, 13, 1008)
     }

@@ -5,7 +5,7 @@ use super::{as_in_driver, registry, runtime_calls};
 use crate::api::Event;
 use crate::api::graph::fields::{AnyFields, ShortKernelFields};
 use crate::api::graph::nodes::*;
-use crate::api::graph::{Found, Nodes};
+use crate::api::graph::{Found, Nodes, cuGraphNodeGetContainingGraph};
 use crate::boundary::Result;
 use crate::graph::{AllocationFields, EdgeData, HostFields, Kind, Request, Value};
 use crate::handle::Handle;
@@ -47,6 +47,7 @@ fn any(fields: Out<AnyFields>) -> Result<Request> {
 
 as_in_driver!(runtime_calls:
     cudaGraphAddEmptyNode => cuGraphAddEmptyNode(out: Found, graph: G, after: Nodes, count: usize);
+    cudaGraphNodeGetContainingGraph => cuGraphNodeGetContainingGraph(node: N, out: Out<G>);
 
     cudaGraphKernelNodeGetAttribute =>
         cuGraphKernelNodeGetAttribute(node: N, attribute: u32, out: Out<u32>);

@@ -40,7 +40,7 @@ pub struct Configuration {
 #[repr(C)]
 pub struct Attributes {
     sizes: [u64; 3],
-    numbers: [i32; 13],
+    numbers: [i32; 15],
 }
 
 thread_local! {
@@ -83,6 +83,11 @@ impl Configuration {
 /// An empty list holds no memory, so a thread that ends leaks none.
 fn take_pending() -> Option<Configuration> {
     PENDING.with_borrow_mut(|pending| pending.pop().inspect(|_| pending.shrink_to_fit()))
+}
+
+/// The driver's number for a `cudaFuncAttribute`.
+fn in_driver(attribute: i32) -> i32 {
+    if attribute == 16 { SHARED_MEMORY_MODE } else { attribute }
 }
 
 /// A size that is too large stays too large.
@@ -201,7 +206,7 @@ runtime_calls!(
     fn cudaFuncGetAttributes(out: Out<Attributes>, symbol: u64) {
         let function = out.required().and_then(|_| function(symbol))?;
         let ask = |number| Out::receive(|value| cuFuncGetAttribute(value, number, function));
-        let mut attributes = Attributes { sizes: [0; 3], numbers: [0; 13] };
+        let mut attributes = Attributes { sizes: [0; 3], numbers: [0; 15] };
         for (size, number) in attributes.sizes.iter_mut().zip(1..) {
             *size = ask(number)? as u64;
         }
@@ -213,7 +218,7 @@ runtime_calls!(
     }
 
     fn cudaFuncSetAttribute(symbol: u64, number: i32, value: i32) {
-        cuFuncSetAttribute(function(symbol)?, number, value)
+        cuFuncSetAttribute(function(symbol)?, in_driver(number), value)
     }
 
     fn cudaKernelSetAttributeForDevice(
@@ -222,7 +227,7 @@ runtime_calls!(
         value: i32,
         device: i32,
     ) {
-        cuKernelSetAttribute(number, value, kernel, device)
+        cuKernelSetAttribute(in_driver(number), value, kernel, device)
     }
 
     fn cudaFuncSetCacheConfig(symbol: u64, config: u32) {
@@ -239,6 +244,10 @@ runtime_calls!(
 
     fn cudaFuncGetParamInfo(symbol: u64, index: usize, offset: Out<usize>, size: Out<usize>) {
         cuFuncGetParamInfo(function(symbol)?, index, offset, size)
+    }
+
+    fn cudaFuncGetParamCount(symbol: u64, count: Out<usize>) {
+        cuFuncGetParamCount(function(symbol)?, count)
     }
 
     fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(

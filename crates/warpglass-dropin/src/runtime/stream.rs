@@ -36,6 +36,8 @@ as_in_driver!(runtime_calls:
         cuStreamAddCallback(stream: On, callback: Option<Callback>, data: usize, flags: u32);
     cudaLaunchHostFunc | cudaLaunchHostFunc_ptsz =>
         cuLaunchHostFunc(stream: On, function: Option<HostFunction>, data: usize);
+    cudaLaunchHostFunc_v2 | cudaLaunchHostFunc_v2_ptsz =>
+        cuLaunchHostFunc_v2(stream: On, function: Option<HostFunction>, data: usize, mode: u32);
 
     cudaEventCreateWithFlags => cuEventCreate(out: Out<Handle<Event>>, flags: u32);
     cudaEventDestroy => cuEventDestroy_v2(event: Handle<Event>);

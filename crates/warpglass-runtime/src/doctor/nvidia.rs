@@ -6,10 +6,10 @@ use warpglass_vm::profile;
 
 use super::gpus::{self, Examined};
 use super::{BackEnd, Diagnosis, Gpu, Library, Severity};
-use crate::toolkit::{self, Toolkit, Version};
+use crate::DeviceInfo;
+use crate::toolkit::{self, Target, Toolkit, Version};
 use crate::vendor::search::{self, Found, Origin};
 use crate::vendor::{Choice, Unavailable, Vendor, entries, path_from_env, system};
-use crate::{DeviceInfo, jit};
 
 pub(super) fn examine(diagnoses: &mut Vec<Diagnosis>) -> Examined {
     let mut examined = gpus::list(Vendor::Cuda, diagnoses);
@@ -17,13 +17,14 @@ pub(super) fn examine(diagnoses: &mut Vec<Diagnosis>) -> Examined {
     let Some(driver) = examined.version.filter(|_| !examined.back_end.gpus.is_empty()) else {
         return examined;
     };
+    let target = Target::real(driver, examined.back_end.gpus.iter().map(|gpu| &*gpu.architecture));
     let libraries = &mut examined.back_end.libraries;
     for library in libraries.iter_mut().filter(|library| library.used) {
         let file = library.version.take();
         library.version =
             Some(file.map_or(String::new(), |it| it + ", ") + &format!("CUDA {driver}"));
     }
-    let compiler = compilers(driver, libraries, diagnoses);
+    compilers(target, libraries, diagnoses);
     let runtimes = search::cudarts();
     libraries.extend(
         runtimes.iter().map(|it| Library::new("cudart", it, false, "only other programs need it")),
@@ -31,12 +32,9 @@ pub(super) fn examine(diagnoses: &mut Vec<Diagnosis>) -> Examined {
     diagnoses.extend(runtimes.iter().filter_map(|runtime| too_new_runtime(runtime, driver)));
     diagnoses.extend(gpus::two_majors("libcudart", &runtimes));
 
-    let too_old: Vec<_> =
-        examined.back_end.gpus.iter().filter_map(|it| dropped(compiler.as_ref()?, it)).collect();
     let is_hopeless =
-        |gpu: &Gpu| compiler.as_ref().is_none_or(|compiler| dropped(compiler, gpu).is_some());
+        |gpu: &Gpu| toolkit::find_for(Target::real(driver, [&*gpu.architecture])).is_err();
     gpus::run_on_each(Vendor::Cuda, &mut examined, is_hopeless, diagnoses);
-    diagnoses.extend(too_old);
     examined
 }
 
@@ -49,27 +47,24 @@ pub(super) fn examine_virtual(diagnoses: &mut Vec<Diagnosis>) -> BackEnd {
         works: false,
     };
     let (mut libraries, mut own) = (Vec::new(), Vec::new());
-    if compilers(Version::VIRTUAL, &mut libraries, &mut own).is_some() {
+    if compilers(Target::VIRTUAL, &mut libraries, &mut own).is_some() {
         gpus::conclude(&mut gpu, gpus::run(None), &mut own);
     }
     own.extend(gpus::two_majors("NVRTC", &search::nvrtcs()));
-    // The virtual GPU reads a newer compiler's PTX or says that it cannot, and has no driver to update.
-    own.retain(|it| {
-        it.code != "newer-compiler" && diagnoses.iter().all(|old| old.cause != it.cause)
-    });
+    own.retain(|it| diagnoses.iter().all(|old| old.cause != it.cause));
     diagnoses.extend(own);
     BackEnd { name: "virtual".into(), libraries, gpus: vec![gpu], unavailable: None }
 }
 
-/// Lists the copies of NVRTC, and gives the one that wins under a driver.
+/// Lists the copies of NVRTC, and gives the one that wins for a device.
 fn compilers(
-    driver: Version,
+    target @ Target { driver, architecture, .. }: Target,
     libraries: &mut Vec<Library>,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Toolkit> {
     let (chosen, choice) =
-        (toolkit::find_for(driver), Vendor::Cuda.choice().unwrap_or(Choice::Auto));
-    let (is_named, mut is_skewed) = (path_from_env("WARPGLASS_NVRTC").is_some(), false);
+        (toolkit::find_for(target), Vendor::Cuda.choice().unwrap_or(Choice::Auto));
+    let (is_named, mut code) = (path_from_env("WARPGLASS_NVRTC").is_some(), "no-compiler");
     for copy in search::nvrtcs() {
         let is_used = chosen.as_ref().is_ok_and(|chosen| chosen.library == copy.real);
         let trial = (is_used
@@ -91,8 +86,14 @@ fn compilers(
                 diagnoses.push(Diagnosis::new(severity, "broken-compiler", cause, cure));
                 "it is unusable"
             }
-            _ if version.is_some_and(|version| version > driver) && !is_used => {
-                is_skewed = true;
+            Some(Ok(Ok(it)))
+                if architecture.is_some_and(|gpu| it.architectures.iter().all(|&it| it > gpu)) =>
+            {
+                code = "old-gpu";
+                "it cannot compile for the oldest GPU"
+            }
+            _ if version.is_some_and(|version| !target.takes_ptx_of(version)) && !is_used => {
+                code = "version-skew";
                 "it is newer than the driver"
             }
             None if is_named && copy.suits(choice) => "WARPGLASS_NVRTC names another",
@@ -109,32 +110,16 @@ fn compilers(
         });
     }
     match &chosen {
-        Ok(Toolkit { version, .. }) if *version > driver => diagnoses.push(Diagnosis::new(
+        Ok(Toolkit { version, .. }) if !target.takes_ptx_of(*version) => diagnoses.push(Diagnosis::new(
             Severity::Warning,
             "newer-compiler",
             format!("NVRTC {version} is newer than the driver, which is for CUDA {driver} and refuses its PTX"),
             format!("Warpglass loads machine code, and works; for other programs, update the driver or install NVRTC {driver}"),
         )),
         Ok(_) => {}
-        Err(error) => {
-            let code = if is_skewed { "version-skew" } else { "no-compiler" };
-            diagnoses.push(Diagnosis::of(code, error.clone().into()));
-        }
+        Err(error) => diagnoses.push(Diagnosis::of(code, error.clone().into())),
     }
     chosen.ok()
-}
-
-/// A GPU that is older than any that the compiler knows.
-fn dropped(compiler: &Toolkit, gpu: &Gpu) -> Option<Diagnosis> {
-    let known = toolkit::abilities(&compiler.library).ok()?.ok()?.architectures;
-    let error =
-        jit::target(&known, compiler.version, gpu.architecture.strip_prefix("sm_")?.parse().ok()?)
-            .err()?;
-    let why = Unavailable::from(error);
-    Some(Diagnosis::of(
-        "old-gpu",
-        Unavailable { message: format!("{}: {}", gpu.id, why.message), ..why },
-    ))
 }
 
 fn too_new_runtime(runtime: &Found, driver: Version) -> Option<Diagnosis> {

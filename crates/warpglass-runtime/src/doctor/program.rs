@@ -165,12 +165,12 @@ impl Program {
                 "build it with `-arch=sm_90`, or add `-gencode arch=compute_90,code=compute_90`",
             );
         }
-        if let Some(version) = newest.filter(|version| *version > profile::PTX_VERSION) {
+        if let Some(version) = newest.filter(|version| version.major > profile::PTX_VERSION.major) {
             let cause = format!(
-                "{name} has PTX {version}, and the virtual GPU reads up to {}",
-                profile::PTX_VERSION
+                "{name} has PTX {version}, and the virtual GPU reads up to {}.x",
+                profile::PTX_VERSION.major
             );
-            self.refuse(cause, "build it with the nvcc of `warpglass setup --nvcc`");
+            self.refuse(cause, "build it with CUDA 12 or 13");
         }
         newest
     }

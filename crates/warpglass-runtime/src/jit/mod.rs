@@ -21,11 +21,11 @@ use self::job::{Job, Outcome};
 use self::nvrtc::Nvrtc;
 pub(crate) use self::nvrtc::{Abilities, try_nvrtc};
 use self::options::Options;
-pub(crate) use self::options::target;
 pub(crate) use self::source::read_file;
 pub use self::source::{Source, quote};
 use crate::cache::{Cache, Key};
 use crate::probe::names::is_plain_expression;
+use crate::toolkit::Target;
 use crate::vendor::child;
 use crate::{Device, Error, ErrorKind, Result};
 
@@ -44,7 +44,7 @@ impl Compiler {
         let (major, minor) = info.compute_capability;
         Ok(match device.context().backend.hip_library() {
             Some(runtime) => Self::Hiprtc(Hiprtc::beside(runtime, info)?),
-            None => Self::Nvrtc(Nvrtc::for_driver(info.driver_version)?, 10 * major + minor),
+            None => Self::Nvrtc(Nvrtc::for_target(Target::of(info))?, 10 * major + minor),
         })
     }
 

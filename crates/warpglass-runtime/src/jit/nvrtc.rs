@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::job::{CStrings, Job, Outcome, Output, c_string, without_nul};
-use crate::toolkit::{self, Toolkit, Version};
+use crate::toolkit::{self, Target, Toolkit, Version};
 use crate::{Error, ErrorKind, Result, lock, vendor};
 
 type Program = *mut c_void;
@@ -71,20 +71,20 @@ pub(crate) fn try_nvrtc(library: &Path) -> Result<Abilities, String> {
 }
 
 impl Nvrtc {
-    /// The compiler that suits a driver. Only success is remembered, so that a program that was
+    /// The compiler that suits a device. Only success is remembered, so that a program that was
     /// told to run `warpglass setup` can try again.
-    pub fn for_driver(driver: Version) -> Result<&'static Self> {
-        static LOADED: Mutex<BTreeMap<Version, &Nvrtc>> = Mutex::new(BTreeMap::new());
+    pub fn for_target(target: Target) -> Result<&'static Self> {
+        static LOADED: Mutex<BTreeMap<Target, &Nvrtc>> = Mutex::new(BTreeMap::new());
         let mut loaded = lock(&LOADED);
-        if let Some(nvrtc) = loaded.get(&driver) {
+        if let Some(nvrtc) = loaded.get(&target) {
             return Ok(nvrtc);
         }
-        let Toolkit { library: path, include_dirs, .. } = toolkit::find_for(driver)?;
+        let Toolkit { library: path, include_dirs, .. } = toolkit::find_for(target)?;
         let nvrtc = Self::load(&path, include_dirs).map_err(|why| {
             Error::new(ErrorKind::NoCompiler, format!("{} is unusable: {why}", path.display()))
                 .with_help("run `warpglass setup` to install a copy of NVRTC in your cache")
         })?;
-        Ok(loaded.entry(driver).or_insert(Box::leak(Box::new(nvrtc))))
+        Ok(loaded.entry(target).or_insert(Box::leak(Box::new(nvrtc))))
     }
 
     fn load(library: &Path, include_dirs: Vec<PathBuf>) -> Result<Self, String> {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::{Compiler, Source};
 use crate::probe::names::is_identifier;
-use crate::toolkit::Version;
 use crate::{Error, ErrorKind, Result};
 
 /// Options whose output is not one complete module, or that read files behind the cache's back.
@@ -50,7 +49,7 @@ impl Options {
     pub fn new(source: &Source, compiler: &Compiler) -> Result<Self> {
         let (common, architecture, native) = match compiler {
             Compiler::Nvrtc(nvrtc, device) => {
-                let target = target(&nvrtc.architectures, nvrtc.toolkit.version, *device)?;
+                let target = target(&nvrtc.architectures, *device);
                 let native = target == *device && source.wants_machine_code;
                 (nvrtc.basic_options(source.is_minimal), target.to_string(), native)
             }
@@ -181,16 +180,10 @@ fn wrong_architecture(wanted: &str, own: &str) -> Error {
     .with_help("leave the option out; the device's architecture is always given")
 }
 
-/// The newest architecture that the compiler knows and the device runs.
-pub(crate) fn target(known: &[u32], compiler: Version, device: u32) -> Result<u32> {
-    known.iter().copied().filter(|&known| known <= device).max().ok_or_else(|| {
-        let oldest = known.iter().min().copied().unwrap_or_default();
-        let message = format!(
-            "NVRTC {compiler} compiles for sm_{oldest} and later, but this GPU is sm_{device}"
-        );
-        Error::new(ErrorKind::NoCompiler, message)
-            .with_help("set WARPGLASS_NVRTC to an older libnvrtc.so, such as that of `pip install nvidia-cuda-nvrtc-cu12`")
-    })
+/// The newest architecture that the compiler knows and the device runs. The compiler was chosen
+/// for knowing one.
+fn target(known: &[u32], device: u32) -> u32 {
+    known.iter().copied().filter(|&known| known <= device).max().unwrap_or(device)
 }
 
 #[cfg(test)]
@@ -198,10 +191,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_gpu_that_the_compiler_does_not_know_gets_older_ptx_or_both_versions() {
-        let target = |device| target(&[75, 80, 90], Version::VIRTUAL, device);
-        assert_eq!((target(80).unwrap(), target(120).unwrap()), (80, 90));
-        let message = target(61).unwrap_err().to_string();
-        assert!(message.contains("NVRTC 13.0 compiles for sm_75 and later, but this GPU is sm_61"));
+    fn a_gpu_that_the_compiler_does_not_know_gets_older_ptx() {
+        assert_eq!([80, 120].map(|device| target(&[75, 80, 90], device)), [80, 90]);
     }
 }

@@ -150,6 +150,7 @@ impl<'a> Decoder<'a> {
         };
         match decoded {
             _ if m.is_finished() && decoded.is_ok() => Ok(()),
+            _ if !isa::is_opcode(m.opcode) && self.is_newer() => self.unknown(),
             _ if !isa::is_opcode(m.opcode) => {
                 self.invalid(format!("`{:.80}` is not a PTX instruction", m.opcode))
             }
@@ -161,6 +162,11 @@ impl<'a> Decoder<'a> {
 
     fn mnemonic(&self) -> &'a str {
         self.body.instructions.get(self.origin).map_or("", |instruction| &instruction.mnemonic)
+    }
+
+    /// Whether the module may have instructions, or forms of them, that are too new to be known here.
+    fn is_newer(&self) -> bool {
+        self.module.version > crate::profile::PTX_VERSION
     }
 
     fn invalid<T>(&self, message: impl Into<String>) -> Result<T> {
@@ -181,7 +187,10 @@ impl<'a> Decoder<'a> {
     }
 
     fn wrong_operands<T>(&self) -> Result<T> {
-        self.invalid(format!("`{:.120}` cannot take these operands", self.mnemonic()))
+        match self.is_newer() {
+            true => self.unsupported(format!("`{:.120}` with these operands", self.mnemonic())),
+            false => self.invalid(format!("`{:.120}` cannot take these operands", self.mnemonic())),
+        }
     }
 
     fn new_registers(&mut self, count: usize, temporary: bool) -> Vec<u32> {

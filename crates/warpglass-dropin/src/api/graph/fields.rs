@@ -76,7 +76,8 @@ impl AnyFields {
                 (Request::Copy(Self::copy(fields).get()?), 27)
             }
             2 => (Request::Fill(Self::read(fields)?), 6),
-            3 => (Request::Host(Self::read(fields)?), 2),
+            // The last word says whether the driver's thread blocks or spins.
+            3 => (Request::Host(Self::read(fields)?), 3),
             4 => {
                 require(body[1] as u32 <= 1, "a child graph is either cloned or moved")?;
                 (Request::Child { graph: Handle::new(body[0]), moved: body[1] as u32 == 1 }, 2)
@@ -89,6 +90,8 @@ impl AnyFields {
             11 => (Request::Free(body[0]), 1),
             12 => (Request::Values(Self::read(fields)?), 4),
             13 => return Err(unsupported("conditional graph nodes")),
+            14 | 18 => return Err(unsupported("graph nodes that hold a batch of copies")),
+            17 => return Err(unsupported("graph nodes for external engines")),
             _ => return Err(misuse(INVALID_VALUE, format!("there is no node type {kind}"))),
         };
         if reserved != [0; 3] || body[words..].iter().any(|&word| word != 0) {

@@ -106,6 +106,7 @@ entry_points!(
         add(out, graph, after, count, AnyFields::request(fields))
     }
 
+    #[also(cuGraphAddNode_v3)]
     fn cuGraphAddNode_v2(
         out: Found,
         graph: G,
@@ -117,6 +118,7 @@ entry_points!(
         add_with_data(out, graph, (after, data, count), AnyFields::request(fields))
     }
 
+    #[also(cuGraphNodeSetParams_v2)]
     fn cuGraphNodeSetParams(node: N, fields: Out<AnyFields>) {
         set(node, AnyFields::request(fields))
     }
