@@ -57,14 +57,16 @@ class Cuda:
         self.call("cuMemcpyDtoH_v2", data, c.c_uint64(buffer), c.c_size_t(size))
         return data.raw
 
-    def bind(self, problem: Problem, buffers: list[int]) -> Callable[[], None]:
+    def bind(
+        self, problem: Problem, buffers: list[int], stream: c.c_void_p | None = None
+    ) -> Callable[[], None]:
         function = c.c_void_p()
         self.call("cuModuleGetFunction", c.byref(function), self.module, problem.kernel.encode())
         # Each argument is read from the low end of its word.
         words = [c.pointer(c.c_uint64(word)) for word in (*buffers, problem.n)]
         slots = (c.POINTER(c.c_uint64) * len(words))(*words)
         shape = (*problem.grid, 1, *problem.block, 1)
-        return lambda: self.call("cuLaunchKernel", function, *shape, 0, None, slots, None)
+        return lambda: self.call("cuLaunchKernel", function, *shape, 0, stream, slots, None)
 
     def finish(self) -> None:
         self.call("cuCtxSynchronize")

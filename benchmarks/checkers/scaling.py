@@ -42,13 +42,18 @@ def main() -> None:
             time, memory = (large / small for small, large in zip(*results, strict=True))
             print(f"{'growth':>22} {time:8.1f} x {memory:8.1f} x")
 
-        print("\nsaxpy, one block")
-        times = []
-        for n in (launches // 10, launches):
-            seconds, megabytes = measure("launches", n)
-            times.append(seconds)
-            print(f"{n:13,} launches {seconds:8.3f} s {megabytes:8.1f} MB", flush=True)
-        print(f"{'growth':>22} {times[1] / times[0]:8.1f} x")
+        for title, case, most in [
+            ("saxpy, one block", "launches", launches),
+            ("a launch on each of many live streams", "streams", 10**4),
+            ("a launch of each kernel of one module", "kernels", 10**4),
+        ]:
+            print(f"\n{title}")
+            times = []
+            for n in (most // 10, most):
+                seconds, megabytes = measure(case, n)
+                times.append(seconds)
+                print(f"{n:13,} {case:8} {seconds:8.3f} s {megabytes:8.1f} MB", flush=True)
+            print(f"{'growth':>22} {times[1] / times[0]:8.1f} x")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs one case of scaling.py in a fresh process, and prints its time and memory as JSON."""
 
+import ctypes as c
 import json
 import re
 import sys
@@ -57,6 +58,36 @@ def launches(cuda: Cuda, count: int) -> float:
     return seconds
 
 
+def streams(cuda: Cuda, count: int) -> float:
+    """Each gets a launch on memory of its own, and all are live at once."""
+    x = cuda.allocate(4 * 256)
+    cuda.write(x, floats([1] * 256))
+    outputs = [cuda.allocate(4 * 256) for _ in range(count)]
+    for y in outputs:
+        cuda.write(y, floats(range(256)))
+    start, handles = time.perf_counter(), [c.c_void_p() for _ in outputs]
+    problem = saxpy(256)
+    for y, stream in zip(outputs, handles, strict=True):
+        cuda.call("cuStreamCreate", c.byref(stream), 1)
+        cuda.bind(problem, [x, y], stream)()
+    for stream in handles:
+        cuda.call("cuStreamSynchronize", stream)
+    return time.perf_counter() - start
+
+
+def kernels(cuda: Cuda, count: int) -> float:
+    """One module, each of whose kernels is looked up and launched."""
+    entries = "".join(f".entry k{index}() {{ ret; }}\n" for index in range(count))
+    ptx = f".version 8.0 .target sm_90 .address_size 64\n{entries}".encode()
+    start, module, function = time.perf_counter(), c.c_void_p(), c.c_void_p()
+    cuda.call("cuModuleLoadData", c.byref(module), ptx)
+    for index in range(count):
+        cuda.call("cuModuleGetFunction", c.byref(function), module, f"k{index}".encode())
+        cuda.call("cuLaunchKernel", function, *[1] * 6, 0, None, None, None)
+    cuda.finish()
+    return time.perf_counter() - start
+
+
 def main() -> None:
     case = sys.argv[1]
     if case == "compile":
@@ -65,7 +96,8 @@ def main() -> None:
     # The PTX comes from another process, as NVRTC's memory is not the virtual GPU's.
     cuda, n = Cuda(Path(sys.argv[2]).read_bytes()), int(sys.argv[3])
     idle = peak_resident_bytes()
-    seconds = launches(cuda, n) if case == "launches" else elements(cuda, case, n)
+    counted = {"launches": launches, "streams": streams, "kernels": kernels}
+    seconds = counted[case](cuda, n) if case in counted else elements(cuda, case, n)
     print(json.dumps({"seconds": seconds, "idle": idle, "peak": peak_resident_bytes()}))
 
 

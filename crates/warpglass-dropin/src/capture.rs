@@ -45,6 +45,7 @@ pub struct Capture {
 struct Frontier {
     nodes: Vec<Handle<Node>>,
     data: Vec<EdgeData>,
+    known: HashSet<Handle<Node>>,
 }
 
 impl Object for Capture {
@@ -86,7 +87,7 @@ impl Capture {
         self.check()?;
         let own = self.members.entry(stream).or_default();
         for edge in edges {
-            if !own.nodes.contains(&edge.node) {
+            if own.known.insert(edge.node) {
                 own.nodes.push(edge.node);
                 own.data.push(edge.data);
             }

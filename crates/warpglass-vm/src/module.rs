@@ -34,7 +34,9 @@ pub(crate) struct Loaded {
     routines: Vec<Option<std::result::Result<Routine, Refusal>>>,
     simd: Simd,
     kernels: Vec<kernel::Entry>,
-    by_name: HashMap<String, usize>,
+    /// Indices of the kernels, and of the variables that the host can reach.
+    kernels_by_name: HashMap<String, usize>,
+    variables_by_name: HashMap<String, usize>,
     unloaded: AtomicBool,
 }
 
@@ -131,7 +133,15 @@ impl Module {
         let variables = variables::place(&ptx, text, heap)?;
         let routines = decode(&ptx, &variables, text).inspect_err(|_| variables.free(heap))?;
         let names = kernels.iter().map(|entry| ptx.functions[entry.function].name.clone());
-        let by_name = names.zip(0..).collect();
+        let kernels_by_name = names.zip(0..).collect();
+        // Linked modules can each have a private one of the same name. The first counts.
+        let in_reach = ptx.variables.iter().enumerate().rev();
+        let variables_by_name = in_reach
+            .filter(|(index, variable)| {
+                variable.owner.is_none() && variables.address(*index).is_some()
+            })
+            .map(|(index, variable)| (variable.name.clone(), index))
+            .collect();
         let sources = source::Sources::new(text);
         Ok(Self(Arc::new(Loaded {
             ptx,
@@ -140,7 +150,8 @@ impl Module {
             routines,
             simd: simd.unwrap_or_else(Simd::detect),
             kernels,
-            by_name,
+            kernels_by_name,
+            variables_by_name,
             unloaded: AtomicBool::new(false),
         })))
     }
@@ -164,7 +175,7 @@ impl Module {
 
     /// The kernel with this name, mangled as in the PTX.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        match self.0.by_name.get(name) {
+        match self.0.kernels_by_name.get(name) {
             Some(&index) => Ok(Kernel::new(self.clone(), index)),
             None => Err(Error::new(
                 Status::NotFound,
@@ -175,15 +186,9 @@ impl Module {
 
     /// The address and size of the global or constant variable with this name, mangled as in the PTX.
     pub fn global(&self, name: &str) -> Result<(u64, u64)> {
-        let mut named = self
-            .0
-            .ptx
-            .variables
-            .iter()
-            .enumerate()
-            .filter(|(_, variable)| variable.owner.is_none() && variable.name == name);
-        let found = named
-            .find_map(|(index, variable)| Some((self.0.variables.address(index)?, variable.size)));
+        let Loaded { ptx, variables, variables_by_name, .. } = &*self.0;
+        let place = |&index: &usize| Some((variables.address(index)?, ptx.variables[index].size));
+        let found = variables_by_name.get(name).and_then(place);
         found.ok_or_else(|| {
             Error::new(Status::NotFound, format!("the module has no variable named `{name}`"))
         })

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::c_char;
 
-use warpglass_vm::MemoryKind;
+use warpglass_vm::{self as vm, MemoryKind};
 
 use super::context::check_cache_config;
 use super::function::SETTABLE;
@@ -19,6 +19,8 @@ use crate::pointer::{In, Out, Text};
 
 pub struct Library {
     ptx: String,
+    /// Answers questions. It has no variables, and cannot run.
+    pattern: vm::Module,
     /// In the order of the PTX.
     kernels: Vec<Handle<Kernel>>,
     /// By context. An entry is stale once its context has been reset.
@@ -50,7 +52,7 @@ impl Driver {
         library: Handle<Library>,
         context: Handle<Context>,
     ) -> Result<Handle<Module>> {
-        let Library { ptx, kernels, modules } = self.libraries.get(library)?;
+        let Library { ptx, kernels, modules, .. } = self.libraries.get(library)?;
         if let Some(&module) = modules.get(&context.0).filter(|&&it| self.modules.get(it).is_ok()) {
             return Ok(module);
         }
@@ -80,9 +82,8 @@ impl Driver {
     }
 
     pub fn kernel_named(&self, library: Handle<Library>, name: &str) -> Result<Handle<Kernel>> {
-        let is_it =
-            |&it: &Handle<_>| self.kernels.get(it).is_ok_and(|it| it.pattern.kernel.name() == name);
-        self.libraries.get(library)?.kernels.iter().copied().find(is_it).ok_or(NOT_FOUND.into())
+        let library = self.libraries.get(library)?;
+        Ok(library.kernels[library.pattern.kernel(name)?.index()])
     }
 
     pub fn function_in(
@@ -141,7 +142,12 @@ fn load(
         })
     };
     let kernels = loaded.kernels().into_iter().enumerate().map(kernel).collect();
-    out.set(driver.libraries.insert(Library { ptx, kernels, modules: HashMap::new() }))
+    out.set(driver.libraries.insert(Library {
+        ptx,
+        pattern: loaded,
+        kernels,
+        modules: HashMap::new(),
+    }))
 }
 
 /// Loads PTX with no options.

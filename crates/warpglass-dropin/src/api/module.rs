@@ -1,5 +1,6 @@
 //! Modules: loading PTX, and finding its kernels and variables.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use warpglass_vm::{self as vm, Finding};
@@ -7,7 +8,7 @@ use warpglass_vm::{self as vm, Finding};
 use super::jit::JitOptions;
 use super::{Context, Function, Record};
 use crate::boundary::{Result, entry_points, require};
-use crate::code::{INVALID_VALUE, NOT_FOUND};
+use crate::code::INVALID_VALUE;
 use crate::driver::Driver;
 use crate::handle::{Handle, Object};
 use crate::image;
@@ -20,7 +21,7 @@ pub struct Module {
     /// In the order of the PTX.
     pub functions: Vec<Handle<Function>>,
     /// The addresses of the variables that have been asked for.
-    variables: Vec<u64>,
+    variables: HashSet<u64>,
 }
 
 impl Object for Module {
@@ -49,7 +50,7 @@ impl Driver {
         let module = self.modules.next();
         let function = |kernel| self.functions.insert(Function::new(kernel, module));
         let functions = inner.kernels().into_iter().map(function).collect();
-        self.modules.insert(Module { context, inner, functions, variables: Vec::new() })
+        self.modules.insert(Module { context, inner, functions, variables: HashSet::new() })
     }
 
     /// Releases what belonged to a module that has been taken out of its table.
@@ -61,9 +62,7 @@ impl Driver {
 
     pub fn function_named(&self, module: Handle<Module>, name: &str) -> Result<Handle<Function>> {
         let module = self.modules.get(module)?;
-        let is_it =
-            |&it: &Handle<_>| self.functions.get(it).is_ok_and(|it| it.kernel.name() == name);
-        module.functions.iter().copied().find(is_it).ok_or(NOT_FOUND.into())
+        Ok(module.functions[module.inner.kernel(name)?.index()])
     }
 
     /// The address and size of a variable.
@@ -73,8 +72,7 @@ impl Driver {
             return Err(INVALID_VALUE.into());
         }
         let (context, (address, bytes)) = (module.context, module.inner.global(name)?);
-        if !module.variables.contains(&address) {
-            module.variables.push(address);
+        if module.variables.insert(address) {
             self.records.insert(address, Record::new(context));
         }
         Ok((address, bytes))

@@ -13,25 +13,27 @@
 mod clocks;
 mod describe;
 mod guard;
+mod lane_index;
 mod spans;
+mod unfinished;
+mod vector_clock;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) use clocks::{Clock, Lane};
+pub(super) use vector_clock::{Clock, Lane};
 
-use self::clocks::{Clocks, Stamp};
-use self::spans::Spans;
+use self::clocks::Clocks;
+use self::unfinished::Unfinished;
+use self::vector_clock::Stamp;
 use self::watch::{Breach, Watch, Watches};
 use super::stream::Queue;
 use crate::exec::Touch;
 use crate::memory::{DEVICE_RANGE, Heap, Verb};
 use crate::{Allocation, Checks, Config, Finding, Kernel, Launch, MemoryKind, Site};
 
-/// How many of the latest ranges are sure to be remembered. Twice as many may be.
-const MAX_SPANS: usize = 1 << 16;
 /// How many descriptions of races are kept for their repeats.
 const MAX_KNOWN: usize = 1 << 12;
 /// A stream that is made later may race with a launch that has no rival yet. The first launches are
@@ -127,10 +129,7 @@ pub(super) struct Order {
     enabled: bool,
     /// Finds the line of one of the host's instructions. The host is watched only if this is set.
     locate_host: Option<fn(u64) -> Site>,
-    /// By lane and by class, the accesses that the host does not know to have finished.
-    unfinished: Vec<[Spans<Side>; 4]>,
-    /// How many have been added since they were last pruned.
-    added: usize,
+    unfinished: Unfinished,
     watches: Watches,
     /// By the later place and the earlier. The host's place is its instruction.
     known: HashMap<(Place, Place), (Finding, [Side; 2])>,
@@ -149,13 +148,9 @@ impl Order {
 
     /// The host learns that a point has been passed.
     pub fn learn(&mut self, point: &Clock) {
-        self.clocks.learn(point);
-        for (lane, classes) in self.unfinished.iter_mut().enumerate() {
-            if self.clocks.is_finished(Lane(lane)) {
-                *classes = Default::default();
-            }
-        }
-        let ended = self.watches.take(|watch| point.covers(watch.side.work.stamp));
+        let lanes = self.clocks.learn(point);
+        self.unfinished.retire(lanes, |lane| self.clocks.is_finished(lane));
+        let ended = self.watches.take(|watch| self.clocks.host_knows(watch.side.work.stamp));
         self.judge(ended);
     }
 
@@ -181,7 +176,7 @@ impl Order {
     /// Forgets memory that is about to be freed.
     pub fn forget(&mut self, bytes: Range<u64>) {
         self.reclaim(&bytes);
-        self.unfinished.iter_mut().flatten().for_each(|spans| spans.remove(bytes.clone()));
+        self.unfinished.forget(&bytes);
     }
 
     /// Notes work that the host asked for. `watched` says whether the host may go on meanwhile.
@@ -295,83 +290,75 @@ impl Order {
         actor: Actor,
         accesses: impl Iterator<Item = Access> + Clone,
     ) -> Arc<Work> {
-        let accesses = accesses.filter(|(bytes, ..)| !bytes.is_empty());
+        let mut accesses = accesses.filter(|(bytes, ..)| !bytes.is_empty());
         let work = Arc::new(Work { stamp: self.clocks.issue(stream.lane), stream, actor });
-        let side = |deed, op| Side { work: work.clone(), deed, op };
-
-        // Work that looks at a flag may have waited for whoever set it.
-        let mut rivals = self.rivals(stream.lane);
-        for (bytes, ..) in accesses.clone().filter(|(_, deed, _)| deed.is_strong()) {
-            let set_it = |&rival: &Lane| {
-                self.unordered(stream.lane, rival, Deed::StrongWrite, &bytes).next().is_some()
-            };
-            for setter in rivals.iter().copied().filter(set_it).collect::<Vec<_>>() {
-                self.clocks.wait(stream.lane, &self.clocks.of(setter).clone());
-                rivals = self.rivals(stream.lane);
+        if self.unfinished.has_other_than(stream.lane) {
+            self.follow_flags(stream.lane, accesses.clone());
+            for (later, earlier, bytes) in self.races(&work, accesses.clone()) {
+                let Some((allocation, _)) = heap.find(bytes.start) else { continue };
+                self.report(later.place(), [&later, &earlier], || {
+                    describe::race(&later, &earlier, allocation, &bytes)
+                });
             }
         }
-
-        let mut races: Vec<(Side, Side, Range<u64>)> = Vec::new();
-        for &rival in &rivals {
-            for (bytes, deed, op) in accesses.clone() {
-                for class in Deed::CLASSES.into_iter().filter(|class| class.conflicts_with(deed)) {
-                    for (shared, earlier) in self.unordered(stream.lane, rival, class, &bytes) {
-                        let is_same = |(own, other, _): &(Side, Side, _)| {
-                            (own.deed, own.op, other.place()) == (deed, op, earlier.place())
-                        };
-                        if races.len() < MAX_KNOWN && !races.iter().any(is_same) {
-                            races.push((side(deed, op), earlier.clone(), shared));
-                        }
-                    }
-                }
-            }
-        }
-        for (later, earlier, bytes) in races {
-            let Some((allocation, _)) = heap.find(bytes.start) else { continue };
-            self.report(later.place(), [&later, &earlier], || {
-                describe::race(&later, &earlier, allocation, &bytes)
-            });
-        }
-
-        let mut signals_host = false;
-        self.unfinished.resize_with(self.unfinished.len().max(stream.lane.0 + 1), Default::default);
-        for (bytes, deed, op) in accesses {
-            signals_host |= deed == Deed::StrongWrite && is_on_host(heap, bytes.start);
-            self.unfinished[stream.lane.0][deed.class()].insert(bytes, side(deed, op));
-            self.added += 1;
-            if self.added == MAX_SPANS {
-                self.prune();
-            }
-        }
-        // The host may be polling that flag.
-        if signals_host {
+        let sides = accesses
+            .clone()
+            .map(|(bytes, deed, op)| (bytes, Side { work: work.clone(), deed, op }));
+        self.unfinished.add(stream.lane, sides);
+        // The host may be polling a flag that this work sets.
+        if accesses
+            .any(|(bytes, deed, _)| deed == Deed::StrongWrite && is_on_host(heap, bytes.start))
+        {
             self.finish(stream);
         }
         work
     }
 
-    /// Keeps the latest `MAX_SPANS` ranges of all streams together.
-    fn prune(&mut self) {
-        self.added = 0;
-        let sides = self.unfinished.iter().flatten().flat_map(Spans::values);
-        let mut times: Vec<_> = sides.map(|side| side.work.stamp.time).collect();
-        let Some(excess) = times.len().checked_sub(MAX_SPANS) else { return };
-        let (_, &mut oldest, later) = times.select_nth_unstable(excess);
-        // One kernel may have more ranges than fit.
-        let mut room = 0..MAX_SPANS - later.iter().filter(|&&time| time > oldest).count();
-        for spans in self.unfinished.iter_mut().flatten() {
-            spans.retain(|side| match side.work.stamp.time {
-                time if time == oldest => room.next().is_some(),
-                time => time > oldest,
-            });
+    /// Work that looks at a flag may have waited for whoever set it.
+    fn follow_flags(&mut self, lane: Lane, accesses: impl Iterator<Item = Access>) {
+        for (bytes, deed, _) in accesses.filter(|(_, deed, _)| deed.is_strong()) {
+            let setters = self.unfinished.lanes_at(Deed::StrongWrite, &bytes);
+            for &setter in &setters {
+                if self.unordered(lane, setter, Deed::StrongWrite, &bytes).next().is_some() {
+                    self.clocks.wait(lane, &self.clocks.of(setter).clone());
+                }
+            }
+            if deed.writes() {
+                self.unfinished.supersede(&setters, Deed::StrongWrite, &bytes);
+            }
         }
     }
 
-    /// The lanes that have work which `lane` does not follow.
-    fn rivals(&self, lane: Lane) -> Vec<Lane> {
-        let is_ahead =
-            |&other: &Lane| self.clocks.of(lane).at(other) < self.clocks.of(other).at(other);
-        (0..self.unfinished.len()).map(Lane).filter(is_ahead).collect()
+    /// The later side, the earlier side and the bytes of the first race between each two places.
+    fn races(
+        &mut self,
+        work: &Arc<Work>,
+        accesses: impl Iterator<Item = Access>,
+    ) -> Vec<(Side, Side, Range<u64>)> {
+        let (mut races, mut seen, mut overwritten) = (Vec::new(), HashSet::new(), Vec::new());
+        for (bytes, deed, op) in accesses {
+            for class in Deed::CLASSES.into_iter().filter(|class| class.conflicts_with(deed)) {
+                let rivals = self.unfinished.lanes_at(class, &bytes);
+                let unordered = |&rival| self.unordered(work.stamp.lane, rival, class, &bytes);
+                for (shared, earlier) in rivals.iter().flat_map(unordered) {
+                    if races.len() < MAX_KNOWN && seen.insert((deed, op, earlier.place())) {
+                        races.push((
+                            Side { work: work.clone(), deed, op },
+                            earlier.clone(),
+                            shared,
+                        ));
+                    }
+                }
+                // A flag stays, as it may yet put other work in order.
+                if deed == Deed::Write && class != Deed::StrongWrite && rivals.len() > 1 {
+                    overwritten.push((rivals, class, bytes.clone()));
+                }
+            }
+        }
+        for (rivals, class, bytes) in overwritten {
+            self.unfinished.supersede(&rivals, class, &bytes);
+        }
+        races
     }
 
     /// A rival's accesses of one class to `bytes`, which `lane` does not follow.
@@ -382,8 +369,10 @@ impl Order {
         class: Deed,
         bytes: &Range<u64>,
     ) -> impl Iterator<Item = (Range<u64>, &Side)> {
-        let spans = self.unfinished[rival.0][class.class()].within(bytes.clone());
-        spans.filter(move |(_, side)| !self.clocks.of(lane).covers(side.work.stamp))
+        let is_ahead = !self.clocks.follows(lane, self.clocks.last_work(rival));
+        let sides =
+            is_ahead.then(|| self.unfinished.within(rival, class, bytes)).into_iter().flatten();
+        sides.filter(move |(_, side)| !self.clocks.follows(lane, side.work.stamp))
     }
 
     fn judge(&mut self, ended: impl IntoIterator<Item = Watch>) {

@@ -138,6 +138,11 @@ impl Kernel {
         Self { module, index }
     }
 
+    /// Its place in [`Module::kernels`].
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
     pub(crate) fn entry(&self) -> &Entry {
         &self.module.0.kernels[self.index]
     }

@@ -1,162 +1,164 @@
-//! Vector clocks over streams and the host.
+//! What each stream, and the host, has waited for.
 //!
-//! Each piece of work gets the next number as its time, in the lane of its stream. A clock has, for
-//! each lane, the time of the last work there that is sure to have finished. All host threads share
-//! one clock, as they can tell each other things in ways that the device never sees.
+//! Each step of a stream gets the next number as its time, in the lane of that stream. All host
+//! threads share one clock, as they can tell each other things in ways that the device never sees.
+//! Whatever is submitted follows all that the host knows, so a stream's own clock leaves that out.
 
-use std::collections::VecDeque;
+use super::vector_clock::{Clock, Lane, Stamp};
 
-/// How many destroyed streams with unfinished work keep their lanes. Past that, a new stream takes
-/// over the oldest, and seems to follow its work: a race may be missed, but none is made up.
-const MAX_RETIRED: usize = 64;
-
-/// A stream's place in every clock.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Lane(pub usize);
-
-impl Lane {
-    pub const LEGACY: Self = Self(0);
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub lane: Lane,
-    pub time: u64,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Clock(Vec<u64>);
-
-impl Clock {
-    pub fn at(&self, lane: Lane) -> u64 {
-        self.0.get(lane.0).copied().unwrap_or(0)
-    }
-
-    pub fn covers(&self, stamp: Stamp) -> bool {
-        stamp.time <= self.at(stamp.lane)
-    }
-
-    fn join(&mut self, other: &Self) {
-        self.0.resize(self.0.len().max(other.0.len()), 0);
-        self.0.iter_mut().zip(&other.0).for_each(|(own, &other)| *own = other.max(*own));
-    }
-}
+/// The lane of no stream, but of all blocking ones together: what the legacy stream waits for.
+const BLOCKING: Lane = Lane(1);
 
 #[derive(Debug, Default)]
 struct Stream {
     clock: Clock,
+    /// The time of its last work.
+    last_work: u64,
+    /// The time of the last step in its lane that the host knows to have been passed.
+    known_to_host: u64,
     /// Whether it takes turns with the legacy stream.
     blocking: bool,
-    retired: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Clocks {
     streams: Vec<Stream>,
-    retired: VecDeque<Lane>,
-    host: Clock,
-    /// All blocking streams together: what the legacy stream waits for.
-    blocking: Clock,
+    /// How many streams there are, and the lanes of destroyed ones that may still be busy. Each has
+    /// the non-blocking ones and then the blocking ones.
+    live: [usize; 2],
+    retired: [Vec<Lane>; 2],
+    free: Vec<Lane>,
+    /// The host knows that every step up to this time has been passed.
+    host_floor: u64,
     now: u64,
 }
 
 impl Default for Clocks {
     fn default() -> Self {
-        let (streams, retired) = (vec![Stream::default()], VecDeque::new());
-        Self { streams, retired, host: Clock::default(), blocking: Clock::default(), now: 0 }
+        let (streams, (live, retired, free)) =
+            (vec![Stream::default(), Stream::default()], Default::default());
+        Self { streams, live, retired, free, host_floor: 0, now: 0 }
     }
 }
 
 impl Clocks {
     pub fn open(&mut self, blocking: bool) -> Lane {
-        let finished = self.retired.iter().position(|&lane| self.is_finished(lane));
-        let reused = finished.or((self.retired.len() >= MAX_RETIRED).then_some(0));
-        let lane = reused.and_then(|index| self.retired.remove(index)).unwrap_or_else(|| {
+        self.reclaim_lanes();
+        let lane = self.free.pop().unwrap_or_else(|| {
             self.streams.push(Stream::default());
             Lane(self.streams.len() - 1)
         });
-        let stream = &mut self.streams[lane.0];
-        if finished.is_some() {
-            stream.clock = Clock::default();
-        }
-        (stream.blocking, stream.retired) = (blocking, false);
+        // The host knows all that its clock still holds.
+        self.streams[lane.0].blocking = blocking;
+        self.live[usize::from(blocking)] += 1;
         lane
     }
 
     pub fn close(&mut self, lane: Lane) {
-        self.streams[lane.0].retired = true;
-        self.retired.push_back(lane);
+        let kind = usize::from(self.streams[lane.0].blocking);
+        self.live[kind] -= 1;
+        self.retired[kind].push(lane);
     }
 
-    /// What the last work of a lane follows, itself included.
+    fn reclaim_lanes(&mut self) {
+        for kind in 0..2 {
+            while let Some(&lane) = self.retired[kind].last()
+                && self.host_knows(Stamp { lane, time: self.of(lane).at(lane) })
+            {
+                self.free.extend(self.retired[kind].pop());
+            }
+        }
+    }
+
+    /// What the last step of a lane follows, itself included.
     pub fn of(&self, lane: Lane) -> &Clock {
         &self.streams[lane.0].clock
     }
 
+    pub fn host_knows(&self, stamp: Stamp) -> bool {
+        stamp.time <= self.host_floor.max(self.streams[stamp.lane.0].known_to_host)
+    }
+
+    /// Whether the last step of a lane follows a stamp.
+    pub fn follows(&self, lane: Lane, stamp: Stamp) -> bool {
+        self.host_knows(stamp) || self.of(lane).covers(stamp)
+    }
+
+    pub fn last_work(&self, lane: Lane) -> Stamp {
+        Stamp { lane, time: self.streams[lane.0].last_work }
+    }
+
     /// Whether the host knows that all work of a lane has finished.
     pub fn is_finished(&self, lane: Lane) -> bool {
-        self.of(lane).at(lane) <= self.host.at(lane)
+        self.host_knows(self.last_work(lane))
     }
 
     /// Whether there is another stream in use whose work could run beside this one's.
-    pub fn has_rival(&self, lane: Lane) -> bool {
-        let own = &self.streams[lane.0];
-        let is_rival = |(index, other): (usize, &Stream)| match Lane(index) {
-            same if same == lane => false,
-            Lane::LEGACY => !own.blocking && other.clock.at(Lane::LEGACY) > 0,
-            gone if other.retired && self.is_finished(gone) => false,
-            _ => !(lane == Lane::LEGACY && other.blocking),
-        };
-        self.streams.iter().enumerate().any(is_rival)
+    pub fn has_rival(&mut self, lane: Lane) -> bool {
+        self.reclaim_lanes();
+        let [non_blocking, blocking] =
+            [0, 1].map(|kind| self.live[kind] + self.retired[kind].len());
+        let races_with_legacy =
+            !self.streams[lane.0].blocking && self.last_work(Lane::LEGACY).time > 0;
+        match lane {
+            Lane::LEGACY => non_blocking > 0,
+            _ => non_blocking + blocking > 1 || races_with_legacy,
+        }
     }
 
-    /// Anything that is put in a stream first waits for what the host knows to have finished, and
-    /// for its turn with the legacy stream.
-    fn advance(&mut self, lane: Lane, change: impl FnOnce(&mut Clock)) -> &Clock {
+    /// Moves a lane on to a new time that follows these points.
+    fn step(&mut self, lane: Lane, points: [Option<&Clock>; 2]) -> Stamp {
+        self.now += 1;
+        let stamp = Stamp { lane, time: self.now };
+        let clock = &mut self.streams[lane.0].clock;
+        points.into_iter().flatten().for_each(|point| clock.join(point, stamp));
+        clock.tick(stamp);
+        stamp
+    }
+
+    /// Anything that is put in a stream first waits for its turn with the legacy stream.
+    fn advance(&mut self, lane: Lane, point: Option<&Clock>) -> Stamp {
         let blocking = self.streams[lane.0].blocking;
-        let mut clock = std::mem::take(&mut self.streams[lane.0].clock);
-        clock.join(&self.host);
-        if lane == Lane::LEGACY {
-            clock.join(&self.blocking);
-        } else if blocking {
-            clock.join(self.of(Lane::LEGACY));
-        }
-        change(&mut clock);
+        let turn =
+            if lane == Lane::LEGACY { Some(BLOCKING) } else { blocking.then_some(Lane::LEGACY) };
+        let turn = turn.map(|other| self.of(other).clone());
+        let stamp = self.step(lane, [turn.as_ref(), point]);
         if blocking {
-            self.blocking.join(&clock);
+            self.step(BLOCKING, [Some(&self.of(lane).clone()), None]);
         }
-        self.streams[lane.0].clock = clock;
-        self.of(lane)
+        stamp
     }
 
     /// Adds a piece of work.
     pub fn issue(&mut self, lane: Lane) -> Stamp {
-        self.now += 1;
-        let time = self.now;
-        self.advance(lane, |clock| {
-            clock.0.resize(clock.0.len().max(lane.0 + 1), 0);
-            clock.0[lane.0] = time;
-        });
-        Stamp { lane, time }
+        let stamp = self.advance(lane, None);
+        self.streams[lane.0].last_work = stamp.time;
+        stamp
     }
 
     /// The point after all that is now in a stream.
     pub fn mark(&mut self, lane: Lane) -> Clock {
-        self.advance(lane, |_| {}).clone()
+        self.advance(lane, None);
+        self.of(lane).clone()
     }
 
     /// The point after all work.
     pub fn mark_all(&self) -> Clock {
-        Clock(self.streams.iter().enumerate().map(|(lane, it)| it.clock.at(Lane(lane))).collect())
+        Clock::everything_until(self.now)
     }
 
     pub fn wait(&mut self, lane: Lane, point: &Clock) {
-        self.advance(lane, |clock| clock.join(point));
+        self.advance(lane, Some(point));
     }
 
-    /// The host learns that a point has been passed.
-    pub fn learn(&mut self, point: &Clock) {
-        self.host.join(point);
+    /// The host learns that a point has been passed. Returns the lanes that it has news of, or
+    /// `None` if that may be any.
+    pub fn learn(&mut self, point: &Clock) -> Option<Vec<Lane>> {
+        let news = point.beyond(|stamp| self.host_knows(stamp));
+        news.iter().for_each(|stamp| self.streams[stamp.lane.0].known_to_host = stamp.time);
+        let is_about_all = point.floor() > self.host_floor;
+        self.host_floor = self.host_floor.max(point.floor());
+        (!is_about_all).then(|| news.into_iter().map(|stamp| stamp.lane).collect())
     }
 }
 
@@ -165,6 +167,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    use super::super::vector_clock::VISITS;
     use super::*;
 
     #[test]
@@ -173,9 +176,36 @@ mod tests {
         for _ in 0..1000 {
             let lane = clocks.open(false);
             clocks.issue(lane);
+            let point = clocks.mark(lane);
             clocks.close(lane);
+            clocks.learn(&point);
         }
-        assert_eq!(clocks.streams.len(), 1 + MAX_RETIRED);
+        assert_eq!(clocks.streams.len(), 3);
+    }
+
+    /// Rounds in which one stream starts all the others and then waits for them.
+    #[test]
+    fn a_step_costs_little_more_among_many_streams() {
+        let visits_per_stream = |count: u64, blocking| {
+            let (mut clocks, before) = (Clocks::default(), VISITS.get());
+            let lanes: Vec<_> = (0..count).map(|_| clocks.open(blocking)).collect();
+            for round in 0..3 {
+                let start = clocks.mark(lanes[0]);
+                for &lane in &lanes {
+                    clocks.wait(lane, &start);
+                    clocks.issue(lane);
+                    let end = clocks.mark(lane);
+                    clocks.wait(lanes[0], &end);
+                    clocks.issue(Lane::LEGACY);
+                    (round == 1).then(|| clocks.learn(&end));
+                }
+            }
+            (VISITS.get() - before) / count
+        };
+        for blocking in [false, true] {
+            let [few, many] = [500, 10_000].map(|count| visits_per_stream(count, blocking));
+            assert!(few > 0 && many < 2 * few, "{few} and {many}");
+        }
     }
 
     proptest! {
@@ -188,11 +218,16 @@ mod tests {
         /// Against a model that keeps, as bits, the whole set of work before each point.
         #[test]
         fn work_follows_exactly_what_a_plain_model_says(
-            steps in prop::collection::vec((0..12u8, 0..4usize, 0..2usize), 0..128),
+            steps in prop::collection::vec((0..13u8, 0..4usize, 0..2usize), 0..128),
+            gaps: [u8; 3],
         ) {
             let mut clocks = Clocks::default();
             let mut blocks = [false, true, true, false];
-            let mut lanes = [Lane::LEGACY, clocks.open(true), clocks.open(true), clocks.open(false)];
+            let mut lanes = [Lane::LEGACY; 4];
+            for (stream, gap) in (1..).zip(gaps) {
+                (0..gap).for_each(|_| _ = clocks.open(false));
+                lanes[stream] = clocks.open(blocks[stream]);
+            }
             let (mut before, mut blocking, mut host) = ([0u128; 4], 0u128, 0u128);
             let mut events = [(); 2].map(|()| (Clock::default(), 0u128));
             let mut stamps = Vec::new();
@@ -211,8 +246,8 @@ mod tests {
                         stamps.push(clocks.issue(lane));
                         for (index, &stamp) in stamps.iter().enumerate() {
                             let follows = before[stream] >> index & 1 == 1;
-                            prop_assert_eq!(clocks.of(lane).covers(stamp), follows);
-                            prop_assert_eq!(clocks.host.covers(stamp), host >> index & 1 == 1);
+                            prop_assert_eq!(clocks.follows(lane, stamp), follows);
+                            prop_assert_eq!(clocks.host_knows(stamp), host >> index & 1 == 1);
                         }
                     }
                     4 | 5 => events[event] = (clocks.mark(lane), before[stream]),
@@ -238,6 +273,7 @@ mod tests {
                         clocks.learn(&clocks.mark_all());
                         host = (1 << stamps.len()) - 1;
                     }
+                    12 if stream == 0 => events[event] = (clocks.mark_all(), (1 << stamps.len()) - 1),
                     _ => {}
                 }
                 if blocks[stream] {

@@ -17,6 +17,18 @@ impl<T: Clone> Spans<T> {
         self.0.values().map(|(_, value)| value)
     }
 
+    /// Its ranges in order, with those that are less than `gap` apart made one.
+    pub fn runs(&self, gap: u64) -> impl Iterator<Item = Range<u64>> {
+        let mut ranges = self.0.iter().map(|(&start, &(end, _))| start..end).peekable();
+        std::iter::from_fn(move || {
+            let mut run = ranges.next()?;
+            while let Some(next) = ranges.next_if(|next| next.start - run.end < gap) {
+                run.end = next.end;
+            }
+            Some(run)
+        })
+    }
+
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         self.0.retain(|_, (_, value)| keep(value));
     }
