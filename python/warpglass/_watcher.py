@@ -1,6 +1,7 @@
 """Asks the `warpglass run` above this process what was found while a test ran.
 
-The other end is `watchers.rs` in the command.
+The other end is `watchers.rs` in the command, and `connection.rs` in the virtual GPU explains the
+address.
 """
 
 import ctypes
@@ -57,11 +58,13 @@ class Watcher:
     _connect = socket.SocketType
 
     def _ask(self, **message: object) -> bytes:
+        path, _, secret = self._address.rpartition(":")
         connection = self._connect(socket.AF_UNIX)
         try:
             connection.settimeout(None)
-            connection.connect(self._address)
-            connection.sendall(json.dumps({"watcher": self._name, **message}).encode())
+            if connection.connect_ex(path):
+                connection.connect(f"\0{path}")
+            connection.sendall((secret + json.dumps({"watcher": self._name, **message})).encode())
             connection.shutdown(socket.SHUT_WR)
             return b"".join(iter(lambda: connection.recv(1 << 16), b""))
         finally:

@@ -1,9 +1,13 @@
 //! The `warpglass` command.
 
 mod collector;
+mod descendants;
 mod doctor;
 mod environment;
+mod findings;
 mod libraries;
+mod listener;
+mod message;
 mod nvcc;
 mod progress;
 mod python;

@@ -1,5 +1,6 @@
 //! Building CUDA C++: `warpglass run app.cu`, and the settings that an existing build needs.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::symlink;
@@ -57,6 +58,33 @@ impl Nvcc {
             .parent()
             .filter(is_new)
             .filter(|it| !it.as_os_str().as_encoded_bytes().contains(&b':'))
+    }
+
+    /// What to do if it came from wheels whose versions disagree, as after another package has moved
+    /// some of them.
+    pub fn cure_for_mixed_wheels(&self) -> Option<String> {
+        let site = self.path.ancestors().nth(4)?;
+        let entries =
+            site.read_dir().ok()?.flatten().filter_map(|it| it.file_name().into_string().ok());
+        let mut versions = BTreeMap::new();
+        for entry in entries.filter(|entry| entry.ends_with(".dist-info")) {
+            let (name, version) = entry.split_once('-')?;
+            if ["nvidia_cuda_nvcc", "nvidia_nvvm", "nvidia_cuda_crt", "nvidia_cuda_runtime"]
+                .contains(&name)
+            {
+                versions.insert(
+                    name.replace('_', "-"),
+                    version.split('.').take(2).collect::<Vec<_>>().join("."),
+                );
+            }
+        }
+        // Other packages pin the runtime, so the rest should follow it.
+        let wanted = versions.get("nvidia-cuda-runtime")?;
+        let (name, version) = versions.iter().find(|(_, version)| *version != wanted)?;
+        Some(format!(
+            "NVIDIA's wheels disagree: {name} is {version} and nvidia-cuda-runtime is {wanted}; \
+             run `pip install 'cuda-toolkit[nvcc,cccl]=={wanted}.*'`"
+        ))
     }
 
     /// nvcc looks for its libraries in `lib64`, and NVIDIA's wheels have `lib`. The link has a

@@ -1,31 +1,37 @@
 //! `warpglass run`.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs::Permissions;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::time::Duration;
 
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use tempfile::TempDir;
-use warpglass::finding::Suppressions;
+use warpglass_vm::{Config, Suppressions};
 
-use crate::collector::{Collector, counted};
+use crate::collector::Collector;
 use crate::environment::Environment;
-use crate::nvcc::Build;
+use crate::findings::counted;
+use crate::nvcc::{Build, Nvcc};
 use crate::report::Report;
 use crate::sarif::Project;
-use crate::supervise::Supervisor;
+use crate::supervise::{Supervisor, TIMED_OUT};
 use crate::{Failure, libraries, say};
 
 const ERROR_FOUND: u8 = 86;
 const UNSUPPORTED: u8 = 87;
 
 #[derive(Args)]
-#[command(after_help = "Exit status: 86 if an error was found, 87 if something was unsupported, \
-                        else the program's own.")]
+#[command(
+    after_help = "Exit status: 86 if an error was found, 124 if time ran out, 87 if something \
+                        was unsupported, else the program's own."
+)]
 pub struct Options {
     /// Which checks to make [default: all]
     #[arg(long, value_enum)]
@@ -45,6 +51,9 @@ pub struct Options {
     /// How many host threads may run kernels [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// End the program after this long, and say which kernel was running
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
     /// Write the findings to FILE as JSON Lines
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -73,35 +82,47 @@ enum Denied {
     Warnings,
 }
 
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above 0, such as 90 or 2.5")
+}
+
 /// Runs the program to its end, and returns the status to exit with.
 pub fn run(options: Options) -> Result<u8, Failure> {
     // First of all, so that every later thread inherits its signal mask.
     let mut supervisor = Supervisor::new();
     let scratch = scratch_folder()?;
-    let socket = scratch.path().join("findings");
-    let settings = options.settings(scratch.path())?;
-    let create = |option, path: &Option<PathBuf>| {
-        path.as_deref().map(|path| Report::create(option, path)).transpose()
-    };
-    let (report, sarif) =
-        (create("--report", &options.report)?, create("--sarif", &options.sarif)?);
+    let rules = options.suppressions()?;
+    let [report, sarif] =
+        Report::create_both([options.report.as_deref(), options.sarif.as_deref()])?;
     let outer = env::var_os("WARPGLASS_RUN").filter(|_| options.nested);
-    let collector = Collector::start(&socket, report, outer.map(PathBuf::from))?;
+    let (collector, address) =
+        Collector::start(&scratch.path().join("findings"), report, rules, outer)?;
     let environment = Environment::prepare(scratch.path())?;
 
     let (program, arguments) = match Build::of(&options.command) {
         Some(build) => {
-            (compile(&build, &environment, scratch.path(), &mut supervisor)?, build.arguments)
+            let program =
+                compile(&build, &environment, scratch.path(), &mut supervisor, &collector)?;
+            (program, build.arguments)
         }
         None => (options.command[0].clone(), &options.command[1..]),
     };
     // Returns the program's status, and whether to stop.
     let mut run_once = |seed: Option<u64>| -> Result<(u8, bool), Failure> {
+        if let Some(status) = supervisor.cut_short {
+            return Ok((status, true));
+        }
         let mut command = Command::new(&program);
-        command.args(arguments).env("WARPGLASS_RUN", &socket).envs(environment.variables.clone());
-        command.envs(settings.clone()).envs(seed.map(|seed| ("WARPGLASS_SEED", seed.to_string())));
-        let status = supervisor.run(command).map_err(|error| cannot_start(&program, &error))?;
-        Ok((status, supervisor.interrupted))
+        command.args(arguments).env("WARPGLASS_RUN", &address).envs(environment.variables.clone());
+        // The program gets those rules from the collector.
+        command.env_remove("WARPGLASS_SUPPRESS").envs(options.settings(seed));
+        let status = supervisor.run(command, options.timeout, &collector);
+        let status = status.map_err(|error| cannot_start(&program, &error))?;
+        // A program has not succeeded if one of its kernels was stopped, whatever it says.
+        let failure =
+            supervisor.cut_short.filter(|_| status == 0 && collector.has_stopped_kernel());
+        Ok((failure.unwrap_or(status), supervisor.cut_short.is_some()))
     };
     let status = match options.seeds {
         Some(count) => try_seeds(&collector, options.seed.unwrap_or(0), count, run_once)?,
@@ -118,34 +139,35 @@ pub fn run(options: Options) -> Result<u8, Failure> {
     }
     let has = |class| findings.iter().any(|it| it.class() == class && !it.delegated);
     Ok(match (has("error"), has("unsupported feature")) {
-        (false, false) => status,
-        (false, true) => UNSUPPORTED,
         (true, _) => ERROR_FOUND,
+        _ if supervisor.cut_short == Some(TIMED_OUT) => TIMED_OUT,
+        (false, true) => UNSUPPORTED,
+        (false, false) => status,
     })
 }
 
-/// Runs nvcc, and returns the path of the program.
+/// Runs nvcc, and returns the path of the program. That may not exist if the run is cut short.
 fn compile(
     build: &Build<'_>,
     environment: &Environment,
     scratch: &Path,
     supervisor: &mut Supervisor,
+    collector: &Collector,
 ) -> Result<OsString, Failure> {
     let (mut nvcc, program) = build.command(environment.nvcc.as_ref(), scratch)?;
     let name = nvcc.get_program().to_owned();
     // The program's own input and output are not for the compiler.
     nvcc.envs(environment.variables.clone()).stdin(Stdio::null()).stdout(io::stderr());
-    match supervisor.run(nvcc).map_err(|error| cannot_start(&name, &error))? {
-        0 => Ok(program.into()),
-        status => {
-            let failure = Failure::new(
-                format!("nvcc could not build the program (exit status {status})"),
-                "its reason is above; write `warpglass run [OPTIONS] app.cu [nvcc's options] \
-                 [-- the program's arguments]`",
-            );
-            Err(Failure { status: if supervisor.interrupted { status } else { 126 }, ..failure })
-        }
+    let status = supervisor.run(nvcc, None, collector).map_err(|it| cannot_start(&name, &it))?;
+    if status == 0 || supervisor.cut_short.is_some() {
+        return Ok(program.into());
     }
+    let usage = "its reason is above; write `warpglass run [OPTIONS] app.cu [nvcc's options] \
+                 [-- the program's arguments]`";
+    let cure = environment.nvcc.as_ref().and_then(Nvcc::cure_for_mixed_wheels);
+    let cause = format!("nvcc could not build the program (exit status {status})");
+    let failure = Failure::new(cause, cure.as_deref().unwrap_or(usage));
+    Err(Failure { status: 126, ..failure })
 }
 
 /// Runs the program once for each seed, and returns its first status that is not 0.
@@ -158,13 +180,16 @@ fn try_seeds(
     let mut statuses = vec![0];
     for seed in (0..count.get()).map(|step| first.wrapping_add(step)) {
         let (ended, new) = collector.with_seed(seed, || run_once(Some(seed)));
-        let (status, interrupted) = ended?;
+        let (status, is_cut_short) = ended?;
         let mut news = Vec::from_iter((new > 0).then(|| counted(new, "new finding")));
         if !statuses.contains(&status) {
             statuses.push(status);
             news.push(format!("exit status {status}"));
         }
-        if interrupted {
+        if is_cut_short {
+            say(format_args!(
+                "warpglass: seed {seed} was the last; replay it with `--seed {seed}`"
+            ));
             break;
         }
         if !news.is_empty() {
@@ -176,38 +201,38 @@ fn try_seeds(
 }
 
 impl Options {
-    /// The variables through which the options, but for the seed, reach the virtual GPU.
-    fn settings(&self, scratch: &Path) -> Result<Vec<(&'static str, OsString)>, Failure> {
+    /// The variables through which the options reach the virtual GPU.
+    fn settings(&self, seed: Option<u64>) -> impl Iterator<Item = (&'static str, String)> {
         let name = |value: Option<PossibleValue>| value.map(|value| value.get_name().into());
-        let variable = env::var_os("WARPGLASS_SUPPRESS").filter(|path| !path.is_empty());
-        let rules = self.suppress.clone().or(variable.map(PathBuf::from));
         let settings = [
             ("WARPGLASS_CHECKS", name(self.checks.and_then(|it| it.to_possible_value()))),
             ("WARPGLASS_DENY", name(self.deny.and_then(|it| it.to_possible_value()))),
-            ("WARPGLASS_THREADS", self.threads.map(|threads| threads.to_string().into())),
-            ("WARPGLASS_SUPPRESS", rules.map(|path| copy_rules(&path, scratch)).transpose()?),
-            ("WARPGLASS_PROGRESS", io::stderr().is_terminal().then(|| "1".into())),
+            ("WARPGLASS_THREADS", self.threads.map(|threads| threads.to_string())),
+            ("WARPGLASS_SEED", seed.map(|seed| seed.to_string())),
         ];
-        Ok(settings.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+        settings.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
-}
 
-/// Checks a suppression file, and makes a copy that any process can read from any folder.
-fn copy_rules(path: &Path, scratch: &Path) -> Result<OsString, Failure> {
-    let copy = scratch.join("suppressions");
-    fs::write(&copy, Suppressions::from_file(path)?.to_string()).map_err(|error| {
-        Failure::new(format!("cannot write {copy:?}: {error}"), "set TMPDIR to a folder with room")
-    })?;
-    Ok(copy.into())
+    /// The text of the rules, which have been checked.
+    fn suppressions(&self) -> Result<String, Failure> {
+        let rules = self
+            .suppress
+            .as_ref()
+            .map_or_else(Config::suppressions_from_env, Suppressions::from_file);
+        rules
+            .map(|rules| rules.to_string())
+            .map_err(|error| Failure { message: error.message, status: 125 })
+    }
 }
 
 /// A private folder whose path suits both the loader and a socket's address.
 fn scratch_folder() -> Result<TempDir, Failure> {
-    let make = |parent: &Path| tempfile::Builder::new().prefix("warpglass-").tempdir_in(parent);
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("warpglass-").permissions(Permissions::from_mode(0o700));
     Some(env::temp_dir())
         .filter(|parent| libraries::suits_loader(parent) && parent.as_os_str().len() < 72)
-        .and_then(|parent| make(&parent).ok())
-        .map_or_else(|| make(Path::new("/tmp")), Ok)
+        .and_then(|parent| builder.tempdir_in(parent).ok())
+        .map_or_else(|| builder.tempdir_in("/tmp"), Ok)
         .map_err(|error| {
             Failure::new(
                 format!("cannot make a temporary folder: {error}"),

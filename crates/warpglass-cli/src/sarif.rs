@@ -1,15 +1,19 @@
 //! Findings as SARIF 2.1.0, which editors and code scanning services read.
 
 use std::ffi::OsString;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::collector::{Finding, Location};
+use crate::message::{Finding, INTERRUPTED, Location};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+const NAME: &str = "Warpglass";
 
 /// What has to be escaped in the path of a URI.
 const ESCAPED: &AsciiSet =
@@ -32,6 +36,19 @@ fn summary(kind: &str) -> &str {
         "unsupported" => "Something that the virtual GPU cannot do",
         other => other,
     }
+}
+
+/// Whether this is a log that only Warpglass has written to.
+pub fn is_ours(file: impl Read) -> bool {
+    #[derive(Deserialize)]
+    struct Log {
+        runs: [Run; 1],
+    }
+    #[derive(Deserialize)]
+    struct Run {
+        tool: Value,
+    }
+    serde_json::from_reader(file).is_ok_and(|log: Log| log.runs[0].tool["driver"]["name"] == NAME)
 }
 
 /// The folders that paths are understood against.
@@ -102,6 +119,8 @@ impl Project {
 
     /// The log of one run of `command`.
     pub fn log(&self, findings: &[Finding], command: &[OsString]) -> Value {
+        let (cut, findings): (Vec<_>, Vec<_>) =
+            findings.iter().partition(|it| it.kind == INTERRUPTED);
         let mut kinds: Vec<_> = findings.iter().map(|finding| &finding.kind).collect();
         kinds.sort_unstable();
         kinds.dedup();
@@ -115,14 +134,22 @@ impl Project {
         let program = words.find(is_own).unwrap_or(command[0].as_ref());
         let results: Vec<_> =
             findings.iter().map(|finding| self.result(finding, program)).collect();
-        let driver =
-            json!({ "name": "Warpglass", "version": env!("CARGO_PKG_VERSION"), "rules": rules });
+        let notification = |finding: &&Finding| {
+            let result = self.result(finding, program);
+            json!({ "level": "error", "message": result["message"], "locations": result["locations"] })
+        };
+        let invocation = json!({
+            "executionSuccessful": cut.is_empty(),
+            "toolExecutionNotifications": cut.iter().map(notification).collect::<Vec<_>>(),
+        });
+        let driver = json!({ "name": NAME, "version": env!("CARGO_PKG_VERSION"), "rules": rules });
         let root = format!("file://{}/", uri(&self.root).trim_end_matches('/'));
         json!({
             "$schema": SCHEMA,
             "version": "2.1.0",
             "runs": [{
                 "tool": { "driver": driver },
+                "invocations": [invocation],
                 "originalUriBaseIds": { "%SRCROOT%": { "uri": root } },
                 "results": results,
             }],

@@ -1,8 +1,8 @@
 //! Writes out the files that the binary carries.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use warpglass::toolkit;
@@ -27,7 +27,8 @@ pub fn folder(
 pub fn file(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     if !fs::read(path).is_ok_and(|found| found == bytes) {
         let parent = path.parent().unwrap_or(path);
-        fs::create_dir_all(parent)?;
+        // Whatever the umask, nobody else may replace code that is about to be loaded.
+        DirBuilder::new().recursive(true).mode(0o755).create(parent)?;
         let mut file = tempfile::NamedTempFile::new_in(parent)?;
         file.write_all(bytes)?;
         file.as_file().set_permissions(Permissions::from_mode(mode))?;

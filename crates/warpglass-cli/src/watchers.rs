@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::collector::Finding;
+use crate::message::Finding;
 
 /// What a runner asks for, as a test begins.
 #[derive(Deserialize)]

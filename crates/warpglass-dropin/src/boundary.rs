@@ -1,11 +1,13 @@
 //! What every call passes through: no panic gets out, and each mistake becomes a finding.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 
-use warpglass_vm::{Finding, Kind, Observer, Severity, Site, session};
+use warpglass_vm::{Finding, Kind, Observer, Running, Severity, Site, session};
 
 use crate::code::{self, Code};
 use crate::{caller, driver};
@@ -128,7 +130,9 @@ pub fn enter(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
         call if caller::matters(call) && !driver::is_forked() => caller::capture(call).enter(body),
         _ => Site::Unknown.enter(body),
     };
-    let code = match panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(bug())) {
+    let code = match panic::catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|panic| Err(bug(&*panic)))
+    {
         Ok(()) => code::SUCCESS,
         Err(failure) => {
             failure.report();
@@ -139,10 +143,8 @@ pub fn enter(symbol: &'static str, body: impl FnOnce() -> Result) -> Code {
     code
 }
 
-fn bug() -> Failure {
-    let finding = Finding::new(Kind::Unsupported, "Warpglass failed with an internal error")
-        .with_help("this is a bug in Warpglass; please report it, with the message above");
-    Failure::found(code::UNKNOWN, finding)
+fn bug(panic: &(dyn Any + Send)) -> Failure {
+    Failure::found(code::UNKNOWN, warpglass_vm::Error::internal(panic).findings.remove(0))
 }
 
 /// Sends findings to `warpglass run`, and what kernels print to the program's stdout.
@@ -179,8 +181,12 @@ impl Observer for Reporter {
         session::send_suppressed(finding);
     }
 
-    fn progress(&self, kernel: &str, finished: u64, blocks: u64) {
-        session::send_progress(kernel, finished, blocks);
+    fn running(&self, kernel: &Running) -> ControlFlow<()> {
+        session::send_running(kernel)
+    }
+
+    fn ended(&self) {
+        session::send_ended();
     }
 
     fn print(&self, text: &[u8]) {

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use crate::{Error, Finding, Result, Severity, Simd, Status, Suppressions};
+use crate::{Error, Finding, Result, Severity, Simd, Status, Suppressions, session};
 
 /// Which checks are made. Bounds, use after free and alignment are checked under either.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -81,10 +81,6 @@ impl Config {
     ///
     /// If one is set to something that it cannot be.
     pub fn from_env() -> Result<Self> {
-        let rules = std::env::var_os("WARPGLASS_SUPPRESS").filter(|path| !path.is_empty());
-        let suppressions = rules.map(Suppressions::from_file).transpose().map_err(|error| {
-            Error::new(error.status, format!("WARPGLASS_SUPPRESS: {}", error.message))
-        })?;
         Ok(Self {
             checks: variable("WARPGLASS_CHECKS", "`all` or `bounds`")?.unwrap_or_default(),
             seed: variable("WARPGLASS_SEED", "a whole number below 2^64")?.unwrap_or_default(),
@@ -93,7 +89,23 @@ impl Config {
             threads: variable("WARPGLASS_THREADS", "a whole number from 1 up")?,
             simd: variable("WARPGLASS_SIMD", "`avx512`, `avx2` or `portable`")?,
             deny_warnings: variable::<Warnings>("WARPGLASS_DENY", "`warnings`")?.is_some(),
-            suppressions: suppressions.unwrap_or_default(),
+            suppressions: Self::suppressions_from_env()?,
+        })
+    }
+
+    /// The rules of the file that `WARPGLASS_SUPPRESS` names, or else those of the `warpglass run`
+    /// above this process.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read as rules.
+    pub fn suppressions_from_env() -> Result<Suppressions> {
+        let rules = match std::env::var_os("WARPGLASS_SUPPRESS").filter(|path| !path.is_empty()) {
+            Some(path) => Suppressions::from_file(path),
+            None => Suppressions::parse(&session::suppressions()),
+        };
+        rules.map_err(|error| {
+            Error::new(error.status, format!("WARPGLASS_SUPPRESS: {}", error.message))
         })
     }
 

@@ -1,5 +1,7 @@
 //! Why a call failed: the status that the driver would give, and the reason in words.
 
+use std::any::Any;
+
 use crate::{Finding, Kind};
 
 /// The result of a call to the virtual GPU.
@@ -50,6 +52,8 @@ pub enum Status {
     CooperativeLaunchTooLarge = 720,
     /// The virtual GPU cannot do this, though hardware may.
     NotSupported = 801,
+    /// Warpglass itself went wrong.
+    Unknown = 999,
 }
 
 /// A failed call.
@@ -74,6 +78,16 @@ impl Error {
     /// A failure that shows a fault in the program.
     pub fn found(status: Status, finding: Finding) -> Self {
         Self { status, message: finding.message.clone(), findings: vec![finding] }
+    }
+
+    /// What a user gets in place of a panic inside Warpglass.
+    pub fn internal(panic: &(dyn Any + Send)) -> Self {
+        let words = panic.downcast_ref::<String>().map(String::as_str);
+        let words = words.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        let message = format!("Warpglass failed with an internal error: {words}");
+        let finding = Finding::new(Kind::Unsupported, message)
+            .with_help("this is a bug in Warpglass, not in your program; please report it");
+        Self::found(Status::Unknown, finding)
     }
 
     /// A call that the driver refuses as a mistake.

@@ -27,6 +27,7 @@ mod mbarrier;
 mod meeting;
 mod poison;
 mod printf;
+mod progress;
 mod race;
 mod reached;
 mod scatter;
@@ -43,6 +44,7 @@ mod worker;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub(crate) use self::progress::Progress;
 use self::scatter::Scatter;
 use crate::check::{GlobalShadow, Layout};
 use crate::lower::{Constant, Program};
@@ -78,8 +80,7 @@ pub(crate) struct Touch {
 /// What the host wants to know of a launch.
 pub(crate) struct Wanted<'a> {
     pub footprint: bool,
-    /// Called now and then, from any thread, with the number of blocks that have finished.
-    pub progress: &'a (dyn Fn(u64) + Sync),
+    pub progress: &'a Progress<'a>,
 }
 
 /// Memory that one launch leaves for the next.
@@ -102,7 +103,7 @@ struct Run<'a> {
     scatter: Option<Scatter>,
     /// `None` if only bounds are checked.
     layout: Option<Layout>,
-    progress: &'a (dyn Fn(u64) + Sync),
+    progress: &'a Progress<'a>,
 }
 
 impl Run<'_> {
@@ -188,24 +189,15 @@ pub(crate) fn run(
     };
     let shadow = layout.map(|_| spare.0.take().unwrap_or_default());
     let (mut log, shadow) = grid::run(&run, config.threads, shadow);
-    let mut footprint = Vec::new();
+    let (mut footprint, mut global_races) = (Vec::new(), Vec::new());
     if let (Some(mut shadow), Some(layout)) = (shadow, &layout) {
-        // The order in which they were found depends on the number of threads.
-        shadow.races.found.sort_by_key(|race| {
-            (
-                layout.block(race.later),
-                layout.op(race.later),
-                layout.op(race.earlier),
-                race.verdict as u8,
-            )
-        });
-        log.races.found.append(&mut shadow.races.found);
+        global_races = std::mem::take(&mut shadow.races.found);
         shadow.shortage.take().into_iter().for_each(|error| log.run_out(error));
         footprint = if wanted.footprint { shadow.footprint(layout, program) } else { footprint };
         shadow.clear();
         spare.0 = Some(shadow);
     }
-    let outcome = Outcome { footprint, ..log.finish(&run) };
+    let outcome = Outcome { footprint, ..log.finish(&run, &global_races) };
     heap.free(workspace);
     Ok(outcome)
 }

@@ -7,6 +7,8 @@ mod suppress;
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::ControlFlow;
+use std::time::Duration;
 
 pub(crate) use caller::is_library;
 pub(crate) use ledger::Ledger;
@@ -49,9 +51,12 @@ pub enum Kind {
     Deadlock,
     /// Something that the virtual GPU cannot do. It is not a fault in the program.
     Unsupported,
+    /// A kernel that was still running when its run was cut short.
+    Interrupted,
 }
 
 impl Kind {
+    /// Those that can be suppressed.
     const ALL: [Self; 13] = [
         Self::OutOfBounds,
         Self::UseAfterFree,
@@ -163,15 +168,19 @@ impl Finding {
 
     /// The same for findings of one kind and severity at the same lines, in either order.
     pub(crate) fn identity(&self) -> u64 {
+        let is_refusal = self.locations.first().is_none_or(|at| at.label == caller::REFUSED);
         // The host often makes all of its calls through one wrapper, so there the callers count.
-        let on_host = matches!(self.kind, Kind::StreamRace | Kind::Leak);
+        let on_host = is_refusal || matches!(self.kind, Kind::StreamRace | Kind::Leak);
         let places = self.locations.iter().filter(|at| on_host || at.label != CALLED_FROM);
         let mut lines: Vec<_> = places.map(|at| (&at.file, at.line)).collect();
         lines.sort_unstable();
         // Every module without line information has the same name for its text.
         let kernel = self.kernel.as_ref().filter(|_| lines.iter().any(|line| line.0 == "<ptx>"));
-        let is_refusal = self.locations.first().is_none_or(|at| at.label == caller::REFUSED);
-        let message = is_refusal.then_some(&self.message);
+        // One line can make several mistakes, but those that differ only in their numbers are one.
+        let words = self.message.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let is_word = |word: &&str| is_refusal && word.starts_with(|c: char| !c.is_ascii_digit());
+        let message: Vec<_> =
+            words.filter(is_word).map(|word| word.trim_end_matches('s')).collect();
         let mut hasher = DefaultHasher::new();
         (self.kind, self.severity, lines, kernel, message).hash(&mut hasher);
         hasher.finish()
@@ -210,6 +219,27 @@ impl Finding {
     }
 }
 
+/// How a kernel that has been running for a while stands.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Running {
+    /// Its name and the lines that its threads are at, as a finding for if it goes no further.
+    pub place: Finding,
+    /// What has been found since the last call. Each is reported again, with its count, at the end.
+    pub findings: Vec<Finding>,
+    /// How long it has run.
+    pub elapsed: Duration,
+    /// How many of its blocks have finished.
+    pub finished: u64,
+    /// How many it has.
+    pub blocks: u64,
+}
+
+impl Running {
+    /// Until a kernel has run for this long, its output waits for a synchronisation, as on hardware.
+    pub const LONG: Duration = Duration::from_secs(1);
+}
+
 /// Receives what a [`Gpu`](crate::Gpu) has to say. It must not call back into that `Gpu`.
 pub trait Observer: Send + Sync {
     /// Where the host made the call that is being refused. The device is locked meanwhile.
@@ -226,10 +256,16 @@ pub trait Observer: Send + Sync {
     /// Called in place of `finding` for one that is suppressed.
     fn suppressed(&self, _finding: &Finding) {}
 
-    /// Called a few times a second while a long kernel runs. The last call has all blocks finished.
-    fn progress(&self, _kernel: &str, _finished: u64, _blocks: u64) {}
+    /// Called a few times a second, from any thread, while a long kernel runs. To break is to stop
+    /// the kernel, which fails the device.
+    fn running(&self, _kernel: &Running) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 
-    /// Called at a synchronisation with what kernels have printed since the last one.
+    /// Called when the kernel that `running` was about has ended, after all of its findings.
+    fn ended(&self) {}
+
+    /// Called with what kernels have printed: at a synchronisation, or while a long one runs.
     fn print(&self, text: &[u8]);
 }
 

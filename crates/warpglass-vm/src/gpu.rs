@@ -4,10 +4,10 @@ mod copy;
 mod launch;
 mod leak;
 mod order;
-mod progress;
 mod stream;
 
 use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
 use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -77,8 +77,16 @@ impl Gpu {
         if let Some(fault) = state.fault.as_ref().filter(|_| state.surfaced) {
             return Err(fault.clone());
         }
-        let result = work(&mut state);
-        self.record_findings(&mut state);
+        let work = AssertUnwindSafe(|| {
+            let result = work(&mut state);
+            self.record_findings(&mut state);
+            result
+        });
+        let result = panic::catch_unwind(work).unwrap_or_else(|payload| {
+            // The state may be half changed, so the device goes no further.
+            state.surfaced = true;
+            Err(state.fault.insert(Error::internal(&*payload)).clone())
+        });
         result.inspect_err(|error| self.report(error))
     }
 

@@ -43,7 +43,7 @@ pub mod sources;
 
 pub use config::{BlockOrder, Checks, Config};
 pub use error::{Error, Result, Status};
-pub use finding::{Finding, Kind, Location, Observer, Severity, Silent, Suppressions};
+pub use finding::{Finding, Kind, Location, Observer, Running, Severity, Silent, Suppressions};
 pub use gpu::{Event, Gpu, Launch, Mode, Place, Stream, StreamKind, is_mapped};
 pub use lower::is_built_in;
 pub use memory::{Allocation, MemoryKind};

@@ -1,75 +1,140 @@
 //! Hands findings to the `warpglass run` that this process runs under.
 //!
-//! `WARPGLASS_RUN` names a socket. Each message is one connection and one JSON object, whose `type`
-//! says what it is. The command closes the connection once it has shown and stored the message.
-//! `WARPGLASS_WATCHER` names the test runner, if any, that is to hear of this process's findings.
+//! Each message is one JSON object, whose `type` says what it is; `connection` delivers it. The
+//! command answers once it has shown and stored the message. `WARPGLASS_WATCHER` names the test
+//! runner, if any, that is to hear of this process's findings.
 
-use std::collections::BTreeSet;
+pub mod connection;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, OnceLock};
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::sync::{Mutex, Once, OnceLock};
+use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::Finding;
+use crate::{Finding, Running};
 
-/// Digests of what has been sent, so that a mistake in a loop is reported once.
-static SENT: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+/// With no command, how long a kernel runs before its findings are printed without waiting for its end.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-/// The environment as the first test began. Tests often clear it for a while.
-static BEFORE_TESTS: OnceLock<Vec<(OsString, OsString)>> = OnceLock::new();
+/// What has been sent, by process and identity, so that a mistake in a loop is reported once. Nobody
+/// waits for this lock: a forked child may have inherited it held.
+static SENT: Mutex<BTreeMap<(u32, u64), Count>> = Mutex::new(BTreeMap::new());
+/// With no command: the findings of the running kernel, and the identities of those printed early.
+static HELD: Mutex<Vec<Finding>> = Mutex::new(Vec::new());
+static PRINTED: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+/// `WARPGLASS_WATCHER` as the first test began. Tests often clear the environment for a while.
+static FIRST_WATCHER: OnceLock<Option<OsString>> = OnceLock::new();
 
-fn variable(name: &str) -> Option<OsString> {
-    let earlier = || Some(BEFORE_TESTS.get()?.iter().find(|(key, _)| key == name)?.1.clone());
-    std::env::var_os(name).or_else(earlier)
+/// How often a finding has happened, and how many of those times the command has not heard of.
+struct Count {
+    all: u64,
+    untold: u64,
 }
 
 /// `identity` is [`Finding::identity`].
 #[derive(Serialize)]
+struct Drawn<'a> {
+    identity: u64,
+    finding: &'a Finding,
+    drawing: String,
+    watcher: Option<String>,
+}
+
+impl<'a> Drawn<'a> {
+    fn of(finding: &'a Finding) -> Self {
+        let watcher =
+            std::env::var_os("WARPGLASS_WATCHER").or_else(|| FIRST_WATCHER.get()?.clone());
+        let watcher = watcher.and_then(|name| name.into_string().ok());
+        Self { identity: finding.identity(), finding, drawing: finding.in_colour(), watcher }
+    }
+}
+
+#[derive(Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 enum Message<'a> {
-    Finding { identity: u64, finding: &'a Finding, drawing: String, watcher: Option<String> },
-    Repeated { identity: u64, more: u64 },
-    Suppressed { identity: u64 },
-    Progress { kernel: &'a str, finished: u64, blocks: u64 },
+    Finding {
+        process: u32,
+        drawn: Drawn<'a>,
+    },
+    Repeated {
+        identity: u64,
+        more: u64,
+    },
+    Suppressed {
+        identity: u64,
+    },
+    /// The answer is `stop`, or nothing.
+    Running {
+        process: u32,
+        place: Drawn<'a>,
+        findings: Vec<Drawn<'a>>,
+        elapsed: Duration,
+        finished: u64,
+        blocks: u64,
+    },
+    Ended {
+        process: u32,
+    },
+    /// The answer is the rules.
+    Suppressions,
 }
 
-fn deliver(message: &Message<'_>) -> io::Result<()> {
-    let socket = variable("WARPGLASS_RUN").ok_or(io::ErrorKind::NotFound)?;
-    let mut connection = UnixStream::connect(socket)?;
-    connection.write_all(&serde_json::to_vec(message)?)?;
-    connection.shutdown(Shutdown::Write)?;
-    connection.read_to_end(&mut Vec::new()).map(drop)
+fn deliver(message: &Message<'_>) -> io::Result<Vec<u8>> {
+    let address = connection::inherited().ok_or(io::ErrorKind::NotFound)?;
+    connection::exchange(address, &serde_json::to_vec(message)?)
 }
 
-fn deliver_once<'a>(key: impl Hash, message: impl FnOnce() -> Message<'a>) -> bool {
-    let mut hasher = DefaultHasher::new();
-    (std::process::id(), key).hash(&mut hasher);
-    let digest = hasher.finish();
-    // Never wait for the lock: a forked child may have inherited it held.
-    SENT.try_lock().is_ok_and(|sent| sent.contains(&digest))
-        || deliver(&message())
-            .inspect(|()| _ = SENT.try_lock().map(|mut sent| sent.insert(digest)))
-            .is_ok()
+/// Adds to the count of what has been sent, if it has. The command is told when that has doubled.
+fn is_repeat(identity: u64, more: u64) -> bool {
+    let Ok(mut sent) = SENT.try_lock() else { return false };
+    let Some(count) = sent.get_mut(&(std::process::id(), identity)) else { return false };
+    (count.all, count.untold) = (count.all.saturating_add(more), count.untold.saturating_add(more));
+    if count.untold > count.all / 2 {
+        let _ = deliver(&Message::Repeated { identity, more: std::mem::take(&mut count.untold) });
+    }
+    static AT_EXIT: Once = Once::new();
+    // SAFETY: the handler may run at any time.
+    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(settle) });
+    true
 }
 
-/// Reports a finding, unless this process has reported the very same one.
+/// Brings the command's counts up to date, and forgets what has been sent.
+extern "C" fn settle() {
+    let sent = SENT.try_lock().map(|mut sent| std::mem::take(&mut *sent));
+    for ((process, identity), count) in sent.unwrap_or_default() {
+        if process == std::process::id() && count.untold > 0 {
+            let _ = deliver(&Message::Repeated { identity, more: count.untold });
+        }
+    }
+}
+
+fn deliver_once<'a>(identity: u64, times: u64, message: impl FnOnce() -> Message<'a>) -> bool {
+    let remember = |_| {
+        let (key, count) = ((std::process::id(), identity), Count { all: times, untold: 0 });
+        let _ = SENT.try_lock().map(|mut sent| sent.insert(key, count));
+    };
+    is_repeat(identity, times) || deliver(&message()).map(remember).is_ok()
+}
+
+/// Reports a finding, or counts it if this process has reported one of its kind at its lines.
 ///
 /// Returns false if there is no `warpglass run` to take it; the caller should then show it.
 pub fn send(finding: &Finding) -> bool {
-    let identity = finding.identity();
-    let watcher = variable("WARPGLASS_WATCHER").and_then(|name| name.into_string().ok());
-    let message = || Message::Finding { identity, finding, drawing: finding.in_colour(), watcher };
-    deliver_once(serde_json::to_string(finding).ok(), message)
+    let (process, identity) = (std::process::id(), finding.identity());
+    deliver_once(identity, finding.count, || Message::Finding {
+        process,
+        drawn: Drawn::of(finding),
+    }) || PRINTED.try_lock().is_ok_and(|mut printed| printed.remove(&identity))
 }
 
 /// For between two tests: lets every finding be sent once more.
 pub fn start_afresh() {
-    BEFORE_TESTS.get_or_init(|| std::env::vars_os().collect());
-    let _ = SENT.lock().map(|mut sent| sent.clear());
+    FIRST_WATCHER.get_or_init(|| std::env::var_os("WARPGLASS_WATCHER"));
+    settle();
 }
 
 /// Adds to the count of a finding that has been sent.
@@ -80,12 +145,46 @@ pub fn send_repeats(finding: &Finding, more: u64) {
 /// Reports that a finding was suppressed.
 pub fn send_suppressed(finding: &Finding) {
     let identity = finding.identity();
-    deliver_once(identity, || Message::Suppressed { identity });
+    // One at the same lines of another kernel may not be.
+    deliver_once(!identity, 0, || Message::Suppressed { identity });
 }
 
-/// Says how far a kernel has got, if the command has a terminal to show that on.
-pub fn send_progress(kernel: &str, finished: u64, blocks: u64) {
-    if std::env::var_os("WARPGLASS_PROGRESS").is_some() {
-        let _ = deliver(&Message::Progress { kernel, finished, blocks });
+/// Says how a long kernel stands, and hears whether the run is being cut short.
+pub fn send_running(
+    Running { place, findings, elapsed, finished, blocks }: &Running,
+) -> ControlFlow<()> {
+    let answer = deliver(&Message::Running {
+        process: std::process::id(),
+        place: Drawn::of(place),
+        findings: findings.iter().map(Drawn::of).collect(),
+        elapsed: *elapsed,
+        finished: *finished,
+        blocks: *blocks,
+    });
+    match answer {
+        Ok(answer) if answer == b"stop" => return ControlFlow::Break(()),
+        Ok(_) => {}
+        Err(_) => print_when_overdue(findings, *elapsed),
     }
+    ControlFlow::Continue(())
+}
+
+fn print_when_overdue(findings: &[Finding], elapsed: Duration) {
+    let (Ok(mut held), Ok(mut printed)) = (HELD.try_lock(), PRINTED.try_lock()) else { return };
+    held.extend_from_slice(findings);
+    for finding in held.extract_if(.., |_| elapsed >= PATIENCE) {
+        printed.insert(finding.identity());
+        let _ = writeln!(io::stderr(), "{}\n", finding.with_note("the kernel is still running"));
+    }
+}
+
+/// Says that the kernel of [`send_running`] has ended.
+pub fn send_ended() {
+    let _ = HELD.try_lock().map(|mut held| held.clear());
+    let _ = deliver(&Message::Ended { process: std::process::id() });
+}
+
+/// The rules that the command was given. It is asked, as this process may have no right to a file.
+pub(crate) fn suppressions() -> String {
+    String::from_utf8_lossy(&deliver(&Message::Suppressions).unwrap_or_default()).into()
 }

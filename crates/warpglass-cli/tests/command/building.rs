@@ -70,6 +70,20 @@ fn what_cannot_be_built_is_explained() {
     assert!(!project.0.path().join("made").exists());
 }
 
+#[test]
+fn wheels_of_different_versions_are_named_when_a_build_fails() {
+    let project = Project::with(&[("app.cu", APP)]);
+    let (site, bin) = (project.0.path(), project.0.path().join("nvidia/cu13/bin"));
+    for wheel in ["nvidia_cuda_nvcc-13.5.79.post1", "nvidia_cuda_runtime-13.0.96"] {
+        fs::create_dir(site.join(format!("{wheel}.dist-info"))).unwrap();
+    }
+    fs::create_dir_all(&bin)
+        .and_then(|()| std::os::unix::fs::symlink("/bin/false", bin.join("nvcc")))
+        .unwrap();
+    let outcome = run_with(|it| it.current_dir(site).env("PATH", &bin), ["app.cu"]);
+    assert_told(&outcome, 126, &["nvidia-cuda-nvcc is 13.5", "cuda-toolkit[nvcc,cccl]==13.0.*"]);
+}
+
 /// It has separate compilation through an archive, and both ways of compressing PTX.
 #[test]
 fn an_existing_build_is_checked_as_it_is() {

@@ -52,7 +52,8 @@ fn a_program_linked_against_nvrtc_gets_ptx_and_an_honest_dlsym() {
     "#;
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("main.c"), source).unwrap();
-    let script = "cc main.c -I \"$HEADERS\" -lnvrtc -ldl && ./a.out";
+    let script = "for libraries in -lnvrtc '-lcuda -lnvrtc' '-lnvrtc -lcuda'; do \
+                  cc main.c -I \"$HEADERS\" -Wl,--as-needed $libraries -ldl && ./a.out; done";
     run_with(|it| it.current_dir(&folder).env("HEADERS", cuda_headers()), ["sh", "-c", script])
-        .assert_clean("1 1 1 0\n");
+        .assert_clean(&"1 1 1 0\n".repeat(3));
 }

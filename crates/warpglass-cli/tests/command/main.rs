@@ -5,10 +5,12 @@
 mod building;
 mod conformance;
 mod doctor;
+mod endless;
 mod faults;
 mod graphs;
 mod linking;
 mod python;
+mod reports;
 mod run;
 mod runtime;
 mod setup;

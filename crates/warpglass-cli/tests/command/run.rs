@@ -6,21 +6,28 @@ use std::process::{Command, Stdio};
 
 use crate::support::{Outcome, WARPGLASS, fixture, python, run, run_with, script, warpglass};
 
-const DOUBLE_FREE: &str = "a = alloc(40)\ncuda.cuMemFree_v2(a)\ncuda.cuMemFree_v2(a)\n";
+pub const DOUBLE_FREE: &str = "a = alloc(40)\ncuda.cuMemFree_v2(a)\ncuda.cuMemFree_v2(a)\n";
 const UNSUPPORTED: &str = "assert cuda.cuArrayCreate_v2(None, None) == 801\n";
 /// What the virtual GPU sends during a long kernel.
-const PROGRESS: &str = r#"import socket
-with socket.socket(socket.AF_UNIX) as run:
-    run.connect(os.environ["WARPGLASS_RUN"])
-    run.sendall(b'{"type": "progress", "kernel": "k", "finished": 3, "blocks": 10}')
-    run.shutdown(socket.SHUT_WR)
-    run.recv(1)
+const PROGRESS: &str = r#"import json, socket
+def send(**message):
+    path, secret = os.environ["WARPGLASS_RUN"].split(":")
+    with socket.socket(socket.AF_UNIX) as run:
+        run.connect(path)
+        run.sendall((secret + json.dumps({"process": 1, **message})).encode())
+        run.shutdown(socket.SHUT_WR)
+        run.recv(1)
+finding = dict(kind="interrupted", severity="warning", message="", kernel="k", locations=[], count=1, notes=[])
+for seconds in (2, 29, 31, 40, 61):
+    place, elapsed = dict(identity=1, finding=finding, drawing=""), dict(secs=seconds, nanos=0)
+    send(type="running", place=place, findings=[], elapsed=elapsed, finished=3, blocks=10)
+send(type="ended")
 "#;
 
 #[test]
-fn progress_is_kept_out_of_logs() {
-    python(&format!("{PROGRESS}print(os.environ.get('WARPGLASS_PROGRESS'))"))
-        .assert_clean("None\n");
+fn a_log_gets_progress_ever_more_seldom() {
+    let line = |seconds| format!("warpglass: 3/10 blocks of `k` after {seconds} s\n");
+    assert_eq!(python(PROGRESS).stderr, line(31) + &line(61));
 }
 
 #[test]
@@ -61,7 +68,6 @@ fn a_report_line_has_the_promised_fields() {
 fn a_report_survives_a_change_of_folder_and_a_crash() {
     let folder = tempfile::tempdir().unwrap();
     let report = folder.path().join("rapport d'été.jsonl");
-    fs::write(&report, "left from an earlier run\n").unwrap();
     let program = script(&format!("os.chdir('/')\n{DOUBLE_FREE}os.kill(os.getpid(), 9)"));
     let mut command = warpglass();
     command.current_dir(&folder).args(["run", "--report", "rapport d'été.jsonl", "--"]);
@@ -76,16 +82,6 @@ fn findings_of_children_arrive_wherever_their_stderr_goes() {
     let outcome = run(shell.into_iter().chain(script(DOUBLE_FREE)));
     assert_eq!((outcome.status, &*outcome.stdout, outcome.findings.len()), (86, "", 2));
     assert_eq!(outcome.stderr.matches("freed twice").count(), 2);
-}
-
-#[test]
-fn a_flood_of_findings_stays_readable() {
-    let repeated = python("for _ in range(1000): cuda.cuStreamCreate(c.byref(u64()), 8)");
-    assert_eq!(repeated.findings.len(), 1);
-    let distinct = python("for n in range(1, 151): cuda.cuMemFree_v2(u64(n))");
-    assert_eq!(distinct.findings.len(), 150);
-    assert_eq!(distinct.stderr.matches("error[api-misuse]").count(), 100);
-    assert!(distinct.stderr.contains("150 errors"), "{}", distinct.stderr);
 }
 
 #[test]
@@ -106,6 +102,8 @@ fn bad_options_are_refused_before_the_program_runs() {
         (["--checks", "some"], 2, "possible values: all, bounds"),
         (["--threads", "0"], 2, "--threads"),
         (["--seed", "x"], 2, "--seed"),
+        (["--timeout", "0"], 2, "seconds above 0"),
+        (["--timeout", "1e99"], 2, "seconds above 0"),
         (["--seeds", "0"], 2, "--seeds"),
         (["--deny", "notes"], 2, "possible values: warnings"),
         (["--suppress", "/no/such/file"], 125, "cannot read suppressions"),

@@ -50,7 +50,6 @@ fn every_function_of_the_headers_can_be_found_by_name_and_version() {
 import re
 headers = Path({:?})
 wanted = re.findall(r"PFN_(cu\w+?)_v(\d+)(_pt..)?\)", (headers / "cudaTypedefs.h").read_text())
-wanted = [each for each in wanted if int(each[1]) <= 13000]
 assert len(wanted) > 500
 exported = {{
     c.cast(getattr(cuda, name + version + suffix, None), c.c_void_p).value
@@ -179,6 +178,39 @@ fn a_forked_child_is_told_to_spawn() {
     let outcome = python("if os.fork(): os.wait()\nelse: print(cuda.cuCtxSynchronize())");
     assert_eq!((outcome.status, &*outcome.stdout), (86, "3\n"));
     assert!(outcome.stderr.contains("`spawn`"), "{}", outcome.stderr);
+}
+
+#[test]
+fn asking_for_a_version_leaves_the_program_free_to_fork() {
+    let program = "from driver import *\n\
+        for name in ('libcudart.so.12', 'libcudart.so.13'):\n  \
+          for ask in ('cudaRuntimeGetVersion', 'cudaDriverGetVersion'):\n    \
+            assert c.CDLL(name)[ask](c.byref(c.c_int())) == 0\n\
+        if os.fork(): os.wait()\nelse: start(); print('started')";
+    run(["python3", "-c", program]).assert_clean("started\n");
+}
+
+#[test]
+fn later_ptx_runs_but_for_what_is_not_known() {
+    let load = |version, body: &str| {
+        let kernels = format!(".entry known() {{ ret; }} .entry new() {{ .reg .u32 r; {body} }}");
+        python(&format!(
+            "module = Module(b'.version {version} .target sm_90 .address_size 64 {kernels}')\n\
+             module.launch('known', 1, 1)\nprint('ran')\nmodule.launch('new', 1, 1)"
+        ))
+    };
+    load("9.9", "").assert_clean("ran\n");
+    for (version, body, stdout, status, words) in [
+        ("9.9", "novel.u32 r;", "ran\n", 87, "the instruction `novel.u32`"),
+        ("9.9", "add.u32 r, r, r, r;", "ran\n", 87, "`add.u32` with these operands"),
+        ("9.9", ".novel 1;", "", 87, "cannot read line 1 of this PTX 9.9"),
+        ("9.0", "novel.u32 r;", "", 86, "not a PTX instruction"),
+        ("10.0", "", "", 87, "loads up to 9.x"),
+    ] {
+        let outcome = load(version, body);
+        assert_eq!((outcome.status, &*outcome.stdout), (status, stdout), "{outcome:#?}");
+        assert!(outcome.stderr.contains(words), "{}", outcome.stderr);
+    }
 }
 
 #[test]

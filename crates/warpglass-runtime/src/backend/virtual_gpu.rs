@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::sync::Mutex;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use warpglass_vm::{self as vm, Finding, Severity, Status, profile};
@@ -22,7 +23,7 @@ pub(crate) struct VirtualGpu {
     kernels: Table<(vm::Kernel, Handle)>,
     /// Whether the program has been given a kernel's fault.
     fault_returned: AtomicBool,
-    mailboxes: Mailboxes,
+    mailboxes: Arc<Mailboxes>,
 }
 
 /// Objects by handle.
@@ -49,8 +50,8 @@ impl<T: Clone> Table<T> {
 }
 
 /// Errors reach the program as values. Lesser findings stop nothing, so they are printed. Under
-/// `warpglass run`, all go into its report.
-struct Printer;
+/// `warpglass run`, all go into its report. The mailboxes have what a long kernel in Rust has printed.
+struct Printer(Arc<Mailboxes>);
 
 // Unlike `print!`, these writes do not panic if the other end has closed.
 impl vm::Observer for Printer {
@@ -68,8 +69,15 @@ impl vm::Observer for Printer {
         vm::session::send_suppressed(finding);
     }
 
-    fn progress(&self, kernel: &str, finished: u64, blocks: u64) {
-        vm::session::send_progress(kernel, finished, blocks);
+    fn running(&self, kernel: &vm::Running) -> ControlFlow<()> {
+        if kernel.elapsed >= vm::Running::LONG {
+            self.0.flush();
+        }
+        vm::session::send_running(kernel)
+    }
+
+    fn ended(&self) {
+        vm::session::send_ended();
     }
 
     fn print(&self, text: &[u8]) {
@@ -97,14 +105,15 @@ impl VirtualGpu {
             max_shared_per_block: profile::SHARED_PER_BLOCK_OPT_IN as usize,
             cooperative_launch: true,
         };
+        let mailboxes = Arc::<Mailboxes>::default();
         let this = Self {
-            gpu: vm::Gpu::new(config, Printer),
+            gpu: vm::Gpu::new(config, Printer(mailboxes.clone())),
             streams: Table::new(),
             events: Table::new(),
             modules: Table::new(),
             kernels: Table::new(),
             fault_returned: AtomicBool::new(false),
-            mailboxes: Mailboxes::default(),
+            mailboxes,
         };
         (this, info)
     }
@@ -112,7 +121,7 @@ impl VirtualGpu {
     fn check<T>(&self, result: vm::Result<T>) -> Result<T> {
         result.map_err(|error| {
             let kind = match error.status {
-                Status::NotSupported => ErrorKind::Unsupported,
+                Status::NotSupported | Status::Unknown => ErrorKind::Unsupported,
                 Status::InvalidImage | Status::InvalidPtx | Status::UnsupportedPtxVersion => {
                     ErrorKind::Compile
                 }

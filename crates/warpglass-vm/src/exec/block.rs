@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use super::Run;
 use super::barrier::Gate;
-use super::interpret::Machine;
+use super::interpret::{Machine, TURN};
 use super::mbarrier::Mbarriers;
 use super::meeting::{Cluster, Ticket};
 use super::space::Storage;
@@ -25,6 +25,8 @@ pub(super) struct Common {
     pub position: [u32; 3],
     pub shared: Storage,
     pub clock: u64,
+    /// How often its warps' loops have gone round in this turn.
+    pub laps: u32,
     /// Whether a thread has faulted. The others then stop where they would wait for one another.
     pub faulted: bool,
     /// `None` if only bounds are checked.
@@ -190,6 +192,7 @@ impl Block {
         worker: &mut Worker,
     ) -> State {
         let (mut yielded, mut stuck) = (0, 0);
+        self.common.laps = 0;
         while let pending @ 1.. = self.live & !self.waiting & !yielded & !stuck {
             for position in lanes(pending) {
                 let mut machine = Machine {
@@ -229,6 +232,10 @@ impl Block {
                 } else {
                     stuck |= 1 << position;
                 }
+            }
+            // A loop with a barrier in it ends each warp's turn, but must end the block's too.
+            if self.common.laps >= TURN {
+                yielded |= self.live;
             }
             if yielded != 0 {
                 break;

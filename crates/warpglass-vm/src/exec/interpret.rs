@@ -12,8 +12,8 @@ use crate::{Finding, Kind, Severity, Status, profile};
 /// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
 /// allowed so that the lanes of a loop that retries an atomic leave it together.
 const PATIENCE: u32 = 8;
-/// How often loops may go round in one turn, whatever they do.
-const TURN: u32 = 1 << 16;
+/// How often loops may go round, or functions be called, in one turn, whatever they do.
+pub(super) const TURN: u32 = 1 << 16;
 /// How far the clock moves each time it is read, so that a loop that waits for it ends soon.
 const TICK: u64 = 1000;
 
@@ -135,6 +135,7 @@ impl<'a> Machine<'a> {
                         if active == self.warp.live && op.plain_barrier.is_some() =>
                     {
                         self.warp.ready.push(Group { pc, base, mask });
+                        self.block.laps += spin.rounds;
                         return op.plain_barrier.map(usize::from);
                     }
                     Action::Barrier(..) => {
@@ -165,6 +166,7 @@ impl<'a> Machine<'a> {
             }
             self.warp.schedule(Group { pc, base, mask });
         }
+        self.block.laps += spin.rounds;
         None
     }
 
@@ -208,7 +210,15 @@ impl<'a> Machine<'a> {
                 self.block.clock += u64::from(registers.word(0, first_lane(here.mask)));
             }
             Action::Switch(targets) => return self.switch(here, targets, registers, spin),
-            &Action::Call(function) => return self.call(here, function),
+            // Recursion can be as endless as a loop.
+            Action::Call(_) if spin.rounds >= TURN => {
+                self.warp.yielded.push(here);
+                return here.mask;
+            }
+            &Action::Call(function) => {
+                spin.rounds += 1;
+                return self.call(here, function);
+            }
             Action::Return => return self.return_from(here),
             Action::Print => return self.print(here, registers),
             Action::AssertionFailed => return self.assertion_failed(here, registers),

@@ -6,7 +6,7 @@ use super::block::Block;
 use super::interpret::Machine;
 use super::warp::{Group, Warp};
 use super::{Outcome, Run, mbarrier, race};
-use crate::check::Races;
+use crate::check::{Race, Races};
 use crate::lower::{Action, Meeting};
 use crate::memory::host;
 use crate::module::CALLED;
@@ -19,6 +19,7 @@ const MAX_PRINTED: usize = 256 << 20;
 const MAX_PLACES: usize = 8;
 
 /// A finding whose operations have not been turned into lines yet.
+#[derive(Clone)]
 struct Fault {
     /// The operation, and what tells its findings apart.
     key: (usize, u64),
@@ -37,6 +38,8 @@ pub(super) struct Log {
     /// Those in shared memory, until the launch ends.
     pub races: Races,
     printed: Vec<u8>,
+    /// How many bytes have been printed, with those that have been taken.
+    printed_in_all: usize,
     /// The host's address for the first panic's record, and the record.
     panic: Option<(usize, Vec<u64>)>,
     /// Whether the launch goes no further.
@@ -76,6 +79,41 @@ pub(super) fn calls(run: &Run<'_>, warp: &Warp, group: Group) -> Vec<usize> {
 
 fn context(position: [u32; 3]) -> String {
     format!("block {}", triple(position))
+}
+
+/// What the threads of these blocks are doing, each with its operation and the calls that led there.
+fn places(run: &Run<'_>, blocks: &[Box<Block>]) -> Vec<(String, Vec<usize>)> {
+    // Each place, with its first thread and how many there are.
+    let mut places: Vec<(Vec<usize>, String, u32)> = Vec::new();
+    for warp in blocks.iter().flat_map(|block| &block.warps) {
+        for group in warp.groups() {
+            let (place, count) = (calls(run, warp, group), group.mask.count_ones());
+            match places.iter().position(|(known, ..)| *known == place) {
+                Some(known) => places[known].2 += count,
+                None if places.len() < MAX_PLACES => {
+                    places.push((place, thread(warp, first_lane(group.mask)), count))
+                }
+                None => {}
+            }
+        }
+    }
+    let describe = |(place, first, count): (Vec<usize>, String, u32)| {
+        let what = match run.program.ops[place[0]].action {
+            Action::Barrier(..) | Action::Meet(_) => "waiting at this barrier",
+            Action::Mbarrier(_) => "waiting for this phase",
+            Action::Collective(_) => "waiting here for other lanes",
+            Action::Call(_) => "making this call",
+            _ => "going round this loop",
+        };
+        let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+        (format!("{what}: {first}{others}"), place)
+    };
+    places.into_iter().map(describe).collect()
+}
+
+/// The lines that the threads of these blocks are at.
+pub(super) fn lines_of(run: &Run<'_>, blocks: &[Box<Block>]) -> Vec<Location> {
+    Fault { places: places(run, blocks), ..Fault::new((0, 0), None, None) }.locate(run).locations
 }
 
 impl Machine<'_> {
@@ -151,7 +189,17 @@ impl Machine<'_> {
 
 impl Log {
     pub fn print(&mut self, text: &[u8]) {
-        self.printed.extend(text.iter().take((MAX_PRINTED + 1).saturating_sub(self.printed.len())));
+        let Some(room) = MAX_PRINTED.checked_sub(self.printed_in_all) else { return };
+        self.printed.extend(text.iter().take(room));
+        self.printed_in_all += text.len();
+        if text.len() > room {
+            let notice = format!("a launch can print {MAX_PRINTED} bytes; the rest is left out");
+            self.printed.extend(format!("\n[warpglass: {notice}]\n").bytes());
+        }
+    }
+
+    pub fn take_printed(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.printed)
     }
 
     /// Adds the log of the blocks that come next.
@@ -242,30 +290,6 @@ impl Log {
                 "a kernel runs to its end inside the launch; write to the pinned memory from another thread",
             ),
         };
-        // Each place, with its first thread and how many there are.
-        let mut places: Vec<(Vec<usize>, String, u32)> = Vec::new();
-        for warp in blocks.iter().flat_map(|block| &block.warps) {
-            for group in warp.groups() {
-                let (place, count) = (calls(run, warp, group), group.mask.count_ones());
-                match places.iter().position(|(known, ..)| *known == place) {
-                    Some(known) => places[known].2 += count,
-                    None if places.len() < MAX_PLACES => {
-                        places.push((place, thread(warp, first_lane(group.mask)), count))
-                    }
-                    None => {}
-                }
-            }
-        }
-        let describe = |(place, first, count): (Vec<usize>, String, u32)| {
-            let what = match run.program.ops[place[0]].action {
-                Action::Barrier(..) | Action::Meet(_) => "waiting at this barrier",
-                Action::Mbarrier(_) => "waiting for this phase",
-                Action::Collective(_) => "waiting here for other lanes",
-                _ => "going round this loop",
-            };
-            let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
-            (format!("{what}: {first}{others}"), place)
-        };
         let lacks = |block: &Block| -> Vec<_> {
             let describe = |(&address, state): (&u32, &mbarrier::State)| {
                 let (name, lack) = (mbarrier::name(run, address), state.lack()?);
@@ -281,48 +305,61 @@ impl Log {
             if kind == Kind::Deadlock { Status::LaunchTimeout } else { Status::NotSupported };
         self.faults.push(Fault {
             finding,
-            places: places.into_iter().map(describe).collect(),
+            places: places(run, blocks),
             ..Fault::new((0, 0), None, Some(status))
         });
         self.ended = true;
     }
 
     /// Finds the lines of what was logged.
-    pub fn finish(mut self, run: &Run<'_>) -> Outcome {
+    pub fn finish(self, run: &Run<'_>, global_races: &[Race]) -> Outcome {
         if let Some((record, words)) = &self.panic {
             let record = std::ptr::with_exposed_provenance_mut::<u64>(*record);
             // SAFETY: the words were checked as a write by this launch, whose blocks have all stopped.
             unsafe { record.copy_from_nonoverlapping(words.as_ptr(), words.len()) };
         }
         let status = self.faults.iter().find_map(|fault| fault.status);
-        let (stopping, others): (Vec<_>, Vec<_>) =
-            self.faults.into_iter().partition(|fault| fault.status.is_some());
-        let mut stopping = by_lines(stopping.into_iter().map(|fault| fault.locate(run)));
-        if let Some(layout) = &run.layout {
-            // Of the races on one pair of lines, the first describes all, and two writes say most.
-            self.races.found.sort_by_key(|race| !layout.writes(race.earlier & race.later));
-        }
-        let races = run.layout.iter().flat_map(|layout| {
-            let found = self.races.found.iter();
-            let shown = found.filter(|found| !race::is_a_library_s_own(run, layout, found));
-            shown.map(|found| race::describe(run, layout, found))
-        });
-        let mut findings = by_lines(races.chain(others.into_iter().map(|fault| fault.locate(run))));
-        findings.iter_mut().chain(&mut stopping).for_each(Finding::speak_rust);
-        if self.printed.len() > MAX_PRINTED {
-            self.printed.extend(
-                format!(
-                    "\n[warpglass: a launch can print {MAX_PRINTED} bytes; the rest is left out]\n"
-                )
-                .bytes(),
-            );
-        }
+        let (findings, stopping) = self.describe(run, global_races);
         let fault = status.map(|status| Error {
             status,
             message: stopping[0].message.clone(),
             findings: stopping,
         });
         Outcome { printed: self.printed, fault, findings, footprint: Vec::new() }
+    }
+
+    /// What would be reported if the launch ended now.
+    pub fn so_far(&self, run: &Run<'_>, global_races: &[Race]) -> Vec<Finding> {
+        let (findings, stopping) = self.describe(run, global_races);
+        findings
+            .into_iter()
+            .chain(stopping.into_iter().filter(|it| !it.is_unexplained_panic()))
+            .collect()
+    }
+
+    /// The findings that do not stop the kernel, and those that do.
+    fn describe(&self, run: &Run<'_>, global_races: &[Race]) -> (Vec<Finding>, Vec<Finding>) {
+        let faults = |stops: bool| {
+            let wanted = self.faults.iter().filter(move |fault| fault.status.is_some() == stops);
+            wanted.map(|fault| fault.clone().locate(run))
+        };
+        let races = run.layout.iter().flat_map(|layout| {
+            let mut found: Vec<_> = self.races.found.iter().chain(global_races).collect();
+            // The order in which those in global memory were found depends on the number of threads.
+            found[self.races.found.len()..].sort_by_key(|race| {
+                let (later, earlier) = (race.later, race.earlier);
+                (layout.block(later), layout.op(later), layout.op(earlier), race.verdict as u8)
+            });
+            // Of the races on one pair of lines, the first describes all, and two writes say most.
+            found.sort_by_key(|race| !layout.writes(race.earlier & race.later));
+            let shown =
+                found.into_iter().filter(|found| !race::is_a_library_s_own(run, layout, found));
+            shown.map(|found| race::describe(run, layout, found))
+        });
+        let (mut findings, mut stopping) =
+            (by_lines(races.chain(faults(false))), by_lines(faults(true)));
+        findings.iter_mut().chain(&mut stopping).for_each(Finding::speak_rust);
+        (findings, stopping)
     }
 }
 

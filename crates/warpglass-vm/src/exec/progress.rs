@@ -1,42 +1,118 @@
-//! Tells the observer how far a long kernel has got.
+//! Keeps the observer informed while a long kernel runs, as it may never end.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use crate::{Kernel, Observer};
+use super::log::Log;
+use super::waves::lock;
+use crate::{Config, Finding, Kernel, Kind, Location, Observer, Running, Severity, Site};
 
-/// A kernel is long once it has run for this many milliseconds.
-const LONG: u64 = 1000;
-const INTERVAL: u64 = 200;
+/// When the observer first hears of a kernel, and how often from then on, in milliseconds.
+const FIRST: u64 = 50;
+const INTERVAL: u64 = 100;
 
-pub(super) struct Progress<'a> {
+pub(crate) struct Progress<'a> {
     observer: &'a dyn Observer,
+    config: &'a Config,
     kernel: &'a Kernel,
+    site: Site,
     blocks: u64,
+    finished: AtomicU64,
     start: Instant,
     /// When to speak next, in milliseconds from the start.
     due: AtomicU64,
+    stopped: AtomicBool,
+    /// What earlier kernels printed, which has to come out first.
+    printed: Mutex<Vec<u8>>,
+    /// The identities of the findings that the observer has been shown.
+    shown: Mutex<HashSet<u64>>,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(observer: &'a dyn Observer, kernel: &'a Kernel, blocks: u64) -> Self {
-        Self { observer, kernel, blocks, start: Instant::now(), due: AtomicU64::new(LONG) }
+    pub fn new(
+        observer: &'a dyn Observer,
+        config: &'a Config,
+        kernel: &'a Kernel,
+        blocks: u64,
+        printed: Vec<u8>,
+    ) -> Self {
+        Self {
+            observer,
+            config,
+            kernel,
+            site: Site::current(),
+            blocks,
+            finished: AtomicU64::new(0),
+            start: Instant::now(),
+            due: AtomicU64::new(FIRST),
+            stopped: AtomicBool::new(false),
+            printed: Mutex::new(printed),
+            shown: Mutex::default(),
+        }
     }
 
-    pub fn update(&self, finished: u64) {
+    /// Whether the observer has asked for the kernel to go no further.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    /// What earlier kernels printed, unless that has come out.
+    pub fn take_printed(&self) -> Vec<u8> {
+        std::mem::take(&mut lock(&self.printed))
+    }
+
+    pub(super) fn set_finished(&self, blocks: u64) {
+        self.finished.store(blocks, Relaxed);
+    }
+
+    /// If this is true, the caller must [`report`](Self::report). It is so for one thread at a time.
+    pub(super) fn is_due(&self) -> bool {
         let now = self.start.elapsed().as_millis() as u64;
-        let postpone = |due| (now >= due).then_some(now + INTERVAL);
-        if self.due.fetch_update(Relaxed, Relaxed, postpone).is_ok() {
-            let finished = finished.min(self.blocks - 1);
-            self.observer.progress(&self.kernel.display_name(), finished, self.blocks);
+        self.due.fetch_update(Relaxed, Relaxed, |due| (now >= due).then_some(u64::MAX)).is_ok()
+    }
+
+    /// `look` gives the lines that threads are at, and the findings so far.
+    pub(super) fn report(
+        &self,
+        log: &mut Log,
+        look: impl FnOnce(&Log) -> (Vec<Location>, Vec<Finding>),
+    ) {
+        let (elapsed, (locations, mut findings)) = (self.start.elapsed(), look(log));
+        let cost = self.start.elapsed() - elapsed;
+        findings.retain_mut(|finding| {
+            finding.name_launch(self.site);
+            self.config.judge(finding) && lock(&self.shown).insert(finding.identity())
+        });
+        let (name, finished) = (self.kernel.display_name(), self.finished.load(Relaxed));
+        let place = Finding::new(Kind::Interrupted, format!("kernel `{name}` was still running"))
+            .with_note(format!("{finished} of its {} blocks had finished", self.blocks))
+            .with_help(
+                "if it should have ended by then, check the conditions of its loops; otherwise \
+                 give it a smaller input, as the virtual GPU is far slower than a real one",
+            );
+        let mut place =
+            Finding { severity: Severity::Warning, kernel: Some(name), locations, ..place };
+        if elapsed >= Running::LONG {
+            // This reads the program's debug information, which a shorter kernel should not wait for.
+            place.name_launch(self.site);
+            let printed = [self.take_printed(), log.take_printed()].concat();
+            if !printed.is_empty() {
+                self.observer.print(&printed);
+            }
         }
+        let running = Running { place, findings, elapsed, finished, blocks: self.blocks };
+        self.stopped.fetch_or(self.observer.running(&running).is_break(), Relaxed);
+        let next = self.start.elapsed() + (20 * cost).max(Duration::from_millis(INTERVAL));
+        self.due.store(next.as_millis() as u64, Relaxed);
     }
 }
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
-        if *self.due.get_mut() != LONG {
-            self.observer.progress(&self.kernel.display_name(), self.blocks, self.blocks);
+        if *self.due.get_mut() != FIRST {
+            self.observer.ended();
         }
     }
 }

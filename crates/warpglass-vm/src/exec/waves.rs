@@ -4,6 +4,7 @@
 //! out. While races are checked, a chunk only lists its accesses to global memory and saves what it
 //! overwrites. If no two chunks of a wave conflict, their order made no difference, and the lists are
 //! checked in order while the next wave runs. If two do, the wave is undone and one thread goes on.
+//! So too if it takes far too long: a block may be endless, and only one thread can show its findings.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -17,6 +18,7 @@ use super::trace::{Trace, conflict, undo};
 use super::undo::Claims;
 use super::watch::Sink;
 use super::worker::Worker;
+use crate::Running;
 
 /// How long a chunk should take, and how many each thread gets in a wave.
 const CHUNK: Duration = Duration::from_micros(120);
@@ -34,6 +36,8 @@ struct Chunk {
     /// If races are checked.
     trace: Option<Box<Trace>>,
     log: Log,
+    /// When its wave has taken far too long.
+    deadline: Instant,
 }
 
 /// How chunks pass between threads. The threads last as long as the launch and never sleep, as
@@ -80,33 +84,35 @@ impl Board {
     /// Runs chunks until `enough`, or until the board is closed.
     fn work(&self, run: &Run<'_>, worker: &mut Worker, enough: impl Fn() -> bool) {
         while !self.closed.load(Ordering::Relaxed) && !enough() {
-            let Some(Chunk { indices, trace, .. }) = self.take() else {
+            let Some(Chunk { indices, trace, deadline, .. }) = self.take() else {
                 std::thread::yield_now();
                 continue;
             };
             worker.sink = trace.map_or(Sink::Nowhere, Sink::Later);
-            let (log, mut trace) = (worker.run(run, indices.clone(), 1, 1), None);
+            worker.deadline = Some(deadline);
+            worker.run(run, indices.clone(), 1, 1);
+            let (log, mut trace) = (std::mem::take(&mut worker.log), None);
             if let (Sink::Later(mut listed), Some(layout)) =
                 (std::mem::replace(&mut worker.sink, Sink::Nowhere), &run.layout)
             {
                 listed.summarize(layout);
                 trace = Some(listed);
             }
-            lock(&self.done).push(Chunk { indices, trace, log });
+            lock(&self.done).push(Chunk { indices, trace, log, deadline });
             self.done_count.fetch_add(1, Ordering::Release);
         }
     }
 }
 
 /// Runs `blocks` until they are done, the launch ends, or they turn out to need one thread.
-/// `each` is about how long a block takes. Returns the first block that has not been run.
+/// `each` is about how long a block takes, and `outer` has what the earlier ones left.
+/// Returns the first block that has not been run.
 pub(super) fn run(
     run: &Run<'_>,
     blocks: Range<u64>,
     threads: usize,
     each: Duration,
-    sink: &mut Sink,
-    log: &mut Log,
+    outer: &mut Worker,
 ) -> u64 {
     let (board, threads) = (Board::default(), (blocks.end - blocks.start).min(threads as u64));
     std::thread::scope(|scope| {
@@ -118,7 +124,7 @@ pub(super) fn run(
                 board.work(run, &mut Worker::new(Sink::Nowhere), || false);
             });
         }
-        lead(run, &board, blocks, threads, each, sink, log)
+        lead(run, &board, blocks, threads, each, outer)
     })
 }
 
@@ -128,28 +134,29 @@ fn lead(
     blocks: Range<u64>,
     threads: u64,
     mut each: Duration,
-    sink: &mut Sink,
-    log: &mut Log,
+    outer: &mut Worker,
 ) -> u64 {
     let (mut worker, mut next) = (Worker::new(Sink::Nowhere), blocks.start);
     let (mut unchecked, mut spare, claims) = (Vec::new(), Vec::new(), Arc::<Claims>::default());
-    while next < blocks.end && !log.ended && !sink.gives_up() {
+    while next < blocks.end && !outer.log.ended && !outer.sink.gives_up() {
         let count = CHUNKS_EACH * threads;
         let length =
             (CHUNK.div_duration_f64(each) as u64).min((blocks.end - next).div_ceil(count)).max(1);
         // Few long blocks are better shared out one each than listed all at once.
         let count = if length == 1 && each > CHUNK * CHUNKS_EACH as u32 { threads } else { count };
         let (end, started) = (blocks.end.min(next + count * length), Instant::now());
+        let deadline = started + Running::LONG + each.mul_f64(8.0 * (end - next) as f64);
         let chunk = |start: u64| Chunk {
             indices: start..end.min(start + length),
             trace: run
                 .layout
                 .map(|_| spare.pop().unwrap_or_else(|| Box::new(Trace::new(claims.clone())))),
             log: Log::default(),
+            deadline,
         };
         claims.clear();
         let posted = board.post((next..end).step_by(length as usize).map(chunk));
-        commit(run, sink, &mut unchecked);
+        commit(run, &mut outer.sink, &mut unchecked);
         board.work(run, &mut worker, || board.done_count.load(Ordering::Acquire) == posted);
         if board.closed.load(Ordering::Relaxed) {
             // Another thread has panicked, which the scope passes on.
@@ -170,10 +177,11 @@ fn lead(
             undo(run, &unchecked);
             return next;
         }
-        logs.into_iter().for_each(|later| log.append(run, later));
+        logs.into_iter().for_each(|later| outer.log.append(run, later));
         next = end;
-        (run.progress)(next);
+        run.progress.set_finished(next);
+        outer.check_in(run, &[]);
     }
-    commit(run, sink, &mut unchecked);
+    commit(run, &mut outer.sink, &mut unchecked);
     next
 }

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::Run;
 use super::block::{Block, State};
-use super::log::{Log, Standstill};
+use super::log::{self, Log, Standstill};
 use super::meeting::Grid;
 use super::reached::Piece;
 use super::space::Span;
@@ -27,6 +27,8 @@ use crate::simd::Row;
 
 /// How long a kernel may wait for another host thread to write to pinned memory.
 const HOST_PATIENCE: Duration = Duration::from_secs(10);
+/// How many warps and rounds of loops may run between two looks at the time.
+const EFFORT: u64 = 1024;
 
 /// What one host thread keeps while it runs blocks.
 pub(super) struct Worker {
@@ -49,6 +51,10 @@ pub(super) struct Worker {
     pub pieces: Vec<Piece>,
     /// The operation and address of the last origin of poison, and its index.
     pub last_origin: ((usize, u64), u32),
+    /// Set while it runs a chunk of a wave. Until then, what it finds may yet be undone.
+    pub deadline: Option<Instant>,
+    /// Since it last checked in.
+    effort: u64,
     rounds: u64,
     rows: Vec<Row>,
     spare: Vec<Box<Block>>,
@@ -105,6 +111,8 @@ impl Worker {
             arrived: false,
             grid: Grid::default(),
             watches_host: false,
+            deadline: None,
+            effort: 0,
             rounds: 0,
             rows: Vec::new(),
             spare: Vec::new(),
@@ -127,7 +135,7 @@ impl Worker {
         mut indices: Range<u64>,
         mut residents: u64,
         capacity: u64,
-    ) -> Log {
+    ) {
         let (mut blocks, mut watch, mut unfinished_rounds) = (Vec::new(), Watch::default(), 0);
         let mut starvation = Starvation::default();
         while !self.log.ended && (!blocks.is_empty() || !indices.is_empty()) {
@@ -149,11 +157,13 @@ impl Worker {
                 self.log.check_room();
             }
 
-            if capacity > 1 && blocks.len() < admitted {
-                (run.progress)(indices.start - blocks.len() as u64);
+            if self.log.ended {
+                break;
             }
-
             let finished = blocks.len() < admitted;
+            if finished && self.deadline.is_none() {
+                run.progress.set_finished(indices.start - blocks.len() as u64);
+            }
             unfinished_rounds = if finished { 0 } else { unfinished_rounds + 1 };
             let (idle, can_grow) = (
                 !finished && !self.progressed && !self.timed,
@@ -192,7 +202,26 @@ impl Worker {
                 );
             }
         }
-        std::mem::take(&mut self.log)
+    }
+
+    /// Tells the observer where these blocks are and what has been found, if it is time to.
+    #[cold]
+    pub fn check_in(&mut self, run: &Run<'_>, blocks: &[Box<Block>]) {
+        self.effort = 0;
+        let is_final = self.deadline.is_none_or(|deadline| Instant::now() > deadline);
+        if is_final && matches!(self.sink, Sink::Later(_)) {
+            // This has the wave undone.
+            self.log.ended = true;
+        } else if run.progress.is_due() {
+            let global_races = match &self.sink {
+                Sink::Now(shadow) => &shadow.races.found[..],
+                _ => &[],
+            };
+            let log = if is_final { &mut self.log } else { &mut Log::default() };
+            run.progress
+                .report(log, |log| (log::lines_of(run, blocks), log.so_far(run, global_races)));
+        }
+        self.log.ended |= run.progress.is_stopped();
     }
 
     /// Gives every block a turn, and retires those that finish.
@@ -200,7 +229,9 @@ impl Worker {
         let mut index = 0;
         while index < blocks.len() && !self.log.ended {
             let block = &mut blocks[index];
-            match block.run(run, self) {
+            let state = block.run(run, self);
+            self.effort += block.warps.len() as u64 + u64::from(block.common.laps);
+            match state {
                 State::Yielded => index += 1,
                 State::Stuck => {
                     self.log.standstill(run, std::slice::from_ref(block), Standstill::Waiting)
@@ -209,6 +240,9 @@ impl Worker {
                     self.log.ended |= block.common.faulted && run.program.communicates;
                     self.spare.push(blocks.remove(index));
                 }
+            }
+            if self.effort > EFFORT {
+                self.check_in(run, blocks);
             }
         }
     }

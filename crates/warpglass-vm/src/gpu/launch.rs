@@ -1,6 +1,5 @@
 //! Checks a launch against the device's limits, then runs it.
 
-use super::progress::Progress;
 use super::{Gpu, Stream};
 use crate::{Error, Finding, Kernel, Kind, Result, Site, Status, exec, profile};
 
@@ -142,10 +141,11 @@ impl Gpu {
             }
             if state.fault.is_none() {
                 let footprint = state.order.wants_footprint(&state.heap, queue, launch, arguments);
-                let mut outcome = state.order.unguarded(|| {
-                    let progress = Progress::new(&*self.observer, kernel, launch.blocks());
-                    let wanted =
-                        exec::Wanted { footprint, progress: &|done| progress.update(done) };
+                let (observer, printed) = (&*self.observer, std::mem::take(&mut state.printed));
+                let progress =
+                    exec::Progress::new(observer, &self.config, kernel, launch.blocks(), printed);
+                let outcome = state.order.unguarded(|| {
+                    let wanted = exec::Wanted { footprint, progress: &progress };
                     exec::run(
                         kernel,
                         launch,
@@ -155,7 +155,13 @@ impl Gpu {
                         &self.config,
                         &wanted,
                     )
-                })?;
+                });
+                state.printed = progress.take_printed();
+                let mut outcome = outcome?;
+                if progress.is_stopped() {
+                    let message = format!("`{}` was interrupted", kernel.display_name());
+                    outcome.fault.get_or_insert(Error::new(Status::LaunchTimeout, message));
+                }
                 let faults = outcome.fault.iter_mut().flat_map(|fault| &mut fault.findings);
                 outcome
                     .findings
@@ -169,6 +175,10 @@ impl Gpu {
                 self.record_findings(state);
                 state.printed.extend(outcome.printed);
                 state.fault = outcome.fault.inspect(|fault| self.report(fault));
+                // The program may be ended before it synchronises.
+                if progress.is_stopped() {
+                    observer.print(&std::mem::take(&mut state.printed));
+                }
             }
             Ok(())
         })

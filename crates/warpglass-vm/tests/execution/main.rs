@@ -11,7 +11,7 @@ mod teams;
 
 use proptest::prelude::*;
 use support::{cases, config, run};
-use warpglass_vm::{Config, Kind};
+use warpglass_vm::{Config, Finding, Gpu, Kind, Launch, Observer, Status, Stream};
 
 proptest! {
     #![proptest_config(cases(2000))]
@@ -33,6 +33,38 @@ proptest! {
         let findings = run(&ptx, Config::default(), [1, 20], 4).findings;
         prop_assert_eq!(findings.iter().map(|finding| finding.count).sum::<u64>(), bad.count() as u64);
     }
+}
+
+#[test]
+fn a_panic_comes_back_as_an_error_and_fails_the_device() {
+    struct Broken;
+    impl Observer for Broken {
+        fn finding(&self, finding: &Finding) {
+            assert_ne!(finding.kind, Kind::DataRace, "a planted bug");
+        }
+
+        fn print(&self, _: &[u8]) {}
+    }
+    let gpu = Gpu::new(Config::default(), Broken);
+    let ptx = ".version 8.0 .target sm_90 .address_size 64 .global .u32 x;
+        .entry k() { .reg .u32 t; mov.u32 t, %tid.x; st.global.u32 [x], t; }";
+    let kernel = gpu.load_module(ptx).unwrap().kernel("k").unwrap();
+    let error =
+        gpu.launch(&kernel, &Launch::new([1; 3], [64, 1, 1]), &[], Stream::DEFAULT).unwrap_err();
+    assert_eq!((error.status, error.findings[0].kind), (Status::Unknown, Kind::Unsupported));
+    assert!(error.message.contains("a planted bug"), "{error}");
+    assert_eq!(gpu.allocate(4), Err(error));
+}
+
+#[test]
+fn a_loop_round_a_barrier_in_which_nothing_changes_is_a_deadlock() {
+    let outcome = run(
+        ".entry k(.param .u64 out) { again: bar.sync 0; bra again; }",
+        Config::default(),
+        [1, 64],
+        4,
+    );
+    assert_eq!(outcome.findings[0].kind, Kind::Deadlock);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use super::machine::{DRIVER, HIP, HIP_6_3, Machine, Report};
 use crate::support::{Outcome, WARPGLASS};
@@ -81,7 +82,24 @@ fn a_gpu_that_the_compiler_has_dropped() {
     let machine = Machine::bare()
         .library(DRIVER, "-DCUDA -DSM=61")
         .library("usr/lib/libnvrtc.so.13", "-DNVRTC -DSM=75");
-    machine.doctor().says("old-gpu", &["NVRTC 13.0 compiles for sm_75 and later", "sm_61", "cu12"]);
+    machine
+        .doctor()
+        .says("old-gpu", &["13.0, which compiles for sm_75 and later", "sm_61", "setup"]);
+
+    // This pip installs a compiler for that GPU, if it is asked for the one of CUDA 12.
+    let pip = "#!/bin/sh\nPATH=/usr/bin:/bin\ncase $* in *nvrtc-cu12==*) ;; *) exit 0 ;; esac\n\
+               while [ $1 != --target ]; do shift; done\n\
+               install -D $COMPILER $2/nvidia/cuda_nvrtc/lib/libnvrtc.so.12\n";
+    let machine = (machine.library("compiler", "-DNVRTC -DSM=50 -DVERSION=12090").file("pip", pip))
+        .set("COMPILER", "~/compiler")
+        .set("PATH", "~/bin");
+    let mut install = Command::new("install");
+    assert!(
+        install.args(["pip", "bin/python3"].map(|it| machine.path(it))).status().unwrap().success()
+    );
+    let setup = Outcome::of(machine.command(WARPGLASS).arg("setup"));
+    assert!(setup.status == 0 && setup.stderr.contains("NVRTC 12.9 is ready"), "{setup:?}");
+    assert!(!machine.doctor().codes().contains(&"old-gpu"));
 }
 
 #[test]

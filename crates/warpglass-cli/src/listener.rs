@@ -1,0 +1,55 @@
+//! Takes the messages of every process in a run.
+//!
+//! A process connects once for each message, and waits for the answer. So a finding is on stderr and
+//! in the report before the program goes on, wherever its own stderr points and however it then
+//! ends. The other end is `warpglass_vm::session::connection`, which explains the address.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use warpglass_vm::session::connection;
+
+/// Has `answer` called for each message from now on. Returns the value for `WARPGLASS_RUN`.
+pub fn listen(
+    socket: &Path,
+    answer: impl Fn(&[u8]) -> Vec<u8> + Send + Sync + 'static,
+) -> io::Result<OsString> {
+    let (mut random, mut address) = ([0; 16], OsString::from(socket));
+    File::open("/dev/urandom")?.read_exact(&mut random)?;
+    address.push(format!(":{:032x}", u128::from_ne_bytes(random)));
+    let ((sockets, secret), answer) = (connection::parse(&address)?, Arc::new(answer));
+    for socket in sockets {
+        let listener = UnixListener::bind_addr(&socket)?;
+        let (secret, answer) = (secret.to_vec(), Arc::clone(&answer));
+        thread::spawn(move || {
+            for connection in listener.incoming().flatten() {
+                // A process that has died, or is a stranger, needs no answer.
+                let _ = serve(connection, &secret, &*answer);
+            }
+        });
+    }
+    Ok(address)
+}
+
+fn serve(
+    mut connection: UnixStream,
+    secret: &[u8],
+    answer: &impl Fn(&[u8]) -> Vec<u8>,
+) -> io::Result<()> {
+    // A process that is stopped in mid-message must not hold up the others for ever.
+    connection.set_read_timeout(Some(Duration::from_secs(60)))?;
+    connection.set_write_timeout(Some(Duration::from_secs(60)))?;
+    let (mut given, mut message) = (vec![0; secret.len()], Vec::new());
+    connection.read_exact(&mut given)?;
+    if given != secret {
+        return Err(ErrorKind::PermissionDenied.into());
+    }
+    connection.read_to_end(&mut message)?;
+    connection.write_all(&answer(&message))
+}
