@@ -22,7 +22,9 @@ def environment(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("WARPGLASS_", "CUDA_", "CUPY_", "NUMBA_", "PYTEST_XDIST_")):
                 patch.delenv(name)
-        patch.setenv("WARPGLASS_CACHE_DIR", str(shared / "cache"))
+        patch.setenv(
+            "WARPGLASS_CACHE_DIR", os.environ.get("CLIENTS_CACHE_DIR", str(shared / "cache"))
+        )
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
 

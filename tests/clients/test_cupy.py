@@ -20,7 +20,9 @@ extern "C" __global__ void write(float* x, int i) {
 
 def test_arrays_cross_to_rust_and_back_without_a_copy():
     main = Path(__file__).parents[2] / "crates/warpglass/examples/dlpack/main.py"
-    outcome = run("--deny", "warnings", "--", "python", main, os.environ["DLPACK_EXAMPLE"])
+    outcome = run(
+        "--deny", "warnings", "--", "python", main, f"{os.environ['EXAMPLES']}/libdlpack.so"
+    )
     outcome.assert_clean("[4. 6.]\n[[-4.  1. -4.  3.]\n [ 0.  5.  0.  7.]\n [ 4.  9.  4. 11.]]\n")
 
 
