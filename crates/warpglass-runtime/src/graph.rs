@@ -4,6 +4,9 @@
 //! cannot hold is refused by name instead of spoiling a capture in the driver. The finished list of
 //! commands is then offered to the back end, to turn into a graph of its own.
 
+mod scope;
+mod watchers;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -57,14 +60,17 @@ impl Recording {
 
 impl Device {
     /// Records, without running it, the work that `record` gives to the stream that it is lent.
-    /// Work given to any other stream meanwhile runs as usual.
+    ///
+    /// Within the closure, other streams can still make buffers, move data to or from the host's slices,
+    /// and wait. Other threads go on as usual.
     ///
     /// # Errors
-    /// The closure's. Its stream refuses to wait, to download and to use events.
+    /// The closure's. Its stream refuses to wait, to download and to use events. Any other stream
+    /// refuses the closure's launches, copies, fills and replays, which would be missing from the graph.
     pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         let context = self.context().clone();
         let stream = Stream::new(self.clone(), Queue::capturing(&context));
-        let recorded = record(&stream);
+        let recorded = scope::within(Some(stream.clone()), || record(&stream));
         let Recording { commands, uses } = stream.end_capture();
         recorded?;
         let native = match &commands[..] {
@@ -82,6 +88,9 @@ impl Stream {
     /// If the graph is another device's, or the host holds a guard on a pinned buffer that it uses.
     pub fn replay(&self, graph: &Graph) -> Result<()> {
         self.context().check_owns(&graph.context, "the graph")?;
+        self.check_not_missed_by_capture()?;
+        let written = graph.uses.iter().filter(|(_, access)| *access == Access::Write);
+        watchers::notify(self, written.map(|(resource, _)| resource.slot))?;
         let native = graph.native.filter(|_| !self.is_capturing()).map(|h| [Command::Graph(h)]);
         let commands = native.as_ref().map_or(&graph.commands[..], |native| native);
         let used = |index: usize| (&graph.uses[index].0, graph.uses[index].1);

@@ -98,6 +98,13 @@ impl Stream {
         self.id().is_none()
     }
 
+    /// Whether it is capturing, and the capture has not ended.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        matches!(&self.queue.target, Target::Capturing(recording) if lock(recording).is_some())
+    }
+
     /// This stream's own value of type `T`, made on first use: a place for a library to keep its
     /// scratch buffers. A value that holds a `Stream` or a `Device` is never dropped.
     pub fn local<T: Default + Send + Sync + 'static>(&self) -> &T {
@@ -149,8 +156,11 @@ impl Stream {
             }
         }
         match &self.queue.target {
-            // SAFETY: the caller's duty is the same.
-            Target::Live(id, _) => unsafe { context.submit(*id, commands, uses) },
+            Target::Live(id, _) => {
+                self.check_work(commands, uses)?;
+                // SAFETY: the caller's duty is the same.
+                unsafe { context.submit(*id, commands, uses) }
+            }
             Target::Capturing(recording) => {
                 let ended = || {
                     Error::invalid(

@@ -16,8 +16,19 @@ use crate::kernel::Integer;
 impl<T: Element> Array<T> {
     /// The slices along `axis` that `indices` name, whose shape takes the place of that axis. A negative
     /// index counts from the end, and one out of range is [an error](super#errors).
+    ///
+    /// The result is a copy. Until something has read it, it refuses to be written, since
+    /// `a.take(..)?.assign(..)` would be lost.
     pub fn take<I: Numeric + Integer>(&self, indices: &Array<I>, axis: impl Int) -> Result<Self> {
-        let axis = shape::axis(axis.widen(), self.shape())?;
+        self.slices("take", indices, shape::axis(axis.widen(), self.shape())?)
+    }
+
+    fn slices<I: Element>(
+        &self,
+        method: &'static str,
+        indices: &Array<I>,
+        axis: usize,
+    ) -> Result<Self> {
         let (mut offsets, mut spread) = (self.view.layout.clone(), indices.view.layout.clone());
         offsets.shape.remove(axis);
         offsets.strides.remove(axis);
@@ -28,11 +39,12 @@ impl<T: Element> Array<T> {
             spread.strides.push(0);
         }
         shape::check(&offsets.shape)?;
-        self.look_up(axis, offsets, &indices.with(spread))
+        self.look_up(method, axis, offsets, &indices.with(spread))
     }
 
     /// From each line along `axis`, the elements that the same line of `indices` names, as
-    /// [`argsort`](Self::argsort) gives them. The other axes broadcast.
+    /// [`argsort`](Self::argsort) gives them. The other axes broadcast. The result is a copy, as that of
+    /// [`take`](Self::take) is.
     pub fn take_along_axis<I>(&self, indices: &Array<I>, axis: impl Int) -> Result<Self>
     where
         I: Numeric + Integer,
@@ -48,21 +60,28 @@ impl<T: Element> Array<T> {
                 "both need as many axes, and along the others the same lengths or 1",
             ));
         }
-        self.look_up(axis, offsets, indices)
+        self.look_up("take_along_axis", axis, offsets, indices)
     }
 
     fn look_up<I: Element>(
         &self,
+        method: &'static str,
         axis: usize,
         offsets: Layout,
         indices: &Array<I>,
     ) -> Result<Self> {
         let arguments = [Ok(Node::position(Layout { offset: 0, ..offsets })), indices.into_node()];
-        Expr::apply("take among", What::Lookup(self.view.clone(), axis), arguments).eval()
+        self.view.storage.note_read();
+        let taken =
+            Expr::<T>::apply("take among", What::Lookup(self.view.clone(), axis), arguments);
+        Ok(Self::of(taken.eval()?.view.selected_by(method)))
     }
 
     /// The parts for which `mask` is true, in order, along a first axis that replaces the mask's. The
     /// mask has this array's shape, or that of its leading axes. It waits for the count.
+    ///
+    /// The result is a copy, as that of [`take`](Self::take) is. [`assign_where`](Self::assign_where) writes
+    /// to the same parts.
     #[doc(alias = "compress", alias = "filter")]
     pub fn mask(&self, mask: impl Operand<bool>) -> Result<Self> {
         let mask = mask.into_node()?;
@@ -74,7 +93,7 @@ impl<T: Element> Array<T> {
         let mut flat = Dims::from_slice(rest);
         flat.insert(0, mask.shape.iter().product());
         let places = Expr::<bool>::of(Ok(mask)).eval_on(self.stream())?.flat_nonzero()?;
-        Self::of(self.view.reshape(&flat)?).take(&places, 0)
+        Self::of(self.view.reshape(&flat)?).slices("mask", &places, 0)
     }
 
     /// Arrays end to end along an axis, which is the only one where their shapes may differ.

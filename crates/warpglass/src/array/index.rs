@@ -208,6 +208,7 @@ spans! {
 /// | `..`, `1..-1`, `..=3` | `:`, `1:-1`, `:4` | A range, which must lie within the axis |
 /// | `1..;2` | `1::2` | Every second element of it |
 /// | `..;-1`, `2..5;-1` | `::-1`, `4:1:-1` | The range, backwards |
+/// | `3..;-1`, `..=3;-1` | `:2:-1`, `3::-1` | The same: the range is chosen first, and then reversed |
 /// | `NewAxis` | `None` | An axis of length 1 |
 /// | `...` | The same | All the axes that the rest leave; without it, they are the last ones |
 #[doc(hidden)]

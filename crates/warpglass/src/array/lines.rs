@@ -23,7 +23,7 @@ impl<T: Element> Lines<T> {
     fn new(x: super::expr::Built, axis: impl Int) -> Result<Self> {
         let x = x?;
         let axis = shape::axis(axis.widen(), &x.shape)?;
-        let view = x.stored()?;
+        let view = x.stored(x.stream()?)?;
         let array = Array::of(view.with(view.layout.with_axis_moved(axis, x.shape.len() - 1)));
         Ok(Self { array, axis, len: x.shape[axis] })
     }

@@ -43,6 +43,7 @@ mod node;
 mod operators;
 mod print;
 mod random;
+mod reader;
 mod reduce;
 mod shape;
 mod storage;

@@ -1,15 +1,15 @@
 //! Expressions as graphs, without their Rust types.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::element::DType;
 use super::fuse::{self, Formula};
 use super::layout::Layout;
+use super::reader::Reader;
 use super::shape::{self, Dims, invalid};
-use super::storage::{View, overlap};
+use super::storage::View;
 use crate::__private::Describe;
 use crate::algo::plan::program::Code;
 use crate::{Result, Stream};
@@ -34,8 +34,7 @@ struct Size {
 }
 
 pub enum What {
-    /// With the copy that takes the view's place, if that has been written since.
-    Read(View, OnceLock<View>),
+    Read(Reader),
     /// The offset that each element would have under this layout.
     Position(Arc<Layout>),
     Value(u64),
@@ -59,9 +58,11 @@ impl Node {
     }
 
     pub fn read(view: &View) -> Result<Arc<Self>> {
-        let node = Self::leaf(view.shape(), view.dtype, What::Read(view.clone(), OnceLock::new()));
-        if view.storage.add_reader(Arc::downgrade(&node), || view.span()) {
-            node.save_if_within(&view.span())?;
+        let node = Self::leaf(view.shape(), view.dtype, What::Read(Reader::new(view)));
+        if view.add_reader(Arc::downgrade(&node))
+            && let Some(reader) = node.reader()
+        {
+            reader.save_if_within(&view.span(), &view.stream)?;
         }
         Ok(node)
     }
@@ -110,7 +111,7 @@ impl Node {
 
     fn first_stream(&self) -> Option<&Stream> {
         match &self.what {
-            What::Read(view, _) | What::Lookup(view, _) => Some(&view.stream),
+            What::Read(Reader { view, .. }) | What::Lookup(view, _) => Some(&view.stream),
             _ => self.arguments.iter().find_map(|argument| argument.first_stream()),
         }
     }
@@ -120,28 +121,17 @@ impl Node {
         fuse::evaluate(self.stream()?, &self.shape, &Formula::of(self))
     }
 
-    /// The same, unless it is an array as it stands. The result is only to be read, and at once.
-    pub fn stored(&self) -> Result<View> {
-        match &self.what {
-            What::Read(view, saved) if saved.get().is_none() => Ok(view.clone()),
-            _ => self.evaluate(),
+    /// The same on this stream, unless it is an array as it stands. The result is only to be read, and at
+    /// once.
+    pub fn stored(&self, stream: &Stream) -> Result<View> {
+        match self.reader() {
+            Some(reader) if reader.saved().is_none() => Ok(reader.view.on(stream)),
+            _ => fuse::evaluate(stream, &self.shape, &Formula::of(self)),
         }
     }
 
-    pub fn is_saved(&self) -> bool {
-        matches!(&self.what, What::Read(_, saved) if saved.get().is_some())
-    }
-
-    /// Copies what it reads, if that is about to be written.
-    pub fn save_if_within(&self, written: &Range<u64>) -> Result<()> {
-        if let What::Read(view, saved) = &self.what
-            && saved.get().is_none()
-            && overlap(&view.span(), written)
-        {
-            // If another thread has been quicker, its copy is as good.
-            let _ = saved.set(view.with(view.layout.without_repeats()).copy()?);
-        }
-        Ok(())
+    pub fn reader(&self) -> Option<&Reader> {
+        if let What::Read(reader) = &self.what { Some(reader) } else { None }
     }
 }
 

@@ -3,11 +3,13 @@
 //! Views alias, as NumPy's do, and expressions are evaluated late. Two things keep that from showing:
 //!
 //! - Memory knows the expressions that have yet to read it. Before a write, each that it would change
-//!   gets a copy of its operand. That costs no more than evaluating the expression at once would have.
+//!   gets a copy of its operand. That costs no more than evaluating the expression at once would have. A
+//!   graph's replay counts as a write to the whole of each memory that it writes.
 //! - Elements that are lent to a kernel are claimed, as in a `RefCell`, since a safe kernel or algorithm
 //!   relies on nothing changing what it reads.
 
 use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::element::DType;
@@ -25,6 +27,11 @@ pub struct Storage {
     pub read_only: Option<(&'static str, &'static str)>,
     /// Set once another library has been given it, whose work on it is not tracked.
     pub exported_from: OnceLock<Stream>,
+    /// The method that made it, if it is a copy of selected elements. In NumPy `a[indices] = 0` writes to
+    /// `a`, and here the like would go to a temporary. A temporary is used only once, so a copy that has
+    /// been read is being kept, and only then can it be written.
+    selected_by: OnceLock<&'static str>,
+    is_read: AtomicBool,
     users: Mutex<Users>,
 }
 
@@ -32,7 +39,11 @@ pub struct Storage {
 struct Users {
     readers: Vec<Weak<Node>>,
     claims: Vec<(Range<u64>, Purpose)>,
+    /// What saves the readers before a replay, from the first of them on.
+    watcher: Option<Arc<Watcher>>,
 }
+
+type Watcher = dyn Fn(&Stream) -> Result<()> + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -59,21 +70,26 @@ impl Storage {
     pub fn new(bytes: Buffer<u8>) -> Self {
         // SAFETY: work that follows the address is also given the buffer.
         let address = unsafe { bytes.as_slice().device_ptr() }.address();
-        let (exported_from, users) = Default::default();
-        Self { bytes, address, read_only: None, exported_from, users }
+        let (exported_from, selected_by, is_read, users) = Default::default();
+        Self { bytes, address, read_only: None, exported_from, selected_by, is_read, users }
     }
 
-    /// Returns whether a kernel can write any of `span` without further notice.
-    pub fn add_reader(&self, reader: Weak<Node>, span: impl Fn() -> Range<u64>) -> bool {
-        let Users { readers, claims } = &mut *lock(&self.users);
-        if readers.len() == readers.capacity() {
-            readers.retain(|reader| reader.strong_count() > 0);
-            readers.reserve(readers.len());
-        }
-        readers.push(reader);
-        claims
-            .iter()
-            .any(|(lent, purpose)| *purpose == Purpose::LendToWrite && overlap(lent, &span()))
+    pub fn note_read(&self) {
+        self.is_read.store(true, Ordering::Relaxed);
+    }
+
+    /// Gives each expression that reads any of `span` a copy of its own, before `writer` is given a write.
+    fn save_readers(&self, span: &Range<u64>, writer: &Stream) -> Result<()> {
+        let mut live = Vec::new();
+        lock(&self.users).readers.retain(|node| {
+            let node = node.upgrade();
+            let reader = node.as_deref().and_then(Node::reader);
+            let is_needed = reader.is_some_and(|reader| !reader.is_detached());
+            live.extend(node);
+            is_needed
+        });
+        let mut readers = live.iter().filter_map(|node| node.reader());
+        readers.try_for_each(|reader| reader.save_if_within(span, writer))
     }
 
     /// The addresses from the lowest element of a layout to its highest.
@@ -161,6 +177,7 @@ impl View {
 
     /// All from its lowest element to its highest. If it is contiguous, those are just its own.
     pub fn extent<T: DeviceType>(&self) -> Result<Slice<'_, T>> {
+        self.storage.note_read();
         let (Range { start, end }, size) = (self.layout.extent(), self.dtype.size());
         self.storage.bytes.slice(start * size..end * size)?.cast()
     }
@@ -206,15 +223,37 @@ impl View {
         })
     }
 
+    /// Marks new memory as the copy that `method` has made of some elements.
+    pub fn selected_by(self, method: &'static str) -> Self {
+        self.storage.selected_by.get_or_init(|| method);
+        self
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        let refuse = |why: &str, cure: &str| {
+            let shape = Tuple(self.shape());
+            Err(invalid(format!("cannot write to this array of shape {shape}: {why}"), cure))
+        };
+        if let Some((why, cure)) = self.read_only() {
+            return refuse(why, cure);
+        }
+        let Storage { selected_by, is_read, exported_from, .. } = &*self.storage;
+        match selected_by.get() {
+            Some(method) if !is_read.load(Ordering::Relaxed) && exported_from.get().is_none() => {
+                refuse(
+                    &format!("`{method}` gave a copy, so a write would not reach the original"),
+                    "write to the original with `assign_where`, `slice`, `set` or `algo::scatter`; \
+                     to change only the selection, take its `.copy()?`",
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn claim(&self, purpose: Purpose) -> Result<Claim<'_>> {
         let (span, shape) = (self.span(), Tuple(self.shape()));
-        if purpose != Purpose::LendToRead
-            && let Some((why, cure)) = self.read_only()
-        {
-            return Err(invalid(
-                format!("cannot write to this array of shape {shape}: {why}"),
-                cure,
-            ));
+        if purpose != Purpose::LendToRead {
+            self.check_writable()?;
         }
         let mut users = lock(&self.storage.users);
         let conflicts = |(other, theirs): &(Range<u64>, Purpose)| {
@@ -237,15 +276,30 @@ impl View {
         Ok(claim)
     }
 
+    /// Returns whether a kernel can write any of its elements without further notice.
+    pub fn add_reader(&self, reader: Weak<Node>) -> bool {
+        self.storage.note_read();
+        let Users { readers, claims, watcher } = &mut *lock(&self.storage.users);
+        if watcher.is_none() {
+            let storage = Arc::downgrade(&self.storage);
+            let save: Arc<Watcher> = Arc::new(move |writer| {
+                storage.upgrade().map_or(Ok(()), |it| it.save_readers(&(0..u64::MAX), writer))
+            });
+            *watcher =
+                self.stream.watch_replays(self.storage.bytes.as_slice(), &save).then_some(save);
+        }
+        if readers.len() == readers.capacity() {
+            readers.retain(|reader| reader.strong_count() > 0);
+            readers.reserve(readers.len());
+        }
+        readers.push(reader);
+        claims
+            .iter()
+            .any(|(lent, purpose)| *purpose == Purpose::LendToWrite && overlap(lent, &self.span()))
+    }
+
     /// Gives each expression that reads these elements a copy of its own.
     pub fn save_readers(&self) -> Result<()> {
-        let (span, mut live) = (self.span(), Vec::new());
-        lock(&self.storage.users).readers.retain(|reader| {
-            let reader = reader.upgrade();
-            let is_needed = reader.as_ref().is_some_and(|reader| !reader.is_saved());
-            live.extend(reader);
-            is_needed
-        });
-        live.iter().try_for_each(|reader| reader.save_if_within(&span))
+        self.storage.save_readers(&self.span(), &self.stream)
     }
 }

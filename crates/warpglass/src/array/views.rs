@@ -1,5 +1,7 @@
 //! Other arrays over the same memory, copies, and assignment.
 
+use std::sync::Arc;
+
 use smallvec::smallvec;
 
 use super::fuse::{self, Formula};
@@ -31,7 +33,8 @@ impl<T: Element> Array<T> {
         self.view.copy().map(Self::of)
     }
 
-    /// A view if it is contiguous, and else a copy.
+    /// A view if it is contiguous, and else a copy, which must be [assigned](Self::assign) back for a write
+    /// to reach this array.
     pub fn contiguous(&self) -> Result<Self> {
         self.view.contiguous().map(Self::of)
     }
@@ -103,15 +106,39 @@ impl<T: Element> Array<T> {
         assign(&self.view, source.into_node()?)
     }
 
-    /// The same, only where `mask` is true.
+    /// The same, only where `mask` is true. The source still lines up with the whole array.
+    ///
+    /// As in [`mask`](Self::mask), a mask of fewer axes has the shape of the leading ones: one axis chooses
+    /// the rows of a matrix. A mask of as many axes broadcasts.
     #[doc(alias = "putmask")]
     pub fn assign_where(&self, mask: impl Operand<bool>, source: impl Operand<T>) -> Result<()> {
-        let arguments = smallvec![mask.into_node()?, source.into_node()?, Node::read(&self.view)?];
+        let (mask, source) = (self.lined_up(mask.into_node()?)?, source.into_node()?);
+        // What this call itself reads of the array does not show that the array is kept.
+        self.view.check_writable()?;
+        let arguments = smallvec![mask, source, Node::read(&self.view)?];
         assign(&self.view, Node::apply("assign between", What::Choose, T::DTYPE, arguments)?)
+    }
+
+    /// A mask of the leading axes, with one of length 1 for each of the rest.
+    fn lined_up(&self, mask: Arc<Node>) -> Result<Arc<Node>> {
+        if mask.shape.is_empty() || mask.shape.len() >= self.ndim() {
+            return Ok(mask);
+        }
+        if !self.shape().starts_with(&mask.shape) {
+            let (shape, mask) = (Tuple(self.shape()), Tuple(&mask.shape));
+            return Err(invalid(
+                format!("cannot mask an array of shape {shape} with one of shape {mask}"),
+                "a mask of fewer axes lines up from the left; for later axes, give it as many as \
+                 the array with `insert_axis(0)`",
+            ));
+        }
+        let mut shape = mask.shape.clone();
+        shape.resize(self.ndim(), 1);
+        Node::read(&mask.stored(self.stream())?.reshape(&shape)?)
     }
 }
 
-fn assign(target: &View, source: std::sync::Arc<Node>) -> Result<()> {
+fn assign(target: &View, source: Arc<Node>) -> Result<()> {
     if !shape::stretches(&source.shape, target.shape()) {
         let (from, to) = (Tuple(&source.shape), Tuple(target.shape()));
         return Err(invalid(

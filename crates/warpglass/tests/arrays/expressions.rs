@@ -143,18 +143,3 @@ fn printing_fetches_only_the_edges() -> Result<()> {
     assert_eq!(format!("{:#.1}", huge.slice(s![..1001])?).matches("0.3").count(), 1001);
     Ok(())
 }
-
-#[test]
-fn a_graph_replays_an_assignment() -> Result<()> {
-    let stream = stream();
-    let x = Array::from_vec(&stream, vec![1.0f32, 3.0])?;
-    let graph = stream.device().capture(|inside| {
-        let x = x.on(inside);
-        assert!(x.sum().unwrap_err().to_string().contains("sum_axis"));
-        x.assign(&x + x.sum_axis(..)?)
-    })?;
-    stream.replay(&graph)?;
-    stream.replay(&graph)?;
-    assert_eq!(x.to_vec()?, [17.0, 19.0]);
-    Ok(())
-}

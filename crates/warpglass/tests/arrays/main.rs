@@ -3,6 +3,7 @@
 mod cases;
 mod expressions;
 mod files;
+mod graphs;
 mod interop;
 mod numpy;
 mod properties;
@@ -10,3 +11,4 @@ mod refusals;
 #[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
 mod support;
+mod writes;

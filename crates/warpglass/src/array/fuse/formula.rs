@@ -100,6 +100,7 @@ impl Formula {
     }
 
     pub fn reading(view: &View) -> Self {
+        view.storage.note_read();
         let mut formula = Self::default();
         let action = formula.input(Input::of(view));
         formula.steps.push(Step { action, dtype: view.dtype, arguments: SmallVec::new() });
@@ -124,7 +125,7 @@ impl Formula {
         node.arguments.iter().for_each(|argument| arguments.push(self.add(argument, done)));
         let at = self.values.len();
         let action = match &node.what {
-            What::Read(view, saved) => self.input(Input::of(saved.get().unwrap_or(view))),
+            What::Read(reader) => self.input(Input::of(reader.saved().unwrap_or(&reader.view))),
             What::Position(layout) => self.input(Input::Position(layout.clone(), node.dtype)),
             What::Value(word) => {
                 self.values.push(*word);

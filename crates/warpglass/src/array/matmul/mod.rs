@@ -27,7 +27,8 @@ impl<T: Numeric> Array<T> {
     /// `f32`, and integers wrap round.
     #[doc(alias = "dot", alias = "gemm")]
     pub fn matmul(&self, other: impl Operand<T>) -> Result<Self> {
-        matmul(&self.view, &other.into_node()?.stored()?, describe::<f::mul<T>>()).map(Self::of)
+        matmul(&self.view, &other.into_node()?.stored(self.stream())?, describe::<f::mul<T>>())
+            .map(Self::of)
     }
 }
 
@@ -120,6 +121,8 @@ impl Product {
         if !fits || !Gemm::is_available(stream)? {
             return Ok(None);
         }
+        // cuBLAS is given its work directly, and not as a launch that the stream could refuse.
+        stream.check_not_missed_by_capture()?;
         let (a, b) = (in_lines(&self.a)?, in_lines(&self.b)?);
         let c = View::alloc(stream, &self.shape, self.a.dtype)?;
         let gemm = Gemm { element, batch, m, n, k: self.depth, a: operand(&a)?, b: operand(&b)? };
