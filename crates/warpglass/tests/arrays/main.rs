@@ -7,6 +7,7 @@ mod graphs;
 mod interop;
 mod numpy;
 mod properties;
+mod ranges;
 mod refusals;
 #[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
