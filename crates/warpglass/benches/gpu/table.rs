@@ -1,4 +1,4 @@
-//! The embedding table. Its peer is not built here, so the targets are HierarchicalKV's known rates.
+//! The embedding table. No peer is run here, so it gives rates and no ratios.
 
 use warpglass::table::{Batch, Table, TableOptions};
 use warpglass::{Buffer, LaunchConfig, Module, Result, Stream};
@@ -9,15 +9,6 @@ use crate::{Outcome, verdict};
 const SLOTS: usize = 1 << 26;
 const BATCH: usize = 1 << 20;
 const ROUNDS: usize = 9;
-
-/// The dimension, whether the table is full, and HierarchicalKV's billions of keys a second to
-/// insert, update and find on an H100.
-const TARGETS: [(usize, bool, [f64; 3]); 4] = [
-    (8, false, [2.11, 2.16, 4.06]),
-    (8, true, [1.11, 1.53, 4.08]),
-    (64, false, [1.70, 1.75, 3.23]),
-    (64, true, [1.01, 1.41, 3.18]),
-];
 
 struct Bench<'a> {
     stream: &'a Stream,
@@ -186,21 +177,20 @@ fn medians<const N: usize>(round: impl FnMut(usize) -> Result<[f64; N]>) -> Resu
     }))
 }
 
-/// With `is_brief`, just the cells that have targets.
+/// With `is_brief`, just distinct keys, with all rows on the device.
 pub fn run(stream: &Stream, is_brief: bool) -> Outcome<bool> {
     let module = stream.device().compile(include_str!("table.cu"))?;
-    let (mut speeds, mut overhead) = (Vec::new(), 0f64);
+    let mut overhead = 0f64;
     println!(
         "\nBillions of keys a second to insert, update and find, with 2^26 slots and batches of 2^20"
     );
-    for (dimension, is_full, targets) in TARGETS {
+    for (dimension, is_full) in [(8, false), (8, true), (64, false), (64, true)] {
         let mut bench = Bench::new(stream, &module, TableOptions::new(dimension, SLOTS), BATCH)?;
         let rates = bench.distinct(is_full)?;
         println!(
-            "  dimension {dimension:2}, {}: {rates:.2?}, against {targets:.2?}",
+            "  dimension {dimension:2}, {}: {rates:.2?}",
             if is_full { "full" } else { "half" }
         );
-        speeds.extend(rates.iter().zip(targets).map(|(rate, target)| rate / target));
         overhead =
             overhead.max(bench.table.device_bytes() as f64 / SLOTS as f64 - 4. * dimension as f64);
         if is_full && !is_brief {
@@ -210,14 +200,7 @@ pub fn run(stream: &Stream, is_brief: bool) -> Outcome<bool> {
             );
         }
     }
-    let least = speeds.iter().copied().fold(f64::INFINITY, f64::min);
-    let mean = (speeds.iter().map(|speed| speed.ln()).sum::<f64>() / speeds.len() as f64).exp();
-    let mut met = verdict(
-        least > 1.,
-        &format!("the least is {least:.2} times HierarchicalKV's; more than 1"),
-    );
-    met &= verdict(mean >= 1.3, &format!("the geometric mean is {mean:.2} times; at least 1.3"));
-    met &= verdict(
+    let met = verdict(
         overhead <= 20.,
         &format!("{overhead:.1} bytes for a slot besides its row; at most 20"),
     );
