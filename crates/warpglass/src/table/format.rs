@@ -2,10 +2,11 @@
 
 use std::io::Read;
 
+use safetensors::Dtype;
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::safetensors::{Json, encode};
+use crate::safetensors::{decode, encode};
 
 const FORMAT: &str = "warpglass-table";
 const VERSION: u64 = 1;
@@ -87,7 +88,8 @@ impl Header {
     /// Reads the start of a file of `size` bytes. Each column then lies within the file. An error
     /// completes "cannot load the file: ...".
     pub fn decode(file: impl Read, size: u64) -> Result<(Self, [Column; 3]), String> {
-        let (Json { metadata, tensors }, start) = Json::read(file, size, MAX_HEADER)?;
+        let (tensors, start) = decode(file, size, MAX_HEADER)?;
+        let metadata = tensors.metadata().clone().unwrap_or_default();
 
         let field = |name: &str| metadata.get(name).ok_or(format!("its metadata has no `{name}`"));
         let number = |name: &str| {
@@ -104,18 +106,18 @@ impl Header {
                 "it has format version {version}, and this release of Warpglass reads {VERSION}"
             ));
         }
-        let tensor = |name| tensors.get(name).ok_or(format!("it has no tensor `{name}`"));
+        let tensor = |name| tensors.info(name).ok_or(format!("it has no tensor `{name}`"));
         let [keys, scores, values] = [tensor("keys")?, tensor("scores")?, tensor("values")?];
         let (&[len, dimension], Some(value_size)) =
-            (&values.shape[..], size_of_type(&values.dtype))
+            (&values.shape[..], size_of_type(&values.dtype.to_string()))
         else {
             return Err("its values are not a matrix of numbers".into());
         };
-        let is_wide = matches!(&*keys.dtype, "I64" | "U64") && scores.dtype == "U64";
+        let is_wide = matches!(keys.dtype, Dtype::I64 | Dtype::U64) && scores.dtype == Dtype::U64;
         if !is_wide
             || keys.shape != [len]
             || scores.shape != [len]
-            || tensors.len() != 3
+            || tensors.tensors().len() != 3
             || dimension == 0
         {
             return Err(
@@ -129,47 +131,23 @@ impl Header {
             return Err("its checksum is not four hexadecimal numbers".into());
         };
         let header = Self {
-            key_type: keys.dtype.clone(),
-            value_type: values.dtype.clone(),
-            len,
-            dimension,
+            key_type: keys.dtype.to_string(),
+            value_type: values.dtype.to_string(),
+            len: len as u64,
+            dimension: dimension as u64,
             eviction: field("eviction")?.clone(),
             clock: number("clock")?,
             epoch: number("epoch")?.try_into().map_err(|_| "its epoch has more than 32 bits")?,
             checksums: [of_keys, of_scores, of_values],
         };
-        let strides = [8, 8, dimension.saturating_mul(value_size)];
-        let ranges = [keys, scores, values].map(|tensor| tensor.data_offsets);
-        let columns = columns(ranges, strides, len, start, size)?;
+        // The tensors may come in any order, as another program may have saved them again.
+        let columns =
+            [(keys, 8), (scores, 8), (values, header.dimension.saturating_mul(value_size))].map(
+                |(tensor, stride)| Column { start: start + tensor.data_offsets.0 as u64, stride },
+            );
         if header.checksum() != of_header {
             return Err("its header does not match its checksum".into());
         }
         Ok((header, columns))
     }
-}
-
-/// The tensors may come in any order, as another program may have saved them again.
-fn columns(
-    ranges: [[u64; 2]; 3],
-    strides: [u64; 3],
-    len: u64,
-    start: u64,
-    size: u64,
-) -> Result<[Column; 3], String> {
-    let mut order = [0, 1, 2];
-    order.sort_by_key(|&index| ranges[index]);
-    let mut end = 0u64;
-    for index in order {
-        let next = len.checked_mul(strides[index]).and_then(|bytes| bytes.checked_add(end));
-        if ranges[index][0] != end || Some(ranges[index][1]) != next {
-            return Err(format!("the offsets of `{}` do not fit its shape", TENSORS[index]));
-        }
-        end = ranges[index][1];
-    }
-    let expected = u128::from(start) + u128::from(end);
-    if expected != size.into() {
-        let fault = if expected > size.into() { "cut short" } else { "too long" };
-        return Err(format!("it is {fault}, with {size} bytes where its header says {expected}"));
-    }
-    Ok([0, 1, 2].map(|index| Column { start: start + ranges[index][0], stride: strides[index] }))
 }

@@ -17,7 +17,7 @@ const LEAVES_SCORES: u64 = 5;
 
 impl<K: Key, V: Number> Table<K, V> {
     /// Gets the scratch and the kernels, so that nothing is likely to fail once the table has changed.
-    pub(super) fn prepare(
+    fn prepare(
         &self,
         stream: &Stream,
         inner: &mut Inner<V>,
@@ -174,7 +174,7 @@ impl<K: Key, V: Number> Table<K, V> {
     }
 }
 
-pub(super) struct Steps {
+struct Steps {
     hash: Step,
     update: Step,
     /// `admit.cu` and `settle.cu`.

@@ -1,7 +1,7 @@
 //! A table's memory, and its growth. `cuda/store.cuh` has the layout.
 
 use super::hash::BUCKET_SLOTS;
-use super::kernels::template;
+use super::kernels::{Step, template};
 use super::{Key, Table, TableOptions};
 use crate::algo::Number;
 use crate::{Args, Buffer, Error, ErrorKind, PinnedBuffer, Result, Stream};
@@ -100,21 +100,32 @@ impl<V: Number> Store<V> {
         self.push(&mut args);
         args
     }
+
+    /// Copies its entries into an empty store of the same table, which is at least as large.
+    pub fn copy_into(&self, stream: &Stream, mover: &Mover, other: &mut Self) -> Result<()> {
+        let mut args = self.args();
+        other.push(&mut args);
+        // SAFETY: both stores have the slots that their parameters say.
+        unsafe { mover.0.launch(stream, self.slots(), args.push(self.slots())) }
+    }
 }
 
+/// The kernel that copies a store.
+pub struct Mover(Step);
+
 impl<K: Key, V: Number> Table<K, V> {
+    pub(super) fn mover(&self, stream: &Stream) -> Result<Mover> {
+        self.kernel(stream, template!("table/cuda/grow.cu", "grow"), &[], |_| {}).map(Mover)
+    }
+
     /// Grows it, if it has more than `shift` doublings left. On failure it is as it was.
     pub(super) fn grow(&self, stream: &Stream, store: &mut Store<V>, shift: u32) -> Result<()> {
         if shift >= store.shift {
             return Ok(());
         }
-        let kernel = self.kernel(stream, template!("table/cuda/grow.cu", "grow"), &[], |_| {})?;
+        let mover = self.mover(stream)?;
         let mut larger = Store::new(stream, &self.options, shift)?;
-        let mut args = store.args();
-        larger.push(&mut args);
-        // SAFETY: both stores have the slots that their parameters say.
-        unsafe { kernel.launch(stream, store.slots(), args.push(store.slots())) }?;
-        drop(args);
+        store.copy_into(stream, &mover, &mut larger)?;
         *store = larger;
         // The pool would keep the old store, for which there will be no other use.
         stream.device().trim();

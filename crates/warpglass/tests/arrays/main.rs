@@ -9,6 +9,7 @@ mod numpy;
 mod properties;
 mod ranges;
 mod refusals;
+mod saving;
 #[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
 mod support;

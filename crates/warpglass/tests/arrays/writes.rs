@@ -81,7 +81,7 @@ fn a_selection_that_is_kept_can_be_changed() -> Result<()> {
     copied.set(0, 7)?;
     assert_eq!([doubled.to_vec()?, clipped.to_vec()?, copied.to_vec()?], [[4, 2], [3, 0], [7, 1]]);
 
-    let reads: [&dyn Fn(&Array<i32>) -> Result<()>; 4] = [
+    let reads: [&dyn Fn(&Array<i32>) -> _; 4] = [
         &|kept| kept.to_vec().map(drop),
         &|kept| kept.copy().map(drop),
         &|kept| kept.take(&indices, 0).map(drop),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use safetensors::{Dtype, SafeTensors};
 use warpglass::ErrorKind::{BadFile, Io};
-use warpglass::table::{Eviction, RawFiles, Table, TableOptions, inspect};
+use warpglass::table::{Eviction, Table, TableOptions, inspect};
 use warpglass::{Result, Stream, bytes_of, f16};
 
 use crate::support::{in_child, refused};
@@ -116,6 +116,7 @@ fn a_damaged_or_mismatched_file_is_refused_and_changes_nothing() -> Result<()> {
     };
     refused(load(&[]), BadFile, &["only 0 bytes"]);
     refused(load(b"key,value\n1,2\n"), BadFile, &["a header of", "is the most"]);
+    refused(load(b"\x93NUMPY\x01\0\x76\0{"), BadFile, &["is a `.npy` file"]);
     refused(load(&good[..100]), BadFile, &["ends within its header"]);
     refused(load(&good[..good.len() - 1]), BadFile, &["cut short"]);
     refused(load(&[&good[..], &[0]].concat()), BadFile, &["too long"]);
@@ -197,31 +198,11 @@ fn a_save_that_fails_or_is_killed_leaves_the_old_file() {
         child.env("WARPGLASS_TEST_CHILD", "1").env("TMPDIR", folder.path()).output().unwrap();
     assert_eq!(output.status.signal(), Some(libc::SIGXFSZ));
     assert_eq!(fs::read(&path).unwrap(), b"old");
-}
 
-#[test]
-fn raw_files_are_three_plain_arrays() -> Result<()> {
-    let (stream, folder) = (stream(2), tempfile::tempdir().unwrap());
-    let [keys, values, scores] = ["keys", "values", "scores"].map(|name| folder.path().join(name));
-    let files = RawFiles { keys: &keys, values: &values, scores: &scores };
-    fs::write(&keys, bytes_of(&[-1i64, 8])).unwrap();
-    fs::write(&values, bytes_of(&[1f32, 2., 3., 4.])).unwrap();
-    fs::write(&scores, bytes_of(&[1u64 << 60, 5])).unwrap();
-    let [table, copy] =
-        [(); 2].map(|()| Table::<i64, f32>::new(&stream, TableOptions::new(2, 1000)).unwrap());
-    table.import_raw(&stream, files)?;
-    table.assign_scores(&stream, &stream.upload(&[8])?)?;
-    let expected = [(-1, vec![1., 2.], 1 << 60), (8, vec![3., 4.], (1 << 60) + 1)];
-    assert_eq!(contents(&table, &stream)?, expected);
-    table.export_raw(&stream, files).and(copy.import_raw(&stream, files))?;
-    assert_eq!(contents(&copy, &stream)?, expected);
-
-    fs::write(&values, [0; 12]).unwrap();
-    refused(
-        copy.import_raw(&stream, files),
-        BadFile,
-        &["values: it has 12 bytes, and not 8 for each of 2 keys"],
-    );
-    assert_eq!(contents(&copy, &stream)?, expected);
-    Ok(())
+    let is_partial = |entry: &fs::DirEntry| entry.path().extension() == Some("partial".as_ref());
+    let partials = || fs::read_dir(folder.path()).unwrap().flatten().filter(is_partial).count();
+    assert_eq!(partials(), 1);
+    let stream = stream(0);
+    filled(&stream, 128, 0).unwrap().save(&stream, folder.path().join("another")).unwrap();
+    assert_eq!(partials(), 0);
 }

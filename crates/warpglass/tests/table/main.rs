@@ -5,8 +5,10 @@
 
 mod cases;
 mod files;
+mod loading;
 mod model;
 mod random;
+mod raw;
 mod resources;
 #[allow(dead_code)]
 #[path = "../suite/support.rs"]

@@ -29,18 +29,8 @@ pub struct Saved {
 }
 
 /// The shape that a header gives, or why it is refused.
-fn checked_shape(lengths: &[u64]) -> Result<Dims, String> {
-    let shape: Dims = lengths.iter().map(|&len| len as usize).collect();
+fn checked_shape(shape: Dims) -> Result<Dims, String> {
     shape::check(&shape).map(|()| shape).map_err(|error| error.message().into())
-}
-
-/// Refuses a file whose size is not what its header says.
-fn check_size(size: u64, expected: u128) -> Result<(), String> {
-    let fault = if expected > size.into() { "cut short" } else { "too long" };
-    match expected == size.into() {
-        true => Ok(()),
-        false => Err(format!("it is {fault}, with {size} bytes where its header says {expected}")),
-    }
 }
 
 const DAMAGED: &str = "it is damaged or of another format; save it again";
@@ -89,6 +79,7 @@ impl Saved {
             let mut bytes = unsafe { view.storage.bytes_mut() };
             stream.write(&piece, bytes.slice_mut(first..first + piece.len())?)?;
         }
+        self.input.check_unchanged()?;
         Ok(match self.is_by_columns {
             true => view.with(view.layout.permuted((0..stored.len()).rev())),
             false => view,

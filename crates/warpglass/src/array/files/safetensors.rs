@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use serde_json::{Map, json};
 
-use super::{DAMAGED, Saved, check_size, checked_shape, write_elements};
+use super::{DAMAGED, Saved, checked_shape, write_elements};
 use crate::Result;
 use crate::array::element::DType;
 use crate::array::shape::invalid;
 use crate::array::storage::View;
 use crate::array::{Array, Element};
-use crate::disk::{Input, Output};
-use crate::safetensors::{Json, METADATA, encode};
+use crate::disk::{Format, Input, Output};
+use crate::safetensors::{METADATA, decode, encode};
 
 /// The format's own limit.
 const MAX_HEADER: u64 = 100_000_000;
@@ -47,39 +47,30 @@ impl Safetensors {
     /// [`Io`](crate::ErrorKind::Io), or [`BadFile`](crate::ErrorKind::BadFile) with what is wrong.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let input = Arc::new(Input::open(path.as_ref())?);
-        Self::decode(&input).map_err(|cause| input.refuse(&cause, DAMAGED))
+        Self::decode(&input).map_err(|cause| input.refuse_as(Format::Safetensors, &cause, DAMAGED))
     }
 
     fn decode(input: &Arc<Input>) -> Result<Self, String> {
-        let (Json { metadata, tensors }, data) = Json::read(&input.file, input.size, MAX_HEADER)?;
-        let mut ordered = Vec::from_iter(tensors);
-        ordered.sort_by_key(|(_, tensor)| tensor.data_offsets);
-        let (mut tensors, mut end) = (BTreeMap::new(), 0);
-        for (name, tensor) in ordered {
+        let (header, data) = decode(&input.file, input.size, MAX_HEADER)?;
+        let mut tensors = BTreeMap::new();
+        for (name, tensor) in BTreeMap::from_iter(header.tensors()) {
             let subject = format!("its tensor `{}`", name.escape_debug());
-            let shape =
-                checked_shape(&tensor.shape).map_err(|cause| format!("in {subject}, {cause}"))?;
-            let dtype = DType::ALL.iter().copied().find(|it| it.safetensors_name() == tensor.dtype);
-            let [first, last] = tensor.data_offsets;
-            let bytes = dtype.map(|dtype| (shape.iter().product::<usize>() * dtype.size()) as u64);
-            if first != end || last < first || bytes.is_some_and(|bytes| bytes != last - first) {
-                return Err(format!(
-                    "the offsets of {subject} do not fit its shape and its neighbours"
-                ));
-            }
-            end = last;
+            let shape = checked_shape(tensor.shape[..].into())
+                .map_err(|cause| format!("in {subject}, {cause}"))?;
+            let held = tensor.dtype.to_string();
+            let dtype = DType::ALL.iter().copied().find(|it| it.safetensors_name() == held);
             let saved = Saved {
                 input: input.clone(),
                 subject,
                 shape,
-                dtype: dtype.ok_or(tensor.dtype),
-                start: data.saturating_add(first),
+                dtype: dtype.ok_or(held),
+                start: data + tensor.data_offsets.0 as u64,
                 is_big_endian: false,
                 is_by_columns: false,
             };
             tensors.insert(name, saved);
         }
-        check_size(input.size, u128::from(data) + u128::from(end))?;
+        let metadata = header.metadata().clone().into_iter().flatten().collect();
         Ok(Self { input: input.clone(), tensors, metadata })
     }
 
@@ -136,5 +127,5 @@ pub fn save_safetensors(
     for ((_, view), start) in arrays.iter().zip(starts) {
         write_elements(view, &output, header.len() as u64 + start)?;
     }
-    Output::commit([output])
+    output.commit()
 }

@@ -1,5 +1,6 @@
-// Copies every entry into a larger, empty store. Each new bucket takes from just one old one, so an
-// entry can keep its place within its bucket, and none can meet another or be lost.
+// Copies every entry into an empty store that is at least as large. Each new bucket takes from just
+// one old one, so an entry can keep its place within its bucket, and none can meet another or be
+// lost.
 #include "store.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)

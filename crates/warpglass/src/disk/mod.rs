@@ -1,0 +1,15 @@
+//! Reading files piece by piece, and replacing them all at once.
+
+mod formats;
+mod input;
+mod output;
+mod partial;
+mod set;
+
+pub use self::formats::{Format, NPY_MAGIC, starts_a_pickle};
+pub use self::input::{Input, check_size};
+pub use self::output::Output;
+pub use self::set::{OutputSet, open_set};
+
+/// About how much is held at once, on the host and on the device.
+pub const PIECE_BYTES: usize = 16 << 20;
