@@ -8,9 +8,11 @@
 //! The guarantee: of two submissions that use one resource, one of them to write, the later starts
 //! after the earlier has finished. This module only keeps the books; it calls no driver.
 
+use std::collections::BTreeMap;
+
 use smallvec::SmallVec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct StreamId(pub usize);
 
 /// A stream's submission number `count`, from 1.
@@ -30,6 +32,7 @@ pub(crate) enum Access {
 #[derive(Debug, Default)]
 pub(crate) struct History {
     write: Option<Stamp>,
+    /// In order of their streams.
     reads: SmallVec<[Stamp; 4]>,
     /// Whether the last write was to an earlier buffer in the same memory.
     pub is_inherited: bool,
@@ -61,10 +64,11 @@ impl History {
         if access == Access::Write {
             (self.write, self.is_inherited) = (Some(stamp), false);
             self.reads.clear();
-        } else if let Some(read) = self.reads.iter_mut().find(|read| read.stream == stamp.stream) {
-            *read = stamp;
-        } else {
-            self.reads.push(stamp);
+            return;
+        }
+        match self.reads.binary_search_by_key(&stamp.stream, |read| read.stream) {
+            Ok(at) => self.reads[at] = stamp,
+            Err(at) => self.reads.insert(at, stamp),
         }
     }
 }
@@ -73,10 +77,10 @@ impl History {
 struct Clock {
     submitted: u64,
     finished: u64,
-    /// By stream; missing entries are 0.
-    waited: Vec<u64>,
+    /// Missing entries are 0.
+    waited: BTreeMap<StreamId, u64>,
     /// The same for the work whose results it has used, whether or not it had to wait for them.
-    sources: Vec<Source>,
+    sources: BTreeMap<StreamId, Source>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -114,28 +118,27 @@ impl Clocks {
     /// Whether all that `stream` is given from now on comes after `stamp`.
     #[inline]
     pub fn follows(&self, stream: StreamId, stamp: Stamp) -> bool {
-        let waited = || self.0[stream.0].waited.get(stamp.stream.0).copied().unwrap_or(0);
+        let waited = || self.0[stream.0].waited.get(&stamp.stream).copied().unwrap_or(0);
         stamp.stream == stream || stamp.count <= waited() || self.is_finished(stamp)
     }
 
     /// Notes that what `stream` does from now on rests on the results of the work up to `source`, and
     /// on what that is known to rest on.
     pub fn note_source(&mut self, stream: StreamId, source: Stamp) {
-        let streams = self.0.len();
         let Ok([own, other]) = self.0.get_disjoint_mut([stream.0, source.stream.0]) else { return };
-        own.sources.resize(streams, Source::default());
-        let inherited = other.sources.iter().enumerate().filter(|(_, it)| it.since <= source.count);
-        let inherited = inherited.map(|(id, it)| (id, it.count));
-        for (id, count) in inherited.chain([(source.stream.0, source.count)]) {
-            if count > own.sources[id].count {
-                own.sources[id] = Source { count, since: own.submitted + 1 };
+        let inherited = other.sources.iter().filter(|(_, it)| it.since <= source.count);
+        let inherited = inherited.map(|(&id, it)| (id, it.count));
+        for (id, count) in inherited.chain([(source.stream, source.count)]) {
+            let known = own.sources.entry(id).or_default();
+            if count > known.count {
+                *known = Source { count, since: own.submitted + 1 };
             }
         }
     }
 
     /// Whether `stream` uses the results of work that came after `stamp` on that stream.
     pub fn rests_on_later(&self, stream: StreamId, stamp: Stamp) -> bool {
-        self.0[stream.0].sources.get(stamp.stream.0).is_some_and(|it| it.count > stamp.count)
+        self.0[stream.0].sources.get(&stamp.stream).is_some_and(|it| it.count > stamp.count)
     }
 
     /// For a stream that gets a new owner.
@@ -145,9 +148,8 @@ impl Clocks {
 
     /// Notes that `stream` has been made to wait for `stamp`.
     pub fn note_wait(&mut self, stream: StreamId, stamp: Stamp) {
-        let waited = &mut self.0[stream.0].waited;
-        waited.resize(waited.len().max(stamp.stream.0 + 1), 0);
-        waited[stamp.stream.0] = waited[stamp.stream.0].max(stamp.count);
+        let waited = self.0[stream.0].waited.entry(stamp.stream).or_default();
+        *waited = stamp.count.max(*waited);
     }
 
     /// Notes that the host has seen `stamp` finish.
