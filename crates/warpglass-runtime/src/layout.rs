@@ -172,6 +172,33 @@ impl Layout {
             Shape::Scalar(_) | Shape::Pointer(_) => unreachable!("these have no padding"),
         }
     }
+
+    /// Sets to zero the bytes of `count` values that belong to no field.
+    ///
+    /// # Safety
+    /// `values` must point to that many values of this layout, which may be written.
+    pub(crate) unsafe fn clear_padding(&self, values: *mut u8, count: usize) {
+        // SAFETY: each field and each gap lies within its value. A derived struct is `repr(C)`, so its
+        // fields are in the order of their offsets.
+        unsafe {
+            match self.shape {
+                _ if !self.padded || self.size == 0 => {}
+                Shape::Array(element, len) => element.clear_padding(values, count * len),
+                Shape::Struct(fields) => {
+                    for value in (0..count).map(|index| values.add(index * self.size)) {
+                        let mut end = 0;
+                        for &Field { offset, layout, .. } in fields {
+                            value.add(end).write_bytes(0, offset - end);
+                            layout.clear_padding(value.add(offset), 1);
+                            end = offset + layout.size;
+                        }
+                        value.add(end).write_bytes(0, self.size - end);
+                    }
+                }
+                Shape::Scalar(_) | Shape::Pointer(_) => {}
+            }
+        }
+    }
 }
 
 /// The bytes of some values, with zeros for padding.

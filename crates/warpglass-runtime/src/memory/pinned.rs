@@ -3,12 +3,15 @@
 //! Work on pinned memory is stamped like any other. The host gets at it only through a guard, which
 //! waits for that work and, while it lives, makes the device refuse work that would race with it.
 //! Neither depends on a destructor running, so `mem::forget` cannot make a copy outlive its memory.
+//!
+//! A value that the host stores brings its padding along, which is uninitialised, and which a cast would
+//! let anyone read. So the guard clears the padding before it lets the device at the memory again.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
-use std::ptr;
 use std::sync::Arc;
+use std::{mem, ptr};
 
 use warpglass_vm::Site;
 
@@ -28,6 +31,8 @@ use crate::{Device, DeviceType, Error, ErrorKind, Result};
 pub struct PinnedBuffer<T> {
     resource: Arc<Resource>,
     len: usize,
+    /// Whether the host may have stored values since the padding was last cleared.
+    is_dirty: bool,
     element: PhantomData<T>,
 }
 
@@ -42,6 +47,7 @@ impl Device {
         let buffer = PinnedBuffer::<T> {
             resource: allocate(self.context(), bytes)?,
             len,
+            is_dirty: false,
             element: PhantomData,
         };
         // SAFETY: the memory is new, and has room for `len` elements.
@@ -57,7 +63,7 @@ impl Device {
     pub fn pinned_from<T: DeviceType>(&self, values: &[T]) -> Result<PinnedBuffer<T>> {
         let (len, bytes) = (values.len(), bytes_of(values));
         let resource = allocate(self.context(), size_for::<T>(len)?)?;
-        let buffer = PinnedBuffer::<T> { resource, len, element: PhantomData };
+        let buffer = PinnedBuffer::<T> { resource, len, is_dirty: false, element: PhantomData };
         // SAFETY: the memory is new, and has room for these bytes.
         unsafe { buffer.as_ptr().cast_mut().cast::<u8>().copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(buffer)
@@ -203,6 +209,7 @@ impl<T: DeviceType> Deref for PinnedMut<'_, T> {
 
 impl<T: DeviceType> DerefMut for PinnedMut<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
+        self.0.is_dirty = true;
         // SAFETY: as for `PinnedRef`; the same goes for reads, and the buffer is borrowed uniquely.
         unsafe { std::slice::from_raw_parts_mut(self.0.as_ptr().cast_mut(), self.0.len) }
     }
@@ -216,6 +223,11 @@ impl<T: DeviceType> Drop for PinnedRef<'_, T> {
 
 impl<T: DeviceType> Drop for PinnedMut<'_, T> {
     fn drop(&mut self) {
+        if mem::take(&mut self.0.is_dirty) {
+            // SAFETY: the buffer has `len` values. All work on it has been refused since the guard that
+            // made it dirty had waited, even if that guard was forgotten.
+            unsafe { T::LAYOUT.clear_padding(self.0.as_ptr().cast_mut().cast(), self.0.len) };
+        }
         self.0.update(|host| host.writing = false);
     }
 }

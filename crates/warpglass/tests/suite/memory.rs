@@ -154,3 +154,37 @@ fn the_pool_reuses_memory_and_gives_it_back_when_it_runs_out() {
         assert_eq!((usage().in_use, usage().pooled), (0, 0));
     });
 }
+
+#[test]
+fn what_the_host_leaves_in_a_pinned_structs_padding_is_never_seen() -> Result<()> {
+    #[derive(Clone, Copy, DeviceType)]
+    #[repr(C)]
+    struct Inner {
+        wide: u16,
+        narrow: u8,
+    }
+
+    #[derive(Clone, Copy, DeviceType)]
+    #[repr(C, align(16))]
+    struct Outer {
+        tag: u8,
+        inner: [Inner; 2],
+    }
+
+    let (device, stream) = open();
+    let mut pinned = device.pinned::<Outer>(3)?;
+    let expected = [[7, 0, 7, 7, 7, 0, 7, 7, 7, 0, 0, 0, 0, 0, 0, 0]; 3];
+    for forgets in [false, true] {
+        let mut guard = pinned.write()?;
+        // As an assignment may, which copies a value's padding along with it.
+        unsafe { guard.as_mut_ptr().write_bytes(7, 3) };
+        if forgets {
+            std::mem::forget(guard);
+            refused(stream.download(&pinned).map(drop), InvalidUse, &["drop the guard"]);
+            guard = pinned.write()?;
+        }
+        drop(guard);
+        assert_eq!(stream.download(pinned.as_slice().cast::<[u8; 16]>()?)?, expected);
+    }
+    Ok(())
+}
