@@ -10,7 +10,8 @@
 
 namespace {
 
-enum Agent : uint64_t { cpu = 1, gpu };
+// The GPUs follow the CPU.
+constexpr uint64_t cpu = 1;
 enum Pool : uint64_t { fine = 1, arguments, coarse, device, local };
 
 constexpr size_t memory_bytes = size_t(4) << 30, page = 4096;
@@ -84,13 +85,16 @@ hsa_status_t hsa_agent_extension_supported(uint16_t, hsa_agent_t, uint16_t, uint
 }
 
 hsa_status_t hsa_iterate_agents(hsa_status_t (*visit)(hsa_agent_t, void*), void* data) {
-  const hsa_status_t status = visit({cpu}, data);
-  return status == ok ? visit({gpu}, data) : status;
+  const char* count = std::getenv("HSA_STAND_IN_GPUS");
+  const uint64_t last = cpu + (count ? std::atoi(count) : 1);
+  hsa_status_t status = ok;
+  for (uint64_t agent = cpu; status == ok && agent <= last; agent++) status = visit({agent}, data);
+  return status;
 }
 
-hsa_status_t hsa_agent_iterate_isas(hsa_agent_t, hsa_status_t (*visit)(hsa_isa_t, void*),
+hsa_status_t hsa_agent_iterate_isas(hsa_agent_t agent, hsa_status_t (*visit)(hsa_isa_t, void*),
                                     void* data) {
-  return visit({gpu}, data);
+  return visit({agent.handle}, data);
 }
 
 hsa_status_t hsa_isa_get_info_alt(hsa_isa_t, hsa_isa_info_t what, void* place) {
@@ -104,7 +108,7 @@ hsa_status_t hsa_isa_get_info_alt(hsa_isa_t, hsa_isa_info_t what, void* place) {
 
 hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t what, void* place) {
   const std::map<int, uint32_t> numbers = {
-      {HSA_AGENT_INFO_DEVICE, agent.handle == gpu ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU},
+      {HSA_AGENT_INFO_DEVICE, agent.handle != cpu ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU},
       {HSA_AGENT_INFO_PROFILE, HSA_PROFILE_BASE},
       {HSA_AGENT_INFO_QUEUE_MAX_SIZE, 1 << 14},
       {HSA_AGENT_INFO_WAVEFRONT_SIZE, chip().starts_with("gfx9") ? 64 : 32},
@@ -151,7 +155,7 @@ hsa_status_t hsa_amd_agent_iterate_memory_pools(hsa_agent_t agent,
                                                 void* data) {
   hsa_status_t status = ok;
   for (const Pool pool : {fine, arguments, coarse, local, device}) {
-    if (status == ok && (pool >= device) == (agent.handle == gpu)) status = visit({pool}, data);
+    if (status == ok && (pool >= device) == (agent.handle != cpu)) status = visit({pool}, data);
   }
   return status;
 }

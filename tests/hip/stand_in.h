@@ -1,6 +1,6 @@
-// A stand-in for the HSA layer, under AMD's own libamdhip64. It has one GPU, of the chip that
-// HSA_STAND_IN_CHIP names. Its memory is the virtual GPU's, which it reaches as a program under
-// `warpglass run` does, and all work is done within the call that submits it.
+// A stand-in for the HSA layer, under AMD's own libamdhip64. It has one GPU, or HSA_STAND_IN_GPUS,
+// of the chip that HSA_STAND_IN_CHIP names. Their memory is the virtual GPU's, which it reaches as
+// a program under `warpglass run` does, and all work is done within the call that submits it.
 #pragma once
 #include <cuda.h>
 #include <hsa/hsa.h>

@@ -1,5 +1,6 @@
-//! One device's back end and books: where all work is submitted and all resources are released.
+//! One device's back end and books: where all work is submitted and waited for.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use smallvec::SmallVec;
@@ -32,6 +33,8 @@ pub(crate) struct State {
     idle_records: Vec<usize>,
     pub pool: Pool,
     pub alarms: Alarms,
+    /// Dropped resources, by slot, whose work could not be waited for.
+    pub postponed: VecDeque<(usize, Kind)>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +51,8 @@ pub(crate) struct Record {
     pub host: Option<HostUse>,
     /// For another library's memory.
     pub loan: Option<Loan>,
+    /// Whether another library has been given its address. That one's work is not in the history.
+    pub is_exported: bool,
 }
 
 pub(crate) struct HostUse {
@@ -168,14 +173,7 @@ impl Context {
             {
                 clocks.note_source(stream, from);
             }
-            for stamp in record.history.conflicts(access) {
-                if !clocks.follows(stream, stamp) {
-                    let other = queues[stamp.stream.0];
-                    self.backend.record(other.event, other.stream)?;
-                    self.backend.wait(handle, other.event)?;
-                    clocks.note_wait(stream, clocks.latest(stamp.stream));
-                }
-            }
+            self.follow(clocks, queues, stream, record.history.conflicts(access))?;
         }
         // SAFETY: a resource is released only after the stamps below have finished, and the caller
         // vouches for all other memory.
@@ -191,6 +189,37 @@ impl Context {
             }
         }
         submitted
+    }
+
+    /// Makes `stream` wait, on the device, for the work up to these stamps.
+    fn follow(
+        &self,
+        clocks: &mut Clocks,
+        queues: &[Queue],
+        stream: StreamId,
+        stamps: impl Iterator<Item = Stamp>,
+    ) -> Result<()> {
+        for stamp in stamps {
+            if !clocks.follows(stream, stamp) {
+                let other = queues[stamp.stream.0];
+                self.backend.record(other.event, other.stream)?;
+                self.backend.wait(queues[stream.0].stream, other.event)?;
+                clocks.note_wait(stream, clocks.latest(stamp.stream));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses all later work on borrowed memory, and orders `stream` after the earlier. It is one step, so
+    /// that no other thread's work can come between. Gives what kept the memory alive.
+    pub fn end_loan(&self, stream: StreamId, slot: usize) -> (Option<Loan>, Result<()>) {
+        let State { clocks, queues, records, .. } = &mut *self.state();
+        let Record { loan, history, .. } = &mut records[slot];
+        let history = std::mem::take(history);
+        let followed = self.follow(clocks, queues, stream, history.conflicts(Access::Write));
+        // The wait is work too: a stream that has one pending is not idle.
+        clocks.submit(stream);
+        (loan.replace(Loan::Ended), followed)
     }
 
     pub fn synchronize(&self, stream: StreamId) -> Result<()> {
@@ -211,7 +240,9 @@ impl Context {
 
     pub fn synchronize_all(&self) -> Result<()> {
         let streams = self.state().queues.len();
-        (0..streams).try_for_each(|stream| self.synchronize(StreamId(stream)))
+        (0..streams).try_for_each(|stream| self.synchronize(StreamId(stream)))?;
+        self.release_postponed();
+        Ok(())
     }
 
     /// Blocks until the host may use a resource in this way.
@@ -226,6 +257,8 @@ impl Context {
             match marked {
                 // If a reader records the event again meanwhile, it too has waited for the write.
                 Some((last_use, event)) if last_use == stamp => {
+                    let stream = self.state().queues[stamp.stream.0].stream;
+                    self.backend.refuse_captured(stream)?;
                     self.backend.synchronize_event(event)?;
                     self.state().clocks.note_finished(stamp);
                 }
@@ -239,24 +272,6 @@ impl Context {
     pub fn check_alarms_of(&self, slot: usize) -> Result<()> {
         let written = self.state().records[slot].history.source();
         written.map_or(Ok(()), |stamp| self.check_alarms(stamp.stream))
-    }
-
-    /// Waits for the work that uses a resource, and gives it back to the driver.
-    pub fn release(&self, slot: usize, kind: Kind) {
-        if !self.backend.is_eager() {
-            // A wait fails only on a device that has stopped for good, which its next user is told.
-            let _ = self.await_resource(slot, Access::Write);
-        }
-        let record = self.state().remove_record(slot);
-        if let Some(host) = record.host {
-            self.backend.destroy_event(host.event);
-        }
-        match kind {
-            Kind::Memory { capacity: 0, .. } | Kind::Alarm => {}
-            // SAFETY: no handle to the memory is left, and its work has finished.
-            Kind::Memory { place, .. } => unsafe { self.backend.free(place) },
-            Kind::Module(module) => self.backend.unload(module),
-        }
     }
 
     /// Refuses something that belongs to another device.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::backend::cuda::Cuda;
 use crate::backend::{Handle, Place, Space};
 use crate::context::{Kind, Resource};
-use crate::order::{Access, History};
+use crate::order::Access;
 use crate::{Buffer, Device, Result, Slice, Stream};
 
 /// What the books hold of memory that is another library's.
@@ -46,16 +47,29 @@ pub fn follow_uses(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
     unsafe { stream.submit(&[], &[(memory.region().resource, Access::Write)]) }
 }
 
+/// As [`follow_uses`], for memory whose address another library is about to be given.
+pub fn export(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
+    follow_uses(stream, memory)?;
+    stream.context().state().records[memory.region().resource.slot].is_exported = true;
+    Ok(())
+}
+
 /// Makes all later work on adopted memory an error, and orders `stream` after the earlier.
-pub fn end_loan(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
-    let followed = follow_uses(stream, memory);
-    let mut state = stream.context().state();
-    let record = &mut state.records[memory.region().resource.slot];
-    let owner = record.loan.replace(Loan::Ended);
-    record.history = History::default();
-    drop(state);
-    drop(owner);
+///
+/// # Safety
+/// The memory was adopted on this stream, and lasts until the stream has come this far.
+pub unsafe fn end_loan(stream: &Stream, memory: Slice<'_, u8>) -> Result<()> {
+    let (id, _) = stream.live("share memory with another library")?;
+    let (_owner, followed) = stream.context().end_loan(id, memory.region().resource.slot);
     followed
+}
+
+/// Runs `call`, in which another library may make its own CUDA context current, and then puts back the
+/// caller's.
+pub fn keeping_context<R>(device: &Device, call: impl FnOnce() -> R) -> R {
+    // If the driver cannot change the context, nor can that library.
+    let _visit = device.context().backend.cuda().map(Cuda::visit);
+    call()
 }
 
 /// The driver's handle.
@@ -79,6 +93,6 @@ pub unsafe fn order_streams(device: &Device, earlier: usize, later: usize) -> Re
 
 /// Waits for all work on a device, whichever library queued it.
 pub fn await_all_libraries(stream: &Stream) {
-    // It fails only on a device that has stopped for good, which its next user is told.
-    let _ = stream.context().backend.await_all_libraries();
+    // The release of exported memory waits again, and keeps it if that fails.
+    let _ = stream.context().await_all_libraries();
 }

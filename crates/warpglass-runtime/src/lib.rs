@@ -32,6 +32,7 @@ mod memory;
 mod module;
 mod order;
 mod probe;
+mod release;
 mod scratch;
 mod stream;
 pub mod toolkit;
@@ -64,7 +65,8 @@ pub mod __private {
     pub use crate::backend::cuda::blas::{Gemm, GemmOperand, GemmType};
     pub use crate::cpp_types::is_reserved;
     pub use crate::foreign::{
-        adopt, await_all_libraries, end_loan, follow_uses, order_streams, raw_stream,
+        adopt, await_all_libraries, end_loan, export, follow_uses, keeping_context, order_streams,
+        raw_stream,
     };
     pub use crate::jit::quote;
     pub use crate::launch::Reaching;

@@ -8,9 +8,9 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Result;
 use crate::finding::Finding;
 use crate::mailbox::Mailboxes;
+use crate::{Error, Result};
 
 /// A back end's name for a stream, an event, a module, a function or a graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +103,8 @@ pub(crate) struct Footprint {
     pub static_shared: usize,
 }
 
-/// Every handle given to a back end came from it and is still alive.
+/// Every handle given to a back end came from it and is still alive. Each call leaves the thread's context,
+/// device and capture mode as they were, and spoils no other library's stream capture.
 pub(crate) trait Backend: Send + Sync {
     /// Whether kernels run on the virtual GPU, where memory must not be rounded up or reused.
     fn checks_memory(&self) -> bool;
@@ -116,9 +117,20 @@ pub(crate) trait Backend: Send + Sync {
     fn hip_library(&self) -> Option<&Path> {
         None
     }
-    /// Waits for other libraries' work on the device too.
-    fn await_all_libraries(&self) -> Result<()> {
-        Ok(())
+    /// Whether another library has drawn one of our streams into its capture. To wait for the stream, or
+    /// to ask about it, would then spoil that.
+    fn is_captured(&self, _stream: Handle) -> bool {
+        false
+    }
+    /// Comes before each wait for a stream.
+    fn refuse_captured(&self, stream: Handle) -> Result<()> {
+        if !self.is_captured(stream) {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "cannot wait for this stream, as another library has made it part of a graph's capture",
+            "wait after that capture has ended, and exchange tensors before it begins",
+        ))
     }
     /// Whether work has always finished when `submit` returns. Housekeeping then does not wait, as
     /// that would take a kernel's fault away from the program's own next wait.
@@ -137,8 +149,10 @@ pub(crate) trait Backend: Send + Sync {
     fn free_memory(&self) -> Result<usize>;
     /// `None` if there is not enough.
     fn allocate(&self, space: Space, bytes: usize) -> Result<Option<u64>>;
+    /// Waits for all work on the device, whichever library queued it.
+    ///
     /// # Safety
-    /// Nothing may use the memory any more.
+    /// No work that is queued from now on may use the memory, and nor may the host.
     unsafe fn free(&self, place: Place);
 
     fn create_stream(&self) -> Result<Handle>;

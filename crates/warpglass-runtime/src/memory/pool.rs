@@ -4,6 +4,9 @@
 //! next inherits that history. So its first write waits, on the device, for the old owner's readers
 //! and writers, as any write would.
 //!
+//! Memory that another library has been given goes back to the driver instead. That one's work is in no
+//! history and may still be running, and only the driver can wait for it without spoiling a stream capture.
+//!
 //! Where kernels run on the virtual GPU there is no pool: rounding sizes up would hide overruns,
 //! and reuse would hide use after free.
 
@@ -108,7 +111,7 @@ impl Context {
     pub(crate) fn recycle(&self, slot: usize, address: u64, capacity: usize) {
         let mut state = self.state();
         state.pool.used_bytes -= capacity;
-        if capacity == 0 || !self.pooled {
+        if capacity == 0 || !self.pooled || state.records[slot].is_exported {
             drop(state);
             return self.release(slot, memory(address, capacity));
         }
@@ -118,6 +121,7 @@ impl Context {
 
     /// Gives every idle block back to the driver.
     pub(crate) fn trim(&self) {
+        self.release_postponed();
         let idle = {
             let pool = &mut self.state().pool;
             pool.idle_bytes = 0;

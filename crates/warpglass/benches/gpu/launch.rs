@@ -49,13 +49,13 @@ pub fn launches(device: &Device) -> Outcome<bool> {
         ROUNDS,
         [
             &mut || {
-                let time = on_host(BATCH, || {
-                    // SAFETY: as above.
-                    unsafe { raw.launch(32, &mut pointers) };
-                    Ok(())
-                });
-                raw.synchronize();
-                time
+                raw.in_context(|| {
+                    on_host(BATCH, || {
+                        // SAFETY: as above.
+                        unsafe { raw.launch(32, &mut pointers) };
+                        Ok(())
+                    })
+                })
             },
             &mut || {
                 // SAFETY: as above.

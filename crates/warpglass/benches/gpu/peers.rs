@@ -63,10 +63,12 @@ type Launch = unsafe extern "C" fn(
     Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut Object, *mut Object,
 ) -> c_int;
 
-/// A kernel and a stream in the calling thread's current context.
+/// A kernel and a stream in the first GPU's primary context.
 pub struct RawKernel {
     launch: Launch,
     synchronize: unsafe extern "C" fn(Object) -> c_int,
+    set_current: unsafe extern "C" fn(Object) -> c_int,
+    context: Object,
     function: Object,
     stream: Object,
 }
@@ -76,20 +78,25 @@ impl RawKernel {
         type Load = unsafe extern "C" fn(*mut Object, *const c_char) -> c_int;
         type Find = unsafe extern "C" fn(*mut Object, Object, *const c_char) -> c_int;
         type Create = unsafe extern "C" fn(*mut Object, c_uint) -> c_int;
+        type Retain = unsafe extern "C" fn(*mut Object, c_int) -> c_int;
+        type Use = unsafe extern "C" fn(Object) -> c_int;
         const NON_BLOCKING: c_uint = 1;
 
         let (ptx, name) = (CString::new(ptx)?, CString::new(name)?);
-        let (mut module, mut function, mut stream) = (null_mut(), null_mut(), null_mut());
+        let [mut context, mut module, mut function, mut stream] = [null_mut(); 4];
         // SAFETY: these are the signatures of `cuda.h`, and the library is never unloaded.
         unsafe {
             let driver = Box::leak(Box::new(Library::new("libcuda.so.1")?));
+            assert_eq!(driver.get::<Retain>(b"cuDevicePrimaryCtxRetain")?(&mut context, 0), 0);
+            let set_current = *driver.get::<Use>(b"cuCtxSetCurrent")?;
+            assert_eq!(set_current(context), 0);
             assert_eq!(driver.get::<Load>(b"cuModuleLoadData")?(&mut module, ptx.as_ptr()), 0);
             let find = driver.get::<Find>(b"cuModuleGetFunction")?;
             assert_eq!(find(&mut function, module, name.as_ptr()), 0);
             assert_eq!(driver.get::<Create>(b"cuStreamCreate")?(&mut stream, NON_BLOCKING), 0);
             let (launch, synchronize) =
-                (driver.get(b"cuLaunchKernel")?, driver.get(b"cuStreamSynchronize")?);
-            Ok(Self { launch: *launch, synchronize: *synchronize, function, stream })
+                (*driver.get(b"cuLaunchKernel")?, *driver.get(b"cuStreamSynchronize")?);
+            Ok(Self { launch, synchronize, set_current, context, function, stream })
         }
     }
 
@@ -107,8 +114,16 @@ impl RawKernel {
         assert_eq!(status, 0);
     }
 
-    pub fn synchronize(&self) {
-        // SAFETY: the stream is alive.
-        assert_eq!(unsafe { (self.synchronize)(self.stream) }, 0);
+    /// Runs `launches` with the context current, and waits for them. It leaves the thread with no context,
+    /// as one that uses only Warpglass has.
+    pub fn in_context<R>(&self, launches: impl FnOnce() -> R) -> R {
+        // SAFETY: the context and the stream are alive.
+        unsafe {
+            assert_eq!((self.set_current)(self.context), 0);
+            let result = launches();
+            assert_eq!((self.synchronize)(self.stream), 0);
+            assert_eq!((self.set_current)(null_mut()), 0);
+            result
+        }
     }
 }

@@ -2,14 +2,44 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut};
+use cudarc::driver::{MappedBuffer, SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut};
 
 use super::layout::Layout;
 use super::shape::{self, invalid};
 use super::storage::{Storage, View};
 use super::{Array, Numeric, Shape};
-use crate::__private::{adopt, end_loan, order_streams, raw_stream};
+use crate::__private::{adopt, end_loan, keeping_context, order_streams, raw_stream};
 use crate::{DeviceKind, Result, Stream};
+
+/// One of cudarc's own buffers or views. Its `DevicePtr` is not enough, as safe code can implement that
+/// with any address and length.
+#[diagnostic::on_unimplemented(
+    message = "an array cannot borrow `{Self}`",
+    note = "pass one of cudarc's own buffers or views, such as a `CudaSlice`"
+)]
+pub trait Memory: sealed::Memory {}
+
+mod sealed {
+    pub trait Memory {}
+}
+
+macro_rules! memory {
+    ($($(<$T:ident>)? for $ty:ty;)*) => {$(
+        impl$(<$T>)? Memory for $ty {}
+        impl$(<$T>)? sealed::Memory for $ty {}
+    )*};
+}
+
+memory! {
+    <T> for CudaSlice<T>;
+    <T> for CudaView<'_, T>;
+    <T> for CudaViewMut<'_, T>;
+    <T> for UnifiedSlice<T>;
+    <T> for UnifiedView<'_, T>;
+    <T> for UnifiedViewMut<'_, T>;
+    for MappedBuffer;
+}
 
 /// What [`scope`] borrows through.
 pub struct Scope<'a> {
@@ -50,33 +80,34 @@ impl<'a> Scope<'a> {
     /// A buffer's elements, in row-major order, as an array that cannot be written.
     pub fn borrow<T: Numeric>(
         &mut self,
-        buffer: &'a impl DevicePtr<T>,
+        buffer: &'a (impl DevicePtr<T> + Memory),
         shape: impl Shape,
     ) -> Result<Array<T>> {
         self.check_device(buffer.stream())?;
         let why = ("it was borrowed from cudarc to be read", "use `borrow_mut`");
-        self.lend(buffer.len(), buffer.device_ptr(self.theirs), shape, Some(why))
+        self.lend(buffer.len(), |stream| buffer.device_ptr(stream), shape, Some(why))
     }
 
     /// A buffer's elements, in row-major order, as an array.
     pub fn borrow_mut<T: Numeric>(
         &mut self,
-        buffer: &'a mut impl DevicePtrMut<T>,
+        buffer: &'a mut (impl DevicePtrMut<T> + Memory),
         shape: impl Shape,
     ) -> Result<Array<T>> {
         self.check_device(buffer.stream())?;
-        self.lend(buffer.len(), buffer.device_ptr_mut(self.theirs), shape, None)
+        self.lend(buffer.len(), |stream| buffer.device_ptr_mut(stream), shape, None)
     }
 
     fn lend<T: Numeric>(
         &mut self,
         len: usize,
-        (address, guard): (u64, SyncOnDrop<'a>),
+        pointer: impl FnOnce(&'a CudaStream) -> (u64, SyncOnDrop<'a>),
         shape: impl Shape,
         read_only: Option<(&'static str, &'static str)>,
     ) -> Result<Array<T>> {
         let shape = shape::checked(&shape.numbers())?;
         super::host::check_len(&shape, len)?;
+        let (address, guard) = keeping_context(self.ours.device(), || pointer(self.theirs));
         // cudarc has just made its stream wait for the buffer's other work.
         self.order(true)?;
         // SAFETY: the buffer is on this device, and is borrowed until `end` has ended the loan.
@@ -107,9 +138,15 @@ impl<'a> Scope<'a> {
 
     fn end(&mut self) -> Result<()> {
         let loans = std::mem::take(&mut self.loans);
-        let ended = loans.iter().map(|(storage, _)| end_loan(self.ours, storage.bytes.as_slice()));
-        // Each is ended, whatever befalls the others. The guards then mark cudarc's stream.
-        ended.fold(Ok(()), Result::and).and(self.order(false))
+        // SAFETY: `lend` adopted each on this stream, and cudarc's work on it comes after the order below.
+        let end = |(storage, _): &(Arc<Storage>, _)| unsafe {
+            end_loan(self.ours, storage.bytes.as_slice())
+        };
+        // Each is ended, whatever befalls the others.
+        let ended = loans.iter().map(end).fold(Ok(()), Result::and).and(self.order(false));
+        // The guards mark cudarc's stream.
+        keeping_context(self.ours.device(), || drop(loans));
+        ended
     }
 }
 

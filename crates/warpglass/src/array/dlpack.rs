@@ -2,6 +2,9 @@
 //!
 //! The other library's work is not tracked. So it must be ordered against this one's by hand, and an
 //! [`Expr`](super::Expr) over shared memory sees whatever is there when it runs.
+//!
+//! When the last array and tensor over exported memory have gone, that memory is freed and not pooled,
+//! which waits for all work on the GPU. A deleter may run on any thread, and during any stream capture.
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -12,7 +15,7 @@ use super::layout::{Layout, Strides};
 use super::shape::{self, Tuple, invalid};
 use super::storage::{Storage, View};
 use super::{Array, Element};
-use crate::__private::{adopt, follow_uses, order_streams, raw_stream};
+use crate::__private::{self, adopt, follow_uses, order_streams, raw_stream};
 use crate::algo::Class;
 use crate::{DeviceKind, Result, Stream};
 
@@ -198,7 +201,7 @@ fn device_of(stream: &Stream) -> [i32; 2] {
 fn export(view: &View) -> Result<Tensor> {
     let whole = Layout::contiguous(&[view.storage.bytes.len() / view.dtype.size()]);
     view.with(whole).save_readers()?;
-    follow_uses(&view.stream, view.storage.bytes.as_slice())?;
+    __private::export(&view.stream, view.storage.bytes.as_slice())?;
     view.storage.exported_from.get_or_init(|| view.stream.clone());
     let (lengths, strides) = (view.layout.shape.iter(), view.layout.strides.iter());
     let numbers: Vec<_> =

@@ -1,12 +1,14 @@
 //! DLPack and cudarc.
 
+mod neighbours;
+
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use warpglass::ErrorKind::InvalidUse;
 use warpglass::array::dlpack::Tensor;
 use warpglass::array::{Array, cudarc::scope, s};
-use warpglass::{Device, Result};
+use warpglass::{Device, Result, VirtualOptions};
 
 use crate::cases::stream;
 use crate::support::refused;
@@ -58,6 +60,18 @@ fn an_export_describes_the_view_and_keeps_it_alive() -> Result<()> {
     refused(x.broadcast([2, 2, 3])?.to_dlpack()?.into_legacy(), InvalidUse, &["read-only"]);
     drop(x);
     assert_eq!(Array::<i16>::from_dlpack(&stream, tensor)?.to_vec()?, [0, 3, 1, 4, 2, 5]);
+    Ok(())
+}
+
+#[test]
+fn exported_memory_never_goes_to_the_pool() -> Result<()> {
+    let device = VirtualOptions::new().pool(true).open()?;
+    let new = || Array::from_vec(&device.stream(), vec![1u8; 1024]);
+    drop(new()?.to_dlpack()?);
+    assert_eq!(device.memory_usage()?.pooled, 0);
+    // The mark does not pass to the next buffer.
+    drop(new()?);
+    assert_eq!(device.memory_usage()?.pooled, 1024);
     Ok(())
 }
 
@@ -120,11 +134,14 @@ fn with_a_driver_cudarcs_buffers_are_borrowed_for_a_scope() -> Result<()> {
     let (input, mut output) =
         (theirs.clone_htod(&[1f32, 2.0, 3.0, 4.0]).unwrap(), theirs.alloc_zeros::<f32>(4).unwrap());
     let ours = Device::cuda(0)?.new_stream()?;
+    // SAFETY: null is no context.
+    unsafe { cudarc::driver::result::ctx::set_current(std::ptr::null_mut()) }.unwrap();
     let escaped = scope(&theirs, &ours, |scope| {
         let (x, y) = (scope.borrow(&input, [2, 2])?, scope.borrow_mut(&mut output, [2, 2])?);
         refused(x.assign(0.0), InvalidUse, &["borrow_mut"]);
         y.assign(x.t() * 2.0).map(|()| y)
     })?;
+    assert_eq!(cudarc::driver::result::ctx::get_current(), Ok(None));
     assert_eq!(theirs.clone_dtoh(&output).unwrap(), [2.0, 6.0, 4.0, 8.0]);
     refused(escaped.to_vec(), InvalidUse, &["loan has ended"]);
     refused(escaped.assign(1.0), InvalidUse, &["loan has ended"]);

@@ -31,8 +31,8 @@ function_table! {
         cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
         cuDeviceTotalMem_v2(*mut usize, c_int) -> Status;
         cuDevicePrimaryCtxRetain(*mut Object, c_int) -> Status;
-        cuCtxSetCurrent(Object) -> Status;
-        cuCtxSynchronize() -> Status;
+        cuCtxPushCurrent_v2(Object) -> Status;
+        cuCtxPopCurrent_v2(*mut Object) -> Status;
 
         cuMemGetInfo_v2(*mut usize, *mut usize) -> Status;
         cuMemAlloc_v2(*mut u64, usize) -> Status;
@@ -74,6 +74,8 @@ function_table! {
             Object, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Object, *mut *const u8,
         ) -> Status;
 
+        cuThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
+        cuStreamIsCapturing(Object, *mut c_int) -> Status;
         cuStreamBeginCapture_v2(Object, c_int) -> Status;
         cuStreamEndCapture(Object, *mut Object) -> Status;
         cuGraphInstantiateWithFlags(*mut Object, Object, u64) -> Status;

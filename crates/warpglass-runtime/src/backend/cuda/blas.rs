@@ -78,7 +78,7 @@ fn load(path: &Path) -> Result<Api, String> {
 /// For a child process, where only a crash matters.
 pub(crate) fn try_starting(path: &Path, gpu: &Gpu) -> Option<c_int> {
     let (api, mut handle) = (load(path).ok()?, 0);
-    Cuda::open(&gpu.library, gpu.ordinal).ok()?.0.bind().ok()?;
+    let _visit = Cuda::open(&gpu.library, gpu.ordinal).ok()?.0.visit().ok()?;
     // SAFETY: the call writes one handle.
     Some(unsafe { traced!(path, api.cublasCreate_v2(&mut handle)) })
 }
@@ -179,7 +179,7 @@ impl Gemm<'_> {
         // and the second orders their later work after the product. The caller vouches for the sizes.
         unsafe {
             stream.submit(&[], &uses)?;
-            cuda.bind()?;
+            let _visit = cuda.visit()?;
             let mut handles = lock(&HANDLES);
             let handle = match handles.iter().find(|(context, _)| *context == cuda.context) {
                 Some(&(_, handle)) => handle,

@@ -3,8 +3,8 @@
 mod api;
 pub mod blas;
 mod status;
+mod visit;
 
-use std::cell::Cell;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::path::Path;
 use std::ptr;
@@ -13,16 +13,16 @@ use std::time::Duration;
 pub(crate) use self::api::version;
 use self::api::{CONTEXT_IS_DESTROYED, INVALID_CONTEXT, INVALID_HANDLE};
 use self::api::{Driver, NOT_READY, OUT_OF_MEMORY, Object, SUCCESS, Status};
+use self::visit::{CAPTURE_RELAXED, Visit};
 use super::{Backend, Command, Footprint, Handle, Image, Launch, Place, Space};
 use crate::mailbox::Mailboxes;
 use crate::scratch::with_scratch;
 use crate::vendor::Unavailable;
-use crate::{DeviceInfo, Result};
+use crate::{DeviceInfo, Error, Result};
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
-const CAPTURE_RELAXED: c_int = 2;
 const JIT_ERROR_LOG: [c_int; 2] = [5, 6];
 const FUNCTION_MAX_THREADS: c_int = 0;
 const FUNCTION_STATIC_SHARED: c_int = 1;
@@ -35,20 +35,15 @@ pub(crate) struct Cuda {
     mailboxes: Mailboxes,
 }
 
-thread_local! {
-    /// The context that Warpglass last made current on this thread.
-    static LAST_CONTEXT: Cell<Object> = const { Cell::new(0) };
-}
-
 /// Calls the driver with this device's context current, and gives the status.
 macro_rules! status {
     ($cuda:expr, $function:ident($($argument:expr),*)) => {
-        match $cuda.make_current() {
-            SUCCESS => {
+        match $cuda.try_visit() {
+            Ok(_visit) => {
                 let Driver { path, api, .. } = $cuda.driver;
                 traced!(path, api.$function($($argument),*))
             }
-            status => status,
+            Err(status) => status,
         }
     };
 }
@@ -104,13 +99,21 @@ impl Cuda {
     /// `action` completes "the driver could not ...".
     #[inline]
     fn check(&self, status: Status, action: &str) -> Result<()> {
-        let explain = |error| self.mailboxes.explain(error, self.driver.stand_in);
-        self.driver.api.check(status, action).map_err(explain)
+        if status == SUCCESS { Ok(()) } else { Err(self.explain(status, action)) }
     }
 
-    /// Makes its context current, for a call into another library.
-    fn bind(&self) -> Result<()> {
-        self.check(self.make_current(), "select the GPU")
+    fn explain(&self, status: Status, action: &str) -> Error {
+        self.mailboxes.explain(self.driver.api.explain(status, action), self.driver.stand_in)
+    }
+
+    /// For calls into another library.
+    pub fn visit(&self) -> Result<Visit> {
+        self.try_visit().map_err(|status| self.explain(status, "select the GPU"))
+    }
+
+    fn try_visit(&self) -> Result<Visit, Status> {
+        // SAFETY: the context is retained for ever.
+        unsafe { Visit::new(self.driver, self.context) }
     }
 
     fn is_ready(&self, status: Status) -> Result<bool> {
@@ -138,10 +141,9 @@ impl Cuda {
                         cuLaunchCooperativeKernel(f, x, y, z, i, j, k, shared, stream, pointers)
                     );
                 }
-                // The context is almost always still current. If another library has changed it,
-                // the driver either follows the stream or refuses, and launches nothing. (The
-                // stand-in would report that refusal as the program's mistake.)
-                if LAST_CONTEXT.get() == self.context && !self.driver.stand_in {
+                // Whatever context is current, the driver either follows the stream's or refuses, and
+                // launches nothing. (The stand-in would report that refusal as the program's mistake.)
+                if !self.driver.stand_in {
                     match traced!(
                         path,
                         api.cuLaunchKernel(f, x, y, z, i, j, k, shared, stream, pointers, extra)
@@ -155,13 +157,6 @@ impl Cuda {
         });
         self.check(status, "launch a kernel")
     }
-
-    fn make_current(&self) -> Status {
-        LAST_CONTEXT.set(self.context);
-        let Driver { path, api, .. } = self.driver;
-        // SAFETY: the context is retained for ever.
-        unsafe { traced!(path, api.cuCtxSetCurrent(self.context)) }
-    }
 }
 
 impl Backend for Cuda {
@@ -173,9 +168,11 @@ impl Backend for Cuda {
         Some(self)
     }
 
-    fn await_all_libraries(&self) -> Result<()> {
-        // SAFETY: it takes no arguments.
-        unsafe { call!(self, "wait for the GPU", cuCtxSynchronize()) }
+    fn is_captured(&self, stream: Handle) -> bool {
+        let mut state = 0;
+        // SAFETY: the handle is alive, and the call writes one integer. If it fails, so will the wait.
+        unsafe { status!(self, cuStreamIsCapturing(stream.0, &mut state)) };
+        state != 0
     }
 
     fn mailboxes(&self) -> &Mailboxes {
@@ -224,11 +221,13 @@ impl Backend for Cuda {
     }
 
     fn synchronize(&self, stream: Handle) -> Result<()> {
+        self.refuse_captured(stream)?;
         // SAFETY: the handle is alive.
         unsafe { call!(self, "wait for a stream", cuStreamSynchronize(stream.0)) }
     }
 
     fn is_idle(&self, stream: Handle) -> Result<bool> {
+        self.refuse_captured(stream)?;
         // SAFETY: the handle is alive.
         self.is_ready(unsafe { status!(self, cuStreamQuery(stream.0)) })
     }
@@ -429,7 +428,7 @@ impl Backend for Cuda {
     }
 
     fn build_graph(&self, commands: &[Command<'_>]) -> Result<Option<Handle>> {
-        let (stream, action) = (self.create_stream()?, "build a graph");
+        let (_visit, stream, action) = (self.visit()?, self.create_stream()?, "build a graph");
         let (mut graph, mut executable) = (0, 0);
         // SAFETY: no one else has the stream, and while it captures nothing runs, so the commands
         // touch no memory. Each object is destroyed once.

@@ -14,7 +14,7 @@ impl Api {
     }
 
     #[cold]
-    fn explain(&self, status: Status, action: &str) -> Error {
+    pub(super) fn explain(&self, status: Status, action: &str) -> Error {
         let description = self.describe(status);
         if let Some(fault) = fault(status) {
             return Error::new(ErrorKind::Fault, format!("a kernel {fault}"))

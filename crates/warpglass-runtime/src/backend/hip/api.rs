@@ -26,11 +26,11 @@ function_table! {
         hipInit(c_uint) -> Status;
         hipGetErrorName(Status) -> *const c_char;
         hipGetDeviceCount(*mut c_int) -> Status;
+        hipGetDevice(*mut c_int) -> Status;
         hipSetDevice(c_int) -> Status;
         hipDeviceGetName(*mut c_char, c_int, c_int) -> Status;
         hipDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
         hipDeviceTotalMem(*mut usize, c_int) -> Status;
-        hipDeviceSynchronize() -> Status;
 
         hipMemGetInfo(*mut usize, *mut usize) -> Status;
         hipMalloc(*mut u64, usize) -> Status;
@@ -45,6 +45,7 @@ function_table! {
         hipStreamCreateWithFlags(*mut Object, c_uint) -> Status;
         hipStreamSynchronize(Object) -> Status;
         hipStreamQuery(Object) -> Status;
+        hipStreamIsCapturing(Object, *mut c_int) -> Status;
         hipStreamWaitEvent(Object, Object, c_uint) -> Status;
         hipEventCreateWithFlags(*mut Object, c_uint) -> Status;
         hipEventDestroy(Object) -> Status;
@@ -66,6 +67,13 @@ function_table! {
     }
 }
 
+// From ROCm 5.2 on.
+function_table! {
+    pub(super) struct CaptureModes {
+        hipThreadExchangeStreamCaptureMode(*mut c_int) -> Status;
+    }
+}
+
 // From ROCm 5.5 on.
 function_table! {
     pub(super) struct Cooperative {
@@ -84,6 +92,7 @@ const PROPERTIES: [(&str, usize); 2] =
 /// A runtime that has started.
 pub(super) struct Runtime {
     pub api: Api,
+    pub capture_modes: Option<CaptureModes>,
     pub cooperative: Option<Cooperative>,
     properties: (GetProperties, &'static str, usize),
     pub path: PathBuf,
@@ -126,11 +135,17 @@ impl Runtime {
         let library = vendor::load(path).map_err(unusable)?;
         // SAFETY: the tables and `GetProperties` have the signatures of `hip_runtime_api.h`, with
         // pointers as 64-bit integers.
-        let (api, cooperative, properties) = unsafe {
+        let (api, capture_modes, cooperative, properties) = unsafe {
             let find = |(name, at): (&'static str, _)| {
                 Some((*library.get::<GetProperties>(name.as_bytes()).ok()?, name, at))
             };
-            (Api::load(library), Cooperative::load(library), PROPERTIES.into_iter().find_map(find))
+            let properties = PROPERTIES.into_iter().find_map(find);
+            (
+                Api::load(library),
+                CaptureModes::load(library).ok(),
+                Cooperative::load(library).ok(),
+                properties,
+            )
         };
         let api = api.map_err(unusable)?;
         let properties =
@@ -158,8 +173,8 @@ impl Runtime {
         // SAFETY: the handler only stores a flag.
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         let version = version(path).unwrap_or(Version { major: 0, minor: 0 });
-        let (cooperative, devices) = (cooperative.ok(), devices as usize);
-        Ok(Self { api, cooperative, properties, path: path.into(), version, devices })
+        let (path, devices) = (path.into(), devices as usize);
+        Ok(Self { api, capture_modes, cooperative, properties, path, version, devices })
     }
 
     /// Such as `gfx90a:sramecc+:xnack-`.

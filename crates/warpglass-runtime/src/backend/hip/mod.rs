@@ -1,6 +1,7 @@
 //! AMD GPUs, through HIP's runtime and module functions.
 
 mod api;
+mod visit;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_int};
@@ -11,7 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use self::api::version;
-use self::api::{FORKED, NOT_READY, OUT_OF_MEMORY, Object, Runtime, SUCCESS, Status, is_forked};
+use self::api::{NOT_READY, OUT_OF_MEMORY, Object, Runtime, Status};
+use self::visit::Visit;
 use super::{Backend, Command, Footprint, Handle, Image, Launch, Place, Space};
 use crate::mailbox::Mailboxes;
 use crate::scratch::with_scratch;
@@ -39,12 +41,12 @@ pub(crate) struct Hip {
 /// Calls the runtime with this device current, and gives the status.
 macro_rules! status {
     ($hip:expr, $function:ident($($argument:expr),*)) => {
-        match $hip.make_current() {
-            SUCCESS => {
+        match $hip.visit() {
+            Ok(_visit) => {
                 let Runtime { path, api, .. } = $hip.runtime;
                 traced!(path, api.$function($($argument),*))
             }
-            status => status,
+            Err(status) => status,
         }
     };
 }
@@ -102,10 +104,8 @@ impl Hip {
         Ok((hip, info))
     }
 
-    fn make_current(&self) -> Status {
-        let Runtime { path, api, .. } = self.runtime;
-        // SAFETY: it takes only a number.
-        if is_forked() { FORKED } else { unsafe { traced!(path, api.hipSetDevice(self.device)) } }
+    fn visit(&self) -> Result<Visit, Status> {
+        Visit::new(self.runtime, self.device)
     }
 
     /// Ends every wait. A trap would make HIP abort the process, so a kernel that panics only leaves
@@ -145,14 +145,14 @@ impl Hip {
                         hipModuleLaunchKernel(f, x, y, z, i, j, k, shared, stream, list, extra)
                     );
                 };
-                match self.make_current() {
-                    SUCCESS => traced!(
+                match self.visit() {
+                    Ok(_visit) => traced!(
                         path,
                         api.hipModuleLaunchCooperativeKernel(
                             f, x, y, z, i, j, k, shared, stream, list
                         )
                     ),
-                    status => status,
+                    Err(status) => status,
                 }
             }
         });
@@ -205,9 +205,11 @@ impl Backend for Hip {
         &self.mailboxes
     }
 
-    fn await_all_libraries(&self) -> Result<()> {
-        // SAFETY: it takes no arguments.
-        unsafe { call!(self, "wait for the GPU", hipDeviceSynchronize()) }
+    fn is_captured(&self, stream: Handle) -> bool {
+        let mut state = 0;
+        // SAFETY: the handle is alive, and the call writes one integer. If it fails, so will the wait.
+        unsafe { status!(self, hipStreamIsCapturing(stream.0, &mut state)) };
+        state != 0
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -252,11 +254,13 @@ impl Backend for Hip {
     }
 
     fn synchronize(&self, stream: Handle) -> Result<()> {
+        self.refuse_captured(stream)?;
         // SAFETY: the handle is alive.
         self.is_ready(unsafe { status!(self, hipStreamSynchronize(stream.0)) }).map(drop)
     }
 
     fn is_idle(&self, stream: Handle) -> Result<bool> {
+        self.refuse_captured(stream)?;
         // SAFETY: the handle is alive.
         self.is_ready(unsafe { status!(self, hipStreamQuery(stream.0)) })
     }
