@@ -100,6 +100,14 @@ void imitate(const std::string& name, const void* arguments) {
   }
 }
 
+// Whether AMD's machine code has an `s_sleep`, as gfx9 encodes it.
+bool sleeps(const Executable& executable) {
+  for (size_t at = 0; at + 4 <= executable.image.size(); at += 4) {
+    if (read<uint32_t>(executable.image.data(), at) >> 7 == 0xbf8e0000 >> 7) return true;
+  }
+  return false;
+}
+
 // The bytes of a kernel's own arguments, which HIP follows with hidden ones.
 size_t argument_bytes(const std::string& ptx, const std::string& name, CUfunction function) {
   const size_t start = ptx.find(".entry " + name + "("), end = ptx.find(')', start);
@@ -132,7 +140,7 @@ void dispatch(const hsa_kernel_dispatch_packet_t& packet) {
   std::string name = kernel.name.substr(0, kernel.name.size() - 3);
   if (!executable.twin) return imitate(name, packet.kernarg_address);
   if (const char* log = std::getenv("STAND_IN_LOG"))
-    std::ofstream(log, std::ios::app) << name + "\n";
+    std::ofstream(log, std::ios::app) << name + (sleeps(executable) ? " sleeps\n" : "\n");
 
   name = twin_name(executable.ptx, name);
   CUfunction function;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use crate::alarm::Alarms;
+use crate::backend::cuda::Cuda;
 use crate::backend::{Backend, Command, Handle, Place, Space};
 use crate::foreign::Loan;
 use crate::memory::Pool;
@@ -17,6 +18,9 @@ pub(crate) struct Context {
     pub info: DeviceInfo,
     /// Whether device memory is rounded up and reused.
     pub pooled: bool,
+    /// Whether a grid's blocks are known to start in the order of their indices. No vendor promises it.
+    /// NVIDIA's GPUs keep to it, and CUB relies on that; some of AMD's do not.
+    pub starts_blocks_in_order: bool,
     /// Held while work is submitted, so that stamps are in the driver's order, but never while the
     /// host waits for the device.
     state: Mutex<State>,
@@ -100,7 +104,9 @@ impl State {
 
 impl Context {
     pub fn new(backend: Box<dyn Backend>, info: DeviceInfo) -> Self {
-        Self { pooled: !backend.checks_memory(), backend, info, state: Mutex::default() }
+        let pooled = !backend.checks_memory();
+        let starts_blocks_in_order = backend.cuda().is_some_and(Cuda::starts_blocks_in_order);
+        Self { backend, info, pooled, starts_blocks_in_order, state: Mutex::default() }
     }
 
     #[inline]

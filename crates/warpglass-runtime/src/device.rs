@@ -5,7 +5,7 @@ use std::{env, fmt};
 
 use crate::backend::virtual_gpu::VirtualGpu;
 use crate::context::Context;
-use crate::finding::Finding;
+use crate::finding::{BlockOrder, Finding};
 use crate::locals::Locals;
 use crate::stream::Queue;
 use crate::toolkit::Version;
@@ -191,9 +191,11 @@ impl Device {
     }
 
     pub(crate) fn with_options(options: &VirtualOptions, fallback: Option<String>) -> Result<Self> {
-        let (backend, info) = VirtualGpu::open(options.config()?);
+        let config = options.config()?;
+        let is_ascending = config.block_order == BlockOrder::Ascending;
+        let (backend, info) = VirtualGpu::open(config);
         let mut context = Context::new(Box::new(backend), info);
-        context.pooled = options.pool;
+        (context.pooled, context.starts_blocks_in_order) = (options.pool, is_ascending);
         Self::over(context, fallback)
     }
 

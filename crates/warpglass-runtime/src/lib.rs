@@ -75,6 +75,10 @@ pub mod __private {
     pub use crate::memory::{assume_unique, into_bytes};
     pub use crate::module::{Trusted, compile_generated};
 
+    pub fn starts_blocks_in_order(device: &crate::Device) -> bool {
+        device.context().starts_blocks_in_order
+    }
+
     pub fn with_note(error: crate::Error, note: &str) -> crate::Error {
         error.with_note(note)
     }

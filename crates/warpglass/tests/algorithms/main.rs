@@ -9,6 +9,7 @@
 #[macro_use]
 mod cases;
 
+mod block_order;
 mod by_key;
 mod functions;
 mod gather;

@@ -1,7 +1,12 @@
 //! What holds for every algorithm: scratch, graphs, empty input and steady state.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
 use warpglass::algo::*;
-use warpglass::{Buffer, Device, ErrorKind, Result, Stream};
+use warpglass::finding::Checks;
+use warpglass::{Buffer, Device, ErrorKind, Result, Stream, VirtualOptions};
 
 use crate::cases::{TINY_AND_WIDE, tuned};
 use crate::support::{in_child, refused, strict};
@@ -101,6 +106,38 @@ fn a_graph_of_every_algorithm_gives_what_the_calls_do() -> Result<()> {
     Ok(())
 }
 
+/// A graph borrows nothing, so another thread can replay one between the launches of a sort.
+#[test]
+fn a_sort_stays_within_its_buffers_while_a_graph_rewrites_its_input_and_workspace() -> Result<()> {
+    // What the sorts then write is unspecified, and two of their threads may write one place.
+    let (stream, len) = (VirtualOptions::new().checks(Checks::Bounds).open()?.stream(), 6000);
+    unsafe { TINY_AND_WIDE.apply(&stream) };
+    let mut noise = Noise(3);
+    let bytes = scratch::sort::<u32>(&stream, len).max(scratch::merge_sort::<u32>(&stream, len));
+    let (mut input, mut output) = (stream.zeros::<u32>(len)?, stream.zeros(len)?);
+    let mut workspace = stream.zeros::<u8>(bytes)?;
+    let mut rewrite = |below| {
+        let keys = Vec::from_iter((0..len).map(|_| noise.below(below) as u32));
+        stream.device().capture(|stream| stream.write(&keys, &mut input))
+    };
+    let (narrow, wide) = (rewrite(3)?, rewrite(1 << 32)?);
+    let scribble = stream.device().capture(|stream| stream.fill(&mut workspace, 0xf1))?;
+    let is_done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let meddler = scope.spawn(|| {
+            let graphs = [&narrow, &wide, &narrow, &wide, &scribble].into_iter().cycle();
+            graphs.take_while(|_| !is_done.load(Relaxed)).try_for_each(|it| stream.replay(it))
+        });
+        let sorted = (0..30).try_for_each(|_| {
+            sort((&stream, &mut workspace), (&input, &mut output), Ascending)?;
+            merge_sort((&stream, &mut workspace), (&input, &mut output), Ascending)
+        });
+        is_done.store(true, Relaxed);
+        sorted.and(meddler.join().unwrap())
+    })?;
+    stream.synchronize()
+}
+
 #[test]
 fn pinned_memory_serves_for_inputs_outputs_and_the_workspace() -> Result<()> {
     let stream = crate::cases::stream();
@@ -143,9 +180,7 @@ fn in_steady_state_the_driver_allocates_nothing() {
     in_child("resources::in_steady_state_the_driver_allocates_nothing", &[], || {
         let device = Device::new().unwrap();
         let device = match device.info().kind {
-            warpglass::DeviceKind::Virtual => {
-                warpglass::VirtualOptions::new().pool(true).open().unwrap()
-            }
+            warpglass::DeviceKind::Virtual => VirtualOptions::new().pool(true).open().unwrap(),
             _ => device,
         };
         assert_eq!(allocations(&device, false).unwrap(), 0);

@@ -10,6 +10,8 @@ use std::path::Path;
 use std::ptr;
 use std::time::Duration;
 
+use warpglass_vm::{BlockOrder, Config};
+
 pub(crate) use self::api::version;
 use self::api::{CONTEXT_IS_DESTROYED, INVALID_CONTEXT, INVALID_HANDLE};
 use self::api::{Driver, NOT_READY, OUT_OF_MEMORY, Object, SUCCESS, Status};
@@ -104,6 +106,12 @@ impl Cuda {
 
     fn explain(&self, status: Status, action: &str) -> Error {
         self.mailboxes.explain(self.driver.api.explain(status, action), self.driver.stand_in)
+    }
+
+    /// The stand-in takes its order from the environment.
+    pub fn starts_blocks_in_order(&self) -> bool {
+        let is_ascending = |config: Config| config.block_order == BlockOrder::Ascending;
+        !self.driver.stand_in || Config::from_env().is_ok_and(is_ascending)
     }
 
     /// For calls into another library.

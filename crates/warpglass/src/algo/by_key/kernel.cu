@@ -63,7 +63,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   const Operator op{constants};
   const Runs runs{op};
   const Letters letters{words, stamp};
-  const u64 first = u64(blockIdx.x) * tile;
+  const u32 block = letters.number_block().x;
+  const u64 first = u64(block) * tile;
   const Key* keys = static_cast<const Key*>(all_keys) + first;
   const Value* values = static_cast<const Value*>(all_values) + first;
   const u32 count = within(length, first, tile), own = threadIdx.x * items;
@@ -75,8 +76,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   if (has_values) mover.load(staged_values, values, count);
   mover.pad(staged_keys, count, all_keys);
   if (has_values) mover.pad(staged_values, count, all_values);
-  prefetch_tile<ahead, tile>(keys - first, length);
-  if (has_values) prefetch_tile<ahead, tile>(values - first, length);
+  prefetch_tile<ahead, tile>(keys - first, length, block);
+  if (has_values) prefetch_tile<ahead, tile>(values - first, length, block);
   Key previous{};
   if (own == 0 && first > 0) previous = keys[-1];
   mover.await_loads();
@@ -99,7 +100,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     heads = own > count ? 0 : (heads & (end - 1)) | end;
   }
   const Scanned<Runs::State> scanned = scan_block<threads>(runs, {open, count_of_marks(heads)});
-  const Runs::State earlier_tiles = before_tile(runs, letters, scanned.total);
+  const Runs::State earlier_tiles = before_tile(runs, letters, block, scanned.total);
   const Runs::State before = runs.combine(earlier_tiles, scanned.before);
 
   // A warp lists some of its heads at a time, and then each lane writes the outputs of one. It

@@ -81,3 +81,16 @@ __device__ inline void stop_after_panic() {
 #else
 __device__ inline void stop_after_panic() {}
 #endif
+
+// Early gfx908 chips hang in a loop that polls without sleeping.
+struct Backoff {
+  u32 naps = 1;
+
+  __device__ void pause() {
+    stop_after_panic();
+#ifdef __gfx908__
+    for (u32 k = 0; k < naps; k++) __builtin_amdgcn_s_sleep(1);
+    naps += naps < 32;
+#endif
+  }
+};

@@ -3,14 +3,21 @@
 // A value travels in 64-bit words, each with 32 of its bits and a stamp that no earlier launch has
 // used there. So a word says for itself whether it has arrived, and nothing needs clearing.
 #pragma once
+#include "block_order.cuh"
 #include "numbers.cuh"
 
 struct Letters {
-  // The words before the first letter. The first decides who raises the alarm.
+  // The words before the first letter. The first decides who raises the alarm, and the second
+  // numbers the blocks.
   static constexpr u32 reserved = 16;
 
   u64* words;
   u32 stamp;
+
+  // A block may wait only for the letters of those whose numbers are lower.
+  __device__ BlockNumber number_block() const {
+    return block_number(words ? reinterpret_cast<u32*>(words + 1) : nullptr);
+  }
 
   template <class T> __device__ u64* place(u64 index) const {
     return words + reserved + index * Words<T>::count;
@@ -42,12 +49,12 @@ template <class T> struct Expected {
   __device__ T receive(const T& otherwise) {
     if (!place) return otherwise;
     Words<T> parts;
-    for (;;) {
+    for (Backoff backoff;;) {
       bool whole = true;
 #pragma unroll
       for (u32 k = 0; k < count; k++) whole &= seen[k] >> 32 == stamp, parts.word[k] = seen[k];
       if (whole) return parts.value();
-      stop_after_panic();
+      backoff.pause();
 #pragma unroll
       for (u32 k = 0; k < count; k++) seen[k] = load_relaxed(place + k);
     }

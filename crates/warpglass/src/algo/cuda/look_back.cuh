@@ -6,7 +6,7 @@
 // usual look-back walks until it happens on a finished tile. That bounds the wait, and the grouping
 // depends only on the tile's number, so floats give the same bits on every run.
 //
-// A tile waits only for blocks with lower numbers, which the GPU starts first.
+// A tile waits only for those before it, so its number must be `Letters::number_block`'s.
 //
 // The program gives `letter_bytes`: the room that the host has made for each state.
 #pragma once
@@ -17,13 +17,13 @@
 // Called by the first warp, with the tile's `own` state in lane 0, where the result is right. If
 // the result is not `wanted`, it only does what later tiles rely on.
 template <class Op>
-__device__ typename Op::State look_back(const Op& op, const Letters& letters,
+__device__ typename Op::State look_back(const Op& op, const Letters& letters, u32 tile,
                                         const typename Op::State& own, bool wanted = true) {
   using State = typename Op::State;
   static_assert(sizeof(State) <= letter_bytes);
   constexpr u32 fan = warp_width;
   if (gridDim.x == 1) return op.start();
-  const u32 tile = blockIdx.x, group = tile / fan, region = group / fan;
+  const u32 group = tile / fan, region = group / fan;
   const u64 groups_at = round_up(gridDim.x, fan), regions_at = groups_at + groups_at / fan;
   const bool ends_group = tile % fan == fan - 1, ends_region = ends_group && group % fan == fan - 1;
 
@@ -44,11 +44,11 @@ __device__ typename Op::State look_back(const Op& op, const Letters& letters,
 
 // The same for a whole block, all of whose threads have `own` and get the result. It has a barrier.
 template <class Op>
-__device__ typename Op::State before_tile(const Op& op, const Letters& letters,
+__device__ typename Op::State before_tile(const Op& op, const Letters& letters, u32 tile,
                                           const typename Op::State& own) {
   __shared__ typename Op::State shared;
   if (warp() == 0) {
-    const typename Op::State before = look_back(op, letters, own);
+    const typename Op::State before = look_back(op, letters, tile, own);
     if (lane() == 0) shared = before;
   }
   __syncthreads();

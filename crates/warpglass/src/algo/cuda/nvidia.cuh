@@ -101,8 +101,10 @@ template <class T> __device__ T load_relaxed(const T* address) {
 
 #undef RELAXED
 
-// For a loop that waits for another block. Here a panic ends every thread by itself.
-__device__ inline void stop_after_panic() {}
+// A loop that waits for another block has one, and pauses in each round.
+struct Backoff {
+  __device__ void pause() {}
+};
 
 namespace engine {
 #if __CUDA_ARCH__ >= 900

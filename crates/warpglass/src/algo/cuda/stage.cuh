@@ -111,10 +111,11 @@ template <u32 Threads, u32 Most, bool Engine> struct Mover {
   }
 };
 
-// Asks for the tile that the block `Ahead` places later will load to be brought into the cache.
-template <u32 Ahead, u32 Tile, class T> __device__ void prefetch_tile(const T* all, u64 length) {
+// Asks for the tile that is `Ahead` places after `block`'s to be brought into the cache.
+template <u32 Ahead, u32 Tile, class T>
+__device__ void prefetch_tile(const T* all, u64 length, u32 block) {
   if constexpr (Ahead > 0) {
-    const u64 first = (u64(blockIdx.x) + Ahead) * Tile;
+    const u64 first = (u64(block) + Ahead) * Tile;
     if (threadIdx.x != 0 || first >= length) return;
     const Cut cut(all + first, within(length, first, Tile) * sizeof(T));
     if (cut.body) engine::prefetch((const u8*)(all + first) + cut.head, cut.body);

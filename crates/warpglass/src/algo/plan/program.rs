@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use super::Call;
 use super::tile::Tile;
-use crate::__private::{Describe, Trusted, compile_generated, lock};
+use crate::__private::{Describe, Trusted, compile_generated, lock, starts_blocks_in_order};
 use crate::algo::Function;
 use crate::kernel::compile;
 use crate::{CppType, CppTypes, DeviceType, Error, ErrorKind, Kernel, Result, Source, bytes_of};
@@ -43,6 +43,7 @@ pub(crate) use {source_file, template};
 const HEADERS: &[(&str, &str)] = &[
     source_file!("algo/cuda/alarm.cuh"),
     source_file!("algo/cuda/amd.cuh"),
+    source_file!("algo/cuda/block_order.cuh"),
     source_file!("algo/cuda/collectives.cuh"),
     source_file!("algo/cuda/letters.cuh"),
     source_file!("algo/cuda/look_back.cuh"),
@@ -279,12 +280,13 @@ impl Program {
         let functions: Vec<_> = self.key.tokens.iter().filter_map(in_rust).collect();
         let trusted = self.trusted(device);
         if functions.is_empty() && self.own_words.is_none() {
-            return compile_generated(device, self.source("", Vec::new()), None, trusted);
+            let source = self.source(device, "", Vec::new());
+            return compile_generated(device, source, None, trusted);
         }
         let (rust, adapters) = compile::functors(&functions)?;
         let name = "warpglass/generated/functions.cuh";
         let source =
-            self.source(&format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
+            self.source(device, &format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
         let source = rust.equip(source.header(name, rust.text(device)));
         compile_generated(device, source, Some(rust.listener(None)), trusted)
     }
@@ -302,12 +304,13 @@ impl Program {
     }
 
     /// `rust` declares the `adapters`, one for each function that is written in Rust.
-    fn source(&self, rust: &str, adapters: Vec<String>) -> Source {
+    fn source(&self, device: &Device, rust: &str, adapters: Vec<String>) -> Source {
         let mut adapters = adapters.into_iter();
         let Template { file: (path, text), headers, .. } = *self.template;
         let source = Source::new(text).name(format!("warpglass/{path}"));
         let mut source = source.option("--device-int128").option("-default-device");
         source = source.define("CONSTANT_WORDS", self.own_words.unwrap_or(CONSTANT_WORDS));
+        source = source.define("BLOCKS_START_IN_ORDER", u8::from(starts_blocks_in_order(device)));
         for (path, text) in HEADERS.iter().chain(headers) {
             source = source.header(path.rsplit('/').next().unwrap_or(path), *text);
         }

@@ -9,7 +9,7 @@ use super::plan::sorting::{Sorted, ValueLayout};
 use super::plan::tile::Tile;
 use super::tuning::Shape;
 use super::{Descending, Direction, InOut, Number, On, merge_sort};
-use crate::{DeviceType, Result, Stream};
+use crate::{DeviceType, Result, SliceMut, Stream};
 
 /// Sorts numbers, stably. [`Direction`] gives the order of floats.
 ///
@@ -101,6 +101,7 @@ fn most_scratch(stream: &Stream, len: usize, key: Key, value: ValueLayout) -> us
 const RADIX: usize = 256;
 /// The most shared memory that a block of `RADIX` threads declares.
 const COUNTER_BYTES: usize = 11 << 10;
+/// The counts of the digits, the places that need a pass, and the counter that numbers the blocks.
 const TOTALS: usize = 2;
 const PROGRESS: usize = 3;
 
@@ -168,7 +169,7 @@ impl Plan {
             return Needs::default();
         }
         (self.value.spares(self.len, self.key.size))
-            .part(TOTALS, self.key.size * RADIX + 1, self.index_bytes)
+            .part(TOTALS, self.key.size * RADIX + 2, self.index_bytes)
             .part(PROGRESS, self.tile.count(self.len), 2 * RADIX * self.index_bytes)
     }
 
@@ -214,6 +215,9 @@ fn run(mut call: Call<'_>, data: Sorted<'_>, key: Key, direction: Direction) -> 
         if let Some(totals) = lend(&mut totals) {
             stream.fill(totals.cast::<u32>()?, 0)?;
         }
+        let counts = (key.size * RADIX + 1) * plan.index_bytes;
+        let (mut totals, tickets) = totals.map(|it| it.split_at(counts)).transpose()?.unzip();
+        let mut tickets = tickets.map(SliceMut::cast::<u32>).transpose()?;
         let unsorted = keys.input.or(keys.output.as_ref().map(Into::into));
         let (signed, tiles) = (key.is_signed, plan.tile.count(len));
         let args = (unsorted, len, lend(&mut totals), lend(&mut progress), tiles);
@@ -224,9 +228,9 @@ fn run(mut call: Call<'_>, data: Sorted<'_>, key: Key, direction: Direction) -> 
             let args = (
                 keys.input, lend(&mut keys.output), lend(&mut spare_keys),
                 values.input, lend(&mut values.output), lend(&mut spare_values),
-                len, signed, descending, lend(&mut totals), lend(&mut progress), step,
+                len, signed, descending, lend(&mut totals), lend(&mut tickets), lend(&mut progress), step,
             );
-            // SAFETY: as above. The places that it writes rest on the counts of these same keys.
+            // SAFETY: as above. It keeps each place within `len`, whatever the counts are.
             unsafe { stream.launch(&sort, config, args) }
         })
     })

@@ -4,6 +4,7 @@
 // a place in which all keys agree costs no pass.
 //
 // The program also gives Value and `has_values`.
+#include "block_order.cuh"
 #include "rank.cuh"
 #include "stage.cuh"
 
@@ -38,9 +39,9 @@ struct Step {
 constexpr Index is_end = Index(1) << (8 * sizeof(Index) - 1);
 
 // Where this tile's keys of a digit begin in the output. `column` has that digit's words.
-__device__ Index look_back(const Index* column) {
+__device__ Index look_back(const Index* column, u32 block) {
   Index sum = 0;
-  for (int nearest = blockIdx.x - 1;; nearest -= window) {
+  for (int nearest = block - 1;; nearest -= window) {
     Index seen[window];
     const auto word = [&](int k) {
       return load_relaxed(column + u64(greatest(nearest - k, 0)) * radix);
@@ -49,7 +50,7 @@ __device__ Index look_back(const Index* column) {
     for (u32 k = 0; k < window; k++) seen[k] = word(k);
 #pragma unroll
     for (u32 k = 0; k < window; k++) {
-      while (seen[k] == 0) seen[k] = word(k);
+      for (Backoff backoff; seen[k] == 0; seen[k] = word(k)) backoff.pause();
       if (seen[k] & is_end) return sum + (seen[k] - is_end);
       sum += seen[k] - 1;
     }
@@ -61,16 +62,18 @@ __device__ Index look_back(const Index* column) {
 extern "C" __global__ void __launch_bounds__(threads, resident)
     sort_pass(const void* key_input, void* key_output, void* key_spare, const void* value_input,
               void* value_output, void* value_spare, u64 length, bool is_signed, bool descending,
-              const void* __restrict__ all_totals, void* all_progress, u32 step_number) {
+              const void* __restrict__ all_totals, u32* tickets, void* all_progress,
+              u32 step_number) {
   __shared__ Ranks ranks;
   // For each digit, what turns a place in the tile into one in the output.
   __shared__ Index shifts[radix];
   const Index* totals = static_cast<const Index*>(all_totals);
   Index* progress = static_cast<Index*>(all_progress);
   const Order order(is_signed, descending);
-  const Step step(step_number, totals[places * radix], !key_input || (has_values && !value_input),
-                  key_input || value_input);
-  const u64 first = u64(blockIdx.x) * tile;
+  const Step step(step_number, totals[places * radix] % (1 << places),
+                  !key_input || (has_values && !value_input), key_input || value_input);
+  const u32 block = block_number(tickets).x;
+  const u64 first = u64(block) * tile;
   const u32 count = within(length, first, tile);
   const Key* keys_from = step.source<Key>(key_input, key_output, key_spare);
   const Value* values_from = step.source<Value>(value_input, value_output, value_spare);
@@ -91,20 +94,20 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     }
     return;
   }
-  prefetch_tile<ahead, tile>(keys_from, length);
-  if (has_values) prefetch_tile<ahead, tile>(values_from, length);
+  prefetch_tile<ahead, tile>(keys_from, length, block);
+  if (has_values) prefetch_tile<ahead, tile>(values_from, length, block);
 
   const bool has_digit = threadIdx.x < radix;
   const u32 own_digit = order.own_digit(step.place);
-  const u64 set = u64(gridDim.x) * radix, row = u64(blockIdx.x) * radix;
+  const u64 set = u64(gridDim.x) * radix, row = u64(block) * radix;
   Index* column = progress + step_number % 2 * set + threadIdx.x;
   const u32 total = ranks.count(keys, step.place, own_digit);
   if (has_digit) {
-    if (blockIdx.x > 0) store_relaxed(column + row, Index(total + 1));
+    if (block > 0) store_relaxed(column + row, Index(total + 1));
     progress[(step_number + 1) % 2 * set + row + threadIdx.x] = 0;
   }
   Index begin = 0;
-  if (blockIdx.x == 0) {
+  if (block == 0) {
     begin = scan_block<threads>(Counting<Index>(),
                                 has_digit ? totals[step.place * radix + own_digit] : 0)
                 .before;
@@ -114,11 +117,13 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   ranks.stage(keys, values, step.place);
 
   if (has_digit) {
-    if (blockIdx.x > 0) {
-      begin = look_back(column);
+    if (block > 0) {
+      begin = look_back(column, block);
       store_relaxed(column + row, (begin + total) | is_end);
     }
-    shifts[own_digit] = begin - begin_in_tile;
+    // Keys or scratch that changed after the count must not lead outside the output.
+    const Index latest = length - within(count, begin_in_tile, total);
+    shifts[own_digit] = least(begin, latest) - begin_in_tile;
   }
   __syncthreads();
 

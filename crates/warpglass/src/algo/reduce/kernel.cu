@@ -1,5 +1,5 @@
 // A reduction in one launch. Each block reduces its share to one partial result, and the last block
-// of the grid combines those in order. So the grouping depends on the length, the alignment and the
+// combines those in order. So the grouping depends on the length, the alignment and the
 // grid, but never on timing.
 //
 // The program gives Input and Operator, and `items`: the vectors that a thread has in flight.
@@ -82,8 +82,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   if (gridDim.x > 1) {
     const Letters letters{words, stamp};
     if (threadIdx.x == 0) letters.send(blockIdx.x, total);
-    // Only one block waits, and it is the last to start, so it keeps no other from running.
-    if (blockIdx.x != gridDim.x - 1) return;
+    // Only one block waits, and all the others have started, so it keeps none from running.
+    if (letters.number_block().x != gridDim.x - 1) return;
     const u32 each = (gridDim.x + threads - 1) / threads;
     total = op.identity();
 #pragma unroll 1

@@ -17,7 +17,9 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
          const Constants constants) {
   __shared__ Stage<tile * greatest(sizeof(Input), sizeof(Output))> stage;
   const Operator op{constants};
-  const u64 first = u64(blockIdx.x) * tile;
+  const Letters letters{words, stamp};
+  const u32 block = letters.number_block().x;
+  const u64 first = u64(block) * tile;
   const Input* input = static_cast<const Input*>(source ? source : target);
   Output* output = static_cast<Output*>(target) + first;
   const u32 count = within(length, first, tile), own = threadIdx.x * items;
@@ -26,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   Input* staged = stage.place(input + first);
   mover.load(staged, input + first, count);
   mover.pad(staged, count, input + first);
-  prefetch_tile<ahead, tile>(input, length);
+  prefetch_tile<ahead, tile>(input, length, block);
   mover.await_loads();
 
   Input held[items];
@@ -34,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   for (u32 k = 0; k < items; k++) held[k] = staged[own + k];
   State state = lift_all(op, held, first + own);
   const Scanned<State> scanned = scan_block<threads>(op, state);
-  state = op.combine(before_tile(op, {words, stamp}, scanned.total), scanned.before);
+  state = op.combine(before_tile(op, letters, block, scanned.total), scanned.before);
 
   Output* results = stage.place(output);
 #pragma unroll

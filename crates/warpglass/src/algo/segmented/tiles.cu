@@ -72,7 +72,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   __shared__ u64 ended[2];
   const Operator op{constants};
   const Letters letters{words, stamp};
-  const u64 first = u64(blockIdx.x) * tile;
+  const u32 block = letters.number_block().x;
+  const u64 first = u64(block) * tile;
   const Input* input = static_cast<const Input*>(elements) + first;
   Output* output = static_cast<Output*>(results);
   const u32 count = within(length, first, tile), own = threadIdx.x * items;
@@ -80,11 +81,11 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   const Mover<threads, tile, uses_engine> mover;
   Input* staged = stage.place(input);
   mover.load(staged, input, count);
-  prefetch_tile<ahead, tile>(input - first, length);
+  prefetch_tile<ahead, tile>(input - first, length, block);
   // How many segments end by each end of the tile. Even among offsets that are out of order, this
   // never falls from one tile to the next, so each segment is checked by exactly one block.
   for (u32 side = warp(); side < 2; side += threads / warp_width) {
-    const u32 boundary = blockIdx.x + side;
+    const u32 boundary = block + side;
     const auto ends_by = [&](u64 segment) {
       return u64(offsets[segment + 1]) <= u64(boundary) * tile;
     };
@@ -133,10 +134,10 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   if (warp() > 0) return;
   const Carry carry{op};
   Carry::State before = carry.identity();
-  look_back(carry, letters, {leaving, to > from}, false);
+  look_back(carry, letters, block, {leaving, to > from}, false);
   if (!from_lane(is_awaited, 0)) return;
   // Most segments start in the tile before, which saves waiting for any other.
-  before = Expected<Carry::State>(letters, blockIdx.x - 1).receive(before);
-  if (!before.restarted) before = look_back(carry, letters, {leaving, true});
+  before = Expected<Carry::State>(letters, block - 1).receive(before);
+  if (!before.restarted) before = look_back(carry, letters, block, {leaving, true});
   if (lane() == 0) output[from] = result_of(op, op.combine(before.open, arriving));
 }

@@ -28,7 +28,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
            const Constants constants) {
   __shared__ Stage<tile * (sizeof(Element) + has_flags), 2> stage;
   const Letters letters{words, stamp};
-  const u64 first = u64(blockIdx.x) * tile;
+  const u32 block = letters.number_block().x;
+  const u64 first = u64(block) * tile;
   const Element* input = static_cast<const Element*>(elements) + first;
   const u32 count = within(length, first, tile), own = threadIdx.x * items;
 
@@ -39,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   mover.pad(staged, count, input);
   if (has_flags)
     mover.load(staged_flags, flags + first, count), mover.pad(staged_flags, count, flags);
-  prefetch_tile<ahead, tile>(input - first, length);
+  prefetch_tile<ahead, tile>(input - first, length, block);
   Element previous{};
   if (compares && own == 0) previous = input[first > 0 ? -1 : 0];
   mover.await_loads();
@@ -57,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   chosen |= compares && first + own == 0;
   chosen &= (Marks(1) << within(count, own, items)) - 1;
   const Scanned<u32> ranks = scan_block<threads>(Counting<u32>(), count_of_marks(chosen));
-  const u64 before = before_tile(Counting<Index>(), letters, ranks.total);
+  const u64 before = before_tile(Counting<Index>(), letters, block, ranks.total);
 
   Element* chosen_output = static_cast<Element*>(chosen_elements) + before;
   Element* other_output = static_cast<Element*>(other_elements) + (first - before);
@@ -77,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
                 within(other_room, first - before, count - ranks.total));
   }
 
-  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
+  if (block == gridDim.x - 1 && threadIdx.x == 0) {
     const u64 total = before + ranks.total;
     const bool others_overflow = keeps_rest && length - total > other_room;
     deliver_count(total, others_overflow ? length - total : total,

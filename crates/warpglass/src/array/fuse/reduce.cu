@@ -87,8 +87,9 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   const u32 shift = launch.setting(2) & 0xff, singles = launch.setting(2) >> 8;
   const u32 sharers = 1 << shift, beside = threads >> shift;
   const u32 share = by_columns ? threadIdx.x / beside : threadIdx.x & (sharers - 1);
+  const BlockNumber number = launch.letters.number_block();
   const Index own =
-      Index(blockIdx.x) * beside + (by_columns ? threadIdx.x & (beside - 1) : threadIdx.x >> shift);
+      Index(number.x) * beside + (by_columns ? threadIdx.x & (beside - 1) : threadIdx.x >> shift);
 
   Place place;
   place.go_to<0, kept>(launch, own);
@@ -98,7 +99,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   if (own < places) {
     // Blocks that share an output take stretches in turn. Only the last of these can be partial.
     const u32 stretch = sharers * items;
-    Index step = Index(blockIdx.y) * stretch + share;
+    Index step = Index(number.y) * stretch + share;
 #pragma unroll 1
     for (; step + (stretch - sharers) < steps; step += gridDim.y * stretch) {
       add_steps<items>(op, launch, place, step, sharers, totals);
@@ -109,7 +110,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     }
     if constexpr (rank == 1 && width > 1) {
 #pragma unroll 1
-      for (u32 k = share; blockIdx.y == 0 && k < singles; k += sharers) {
+      for (u32 k = share; number.y == 0 && k < singles; k += sharers) {
         Inputs<1> single;
         single.each([&](auto& input) { input.load(launch, {steps * Index(width) + k}); });
         State states[outputs];
@@ -126,11 +127,11 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
     const auto letter = [&](u32 block, u32 i) { return (u64(block) * outputs + i) * places + own; };
 #pragma unroll
     for (u32 i = 0; i < outputs; i++) {
-      if (is_first) launch.letters.send(letter(blockIdx.y, i), totals[i]);
+      if (is_first) launch.letters.send(letter(number.y, i), totals[i]);
       totals[i] = op.identity();
     }
-    // The blocks that wait are the last to start, so they keep no other from running.
-    if (blockIdx.y != gridDim.y - 1) return;
+    // The blocks that wait have the last numbers, so they keep no other from running.
+    if (number.y != gridDim.y - 1) return;
 #pragma unroll 1
     for (u32 block = share; own < places && block < gridDim.y; block += sharers) {
 #pragma unroll

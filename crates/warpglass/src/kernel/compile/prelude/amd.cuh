@@ -53,6 +53,10 @@ __device__ u32 __warpglass_has_panicked;
 
 //: stop_after_panic
 INLINE void stop_after_panic() {
+#ifdef __gfx908__
+  // Early chips hang in a loop that polls without sleeping.
+  __builtin_amdgcn_s_sleep(1);
+#endif
   if (WARPGLASS_CAN_PANIC &&
       __hip_atomic_load(&__warpglass_has_panicked, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)) {
     __builtin_amdgcn_endpgm();
