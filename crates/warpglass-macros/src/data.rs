@@ -64,7 +64,7 @@ pub fn structure(input: &DeriveInput, fields: &Fields, is_stored: bool) -> Resul
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         #[allow(unused_variables)]
-        impl #impl_generics #w::Value for #name #type_generics #where_clause {
+        unsafe impl #impl_generics #w::Value for #name #type_generics #where_clause {
             fn __type(open: &mut #w::Open) -> #w::Type {
                 open.structure::<Self>(#text, #is_stored, |open| {
                     ::std::vec![#((#names, #values::__type(open))),*]
@@ -99,6 +99,6 @@ fn enumeration(input: &DeriveInput, data: &syn::DataEnum) -> Result<TokenStream>
     let operators = operators.map(|name| syn::Ident::new(name, Span::call_site()));
     Ok(quote! {
         #w::enum_value!(#name: #(#variants)*);
-        #(#[diagnostic::do_not_recommend] impl #w::Operator<#w::op::#operators, Self> for #name {})*
+        #(#[diagnostic::do_not_recommend] unsafe impl #w::Operator<#w::op::#operators, Self> for #name {})*
     })
 }

@@ -134,7 +134,7 @@ pub fn description(
 ) -> (TokenStream, TokenStream) {
     Brackets.visit_block_mut(body);
     let own_name = is_free.then(|| signature.ident.clone());
-    let mut translator = Translator::new(body, generics, own_name);
+    let mut translator = Translator::new(body, generics, own_name, signature.unsafety.is_some());
     let source = body.brace_token.span.join().unwrap();
     let (file, text) = (source.file(), as_written(signature, source));
     let (line, column) = (source.line() as u32, source.column() as u32);
@@ -168,7 +168,8 @@ pub fn description(
             // The function itself answers for what is unsafe in it.
             unsafe #twin
         };
-        let mut __facts = #w::Facts::new();
+        // Through a `&mut`, its own methods come before those of any trait in scope.
+        let __facts = &mut #w::Facts::new();
         #facts
         __facts.finish({
             use #w::syntax::*;
@@ -194,11 +195,7 @@ pub fn intrinsic(signature: &Signature) -> TokenStream {
         ReturnType::Default => parse_quote!(()),
     };
     let types = parameters(signature).into_iter().map(|(_, ty)| ty).chain([result]);
-    quote!({
-        let mut facts = #w::Facts::new();
-        #(facts.value(#w::Type::of::<#types>());)*
-        facts.intrinsic(#name)
-    })
+    quote!(#w::intrinsic(#name, &[#(#w::Type::of::<#types>()),*]))
 }
 
 /// Names every lifetime that is left out, as a function pointer's type has other rules for them.
@@ -217,6 +214,16 @@ impl VisitMut for Named {
     }
 }
 
+/// How calls reach a marker.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Called {
+    ByName,
+    /// If it `infers`, its generics follow from the arguments after the receiver.
+    AsMethod {
+        infers: bool,
+    },
+}
+
 /// A type that stands for one instance of a function.
 pub struct Marker<'a> {
     pub name: &'a Ident,
@@ -233,7 +240,7 @@ impl Marker<'_> {
     }
 
     /// Implements `Callee` by `description`, and lets rustc infer a generic marker from a call.
-    pub fn callee(&self, description: &TokenStream, from_arguments: bool) -> TokenStream {
+    pub fn callee(&self, description: &TokenStream, called: Called) -> TokenStream {
         let (w, ty, allowances) = (private(Span::call_site()), self.ty(), allowances());
         let (impl_generics, _, where_clause) = self.generics.split_for_impl();
         let mut signature = self.signature.clone();
@@ -241,7 +248,7 @@ impl Marker<'_> {
         let types: Vec<_> = parameters(&signature).into_iter().map(|(_, ty)| ty).collect();
         let (unsafety, output) = (signature.unsafety, &signature.output);
         let after_self = types.iter().skip(1);
-        let arguments = from_arguments.then(|| {
+        let arguments = (called == Called::AsMethod { infers: true }).then(|| {
             quote!(pub fn __arguments<'__any>(&self) -> fn((#(#after_self,)*)) #output { loop {} })
         });
         let inference = (!bounds::names(self.generics).is_empty()).then(|| {
@@ -254,13 +261,24 @@ impl Marker<'_> {
                 }
             }
         });
+        let (name, generics, is_unsafe) =
+            (self.name, bounds::names(self.generics), unsafety.is_some());
+        let function = (called == Called::ByName).then(|| {
+            quote! {
+                fn __function() -> ::core::option::Option<::core::any::TypeId> {
+                    ::core::option::Option::Some(#w::Slot::of(#name::<#(#generics),*>).identity())
+                }
+            }
+        });
         quote! {
             #inference
 
             #allowances
-            impl #impl_generics #w::Callee for #ty #where_clause {
+            unsafe impl #impl_generics #w::Callee for #ty #where_clause {
                 const DESCRIBE: ::core::option::Option<#w::Describe> =
                     ::core::option::Option::Some(|| #description);
+                const IS_UNSAFE: ::core::primitive::bool = #is_unsafe;
+                #function
             }
         }
     }

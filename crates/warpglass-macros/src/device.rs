@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Ident, Item, ItemFn, Result, ReturnType, Signature, Type};
 
-use crate::describe::{self, Marker, allowances};
+use crate::describe::{self, Called, Marker, allowances};
 use crate::{bounds, data, methods, private, refusal};
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
@@ -46,14 +46,15 @@ fn free_function(mut function: ItemFn, is_intrinsic: bool) -> Result<TokenStream
     let marker = Marker { name: &signature.ident, generics: &generics, signature };
     let (w, allowances) = (private(Span::call_site()), allowances());
     let (name, ty, visibility) = (marker.name, marker.ty(), &function.vis);
-    let (body, callee) = (bounds::marker_body(&generics), marker.callee(&description, false));
+    let callee = marker.callee(&description, Called::ByName);
+    let body = bounds::marker_body(&generics);
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let as_function = by_value(signature).map(|pointer| {
         quote! {
-                    #allowances
-                    #[diagnostic::do_not_recommend]
-        impl #impl_generics #w::DeviceFunction<#pointer> for #ty #where_clause {}
-                }
+            #allowances
+            #[diagnostic::do_not_recommend]
+            unsafe impl #impl_generics #w::DeviceFunction<#pointer> for #ty #where_clause {}
+        }
     });
 
     let apply = apply(&marker, &signature.generics);
@@ -69,7 +70,7 @@ fn free_function(mut function: ItemFn, is_intrinsic: bool) -> Result<TokenStream
 
         #allowances
         #[diagnostic::do_not_recommend]
-        impl #impl_generics #w::RunsOnDevice for #ty #where_clause {
+        unsafe impl #impl_generics #w::RunsOnDevice for #ty #where_clause {
             type Marker = Self;
         }
 
@@ -92,7 +93,7 @@ fn apply(marker: &Marker<'_>, generics: &syn::Generics) -> Option<TokenStream> {
             #[doc(hidden)]
             impl<#(#renamed),*> #name<#(#open),*> {
                 pub fn __apply<#(#chosen),*>(self) -> #ty where Self: #w::Same<#ty> {
-                    #w::marker()
+                    unsafe { #w::marker() }
                 }
             }
         }

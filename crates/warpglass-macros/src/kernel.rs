@@ -86,7 +86,7 @@ fn parameter(index: usize, typed: &mut PatType) -> Result<Parameter> {
     let (declared, passing, preparation, count) = if is_shared {
         let preparation = quote! {
             #stored
-            let #second = __shared.add::<#element>(#name);
+            let #second = #w::SharedLayout::add::<#element>(&mut __shared, #name);
         };
         (quote!(usize), "Shared", preparation, 2)
     } else if is_constant {
@@ -97,7 +97,8 @@ fn parameter(index: usize, typed: &mut PatType) -> Result<Parameter> {
         let bound = format_ident!("{}", if is_mut { "Output" } else { "Input" }, span = span);
         let declared =
             quote_spanned!(span=> impl ::warpglass::kernel::#bound<'__buffers, #element>);
-        let view = quote!(#stored let (#name, #second) = #name.__view(););
+        let view = format_ident!("{}", if is_mut { "output" } else { "input" }, span = span);
+        let view = quote!(#stored let (#name, #second) = #w::#view::<#element>(#name););
         match is_slice {
             true => (declared, "Slice", view, 2),
             false => (declared, "Element", quote!(#view #w::one_element(#text, #second)?;), 1),
@@ -194,7 +195,7 @@ pub fn expand(option_tokens: TokenStream, item: TokenStream) -> Result<TokenStre
                 let mut __shared = #w::SharedLayout::new();
                 #(#preparations)*
                 // SAFETY: the arguments are those of the parameters, each slice with its own length.
-                unsafe { #w::launch(#stream, __shared.apply(#config), Self::__entry, &[#(#arguments),*]) }
+                unsafe { #w::launch(#stream, #w::SharedLayout::apply(&__shared, #config), Self::__entry, &[#(#arguments),*]) }
             }
 
             /// Compiles it now, if no launch on this device has, and tells what it needs.

@@ -9,7 +9,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{GenericParam, Generics, Ident, ImplItem, ImplItemFn, ItemImpl, ItemTrait, Result};
 use syn::{TraitItem, Type, parse_quote};
 
-use crate::describe::{self, Marker, allowances};
+use crate::describe::{self, Called, Marker, allowances};
 use crate::{bounds, is_number, private, refusal};
 
 /// The type and const parameters without their bounds, under `names` if there are any.
@@ -164,10 +164,8 @@ fn method(block: &ItemImpl, function: &mut ImplItemFn, is_intrinsic: bool) -> Re
     let (ty, body) = (marker.ty(), bounds::marker_body(&generics));
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let has_own_generics = !bounds::names(&plain.generics).is_empty();
-    let callee = marker.callee(
-        &quote!(<#own as __Described<#ty>>::describe()),
-        has_own_generics && signature.receiver().is_some(),
-    );
+    let called = Called::AsMethod { infers: has_own_generics && signature.receiver().is_some() };
+    let callee = marker.callee(&quote!(<#own as __Described<#ty>>::describe()), called);
     let dispatch = match has_own_generics {
         true => generic_dispatch(block, &outer, &marker),
         false => dispatch(block, &marker),
@@ -209,7 +207,7 @@ fn dispatch<'a>(block: &ItemImpl, marker: &Marker<'a>) -> (TokenStream, Option<&
     let (impl_generics, _, where_clause) = marker.generics.split_for_impl();
     let name = &marker.signature.ident;
     let bound = bounds::method(&name.unraw().to_string(), name.span());
-    let by_name = quote!(#[diagnostic::do_not_recommend] impl #impl_generics #bound for #own #where_clause { type Marker = #ty; });
+    let by_name = quote!(#[diagnostic::do_not_recommend] unsafe impl #impl_generics #bound for #own #where_clause { type Marker = #ty; });
     let last = block.trait_.as_ref().and_then(|(_, path, _)| path.segments.last());
     let operator = last.and_then(|last| Some((&last.ident, bounds::operand(last, quote!(Self))?)));
     match operator {
@@ -222,7 +220,7 @@ fn dispatch<'a>(block: &ItemImpl, marker: &Marker<'a>) -> (TokenStream, Option<&
         Some((operator, rhs)) => {
             let implementation = quote! {
                 #[diagnostic::do_not_recommend]
-                impl #impl_generics #w::Operator<#w::op::#operator, #rhs> for #own #where_clause {
+                unsafe impl #impl_generics #w::Operator<#w::op::#operator, #rhs> for #own #where_clause {
                     const DESCRIBE: ::core::option::Option<#w::Describe> =
                         <#ty as #w::Callee>::DESCRIBE;
                 }
@@ -248,13 +246,13 @@ fn generic_dispatch<'a>(
 
         impl #impl_generics __Open<#(#arguments),*> #where_clause {
             pub fn __apply<#(#chosen),*>(self) -> #ty {
-                #w::marker()
+                unsafe { #w::marker() }
             }
         }
 
-        impl #impl_generics #w::Callee for __Open<#(#arguments),*> #where_clause {}
+        unsafe impl #impl_generics #w::Callee for __Open<#(#arguments),*> #where_clause {}
 
-        #[diagnostic::do_not_recommend] impl #impl_generics #bound for #own #where_clause {
+        #[diagnostic::do_not_recommend] unsafe impl #impl_generics #bound for #own #where_clause {
             type Marker = __Open<#(#arguments),*>;
         }
     };

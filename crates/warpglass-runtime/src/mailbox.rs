@@ -137,7 +137,14 @@ impl Context {
 }
 
 /// Gives a module its mailbox, without blocking.
-pub(crate) fn attach(device: &Device, module: &Loaded, listener: Box<dyn Listener>) -> Result<()> {
+///
+/// # Safety
+/// As for [`compile_generated`](crate::module::compile_generated).
+pub(crate) unsafe fn attach(
+    device: &Device,
+    module: &Loaded,
+    listener: Box<dyn Listener>,
+) -> Result<()> {
     let (context, (record, log)) = (device.context(), listener.capacities());
     if record + log == 0 {
         return Ok(());

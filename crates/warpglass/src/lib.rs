@@ -57,7 +57,12 @@ pub mod __private {
     pub use warpglass_runtime::__private::*;
 
     pub use crate::__enum_value as enum_value;
-    pub use crate::kernel::describe::*;
+    pub(crate) use crate::kernel::describe::intrinsic;
+    pub use crate::kernel::describe::{
+        Callee, Data, Describe, Description, DeviceFunction, Facts, HostFunction, Indexable, Local,
+        Method, Open, Operator, Peel, Print, RunsOnDevice, SUPPLIED, Same, Slot, Type, TypeOf,
+        Value, Walkable, condition, id, marker, never, op, operands, same_function, see, syntax,
+    };
     pub use crate::kernel::launch::*;
     pub use crate::kernel::memory::{shared, shared_rows, shared_slice};
 }

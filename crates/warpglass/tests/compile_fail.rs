@@ -10,15 +10,17 @@ use std::{env, fs};
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Only Cargo knows which of the files in its folder is the current one.
-fn library() -> PathBuf {
+fn libraries() -> [PathBuf; 2] {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["test", "--workspace", "--no-run", "--test=compile_fail", "--message-format=json"]);
     let output = cargo.current_dir(PACKAGE).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-    let mut messages = messages.map(Result::<serde_json::Value, _>::unwrap);
-    let library = messages.find(|message| message["target"]["name"] == "warpglass").unwrap();
-    library["filenames"][0].as_str().unwrap().into()
+    let messages: Vec<_> = messages.map(Result::<serde_json::Value, _>::unwrap).collect();
+    ["warpglass", "cudarc"].map(|name| {
+        let library = messages.iter().find(|message| message["target"]["name"] == name).unwrap();
+        library["filenames"][0].as_str().unwrap().into()
+    })
 }
 
 /// Without what changes when another file does.
@@ -40,7 +42,7 @@ fn steady(line: &str) -> Option<String> {
 
 #[test]
 fn misuse_does_not_compile() {
-    let (library, out) = (library(), tempfile::tempdir().unwrap());
+    let ([library, cudarc], out) = (libraries(), tempfile::tempdir().unwrap());
     let files = fs::read_dir(Path::new(PACKAGE).join("tests/compile_fail")).unwrap();
     let name =
         |file: fs::DirEntry| Some(file.file_name().to_str()?.strip_suffix(".rs")?.to_owned());
@@ -51,6 +53,7 @@ fn misuse_does_not_compile() {
         rustc.current_dir(PACKAGE).arg(format!("tests/compile_fail/{name}.rs"));
         rustc.args(["--edition=2024", "--emit=metadata", "--verbose", "--diagnostic-width=140"]);
         rustc.arg(format!("--extern=warpglass={}", library.display())).arg("-Adead_code");
+        rustc.arg(format!("--extern=cudarc={}", cudarc.display()));
         rustc.arg("-L").arg(library.parent().unwrap()).arg("--out-dir").arg(out.path());
         let output = rustc.output().unwrap();
         assert!(!output.status.success(), "{name} compiles");

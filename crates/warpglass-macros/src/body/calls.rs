@@ -89,7 +89,9 @@ impl Translator<'_> {
                     #w::RunsOnDevice::__marker(__Function::__type_of())
                 }
             }};
-            let callee = self.callee(&marker, &turbofish, &by_signature(&slot));
+            let marker = applied(&marker, &turbofish, &by_signature(&slot));
+            let callee =
+                self.fact(quote_spanned!(last.span()=> function(#marker, #slot.identity(), #name)));
             quote!(Expr::Call(#callee, #arguments, #at))
         }
     }
@@ -101,23 +103,6 @@ impl Translator<'_> {
         // So that a field is called, and not a method. Brackets this small leave the callee its span.
         *call.func = Expr::Verbatim(quote_spanned!(span.0=> (#callee)));
         slot
-    }
-
-    /// The fact of what is called. `link` lets rustc infer the generics of the marker.
-    fn callee(
-        &mut self,
-        marker: &TokenStream,
-        turbofish: &impl ToTokens,
-        link: &dyn Fn(&Ident) -> TokenStream,
-    ) -> usize {
-        let (w, span) = (private(Span::call_site()), ends(marker).0);
-        let name = Ident::new("__marker", span);
-        let link = link(&name);
-        self.fact(quote_spanned!(span=> callee({
-            let #name = #marker.__apply #turbofish ();
-            let _ = || { #w::never(); #link };
-            #name
-        })))
     }
 
     /// A tuple struct's constructor.
@@ -181,7 +166,11 @@ impl Translator<'_> {
             let __owner = #base;
             #w::Method::<{ #w::id(#text) }>::__marker(__owner)
         }};
-        let (callee, result) = (self.callee(&marker, turbofish, link), self.type_of(result));
+        let (marker, is_in_unsafe_code) =
+            (applied(&marker, turbofish, link), self.is_in_unsafe_code);
+        let callee =
+            self.fact(quote_spanned!(name.span()=> method(#marker, #is_in_unsafe_code, #text)));
+        let result = self.type_of(result);
         quote!(name: #text, callee: #callee, result: #result)
     }
 
@@ -220,6 +209,22 @@ impl Translator<'_> {
             Expr::Method(&Method { has_receiver: true, arguments: &[#receiver, #(#arguments),*], at: #at, #method })
         }
     }
+}
+
+/// A marker with its generics, which `link` lets rustc infer.
+fn applied(
+    marker: &TokenStream,
+    turbofish: &impl ToTokens,
+    link: &dyn Fn(&Ident) -> TokenStream,
+) -> TokenStream {
+    let (w, span) = (private(Span::call_site()), ends(marker).0);
+    let name = Ident::new("__marker", span);
+    let link = link(&name);
+    quote_spanned!(span=> {
+        let #name = #marker.__apply #turbofish ();
+        let _ = || { #w::never(); #link };
+        #name
+    })
 }
 
 /// Coercing the function to the marker's type of pointer settles the marker's generics.

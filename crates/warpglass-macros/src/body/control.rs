@@ -21,7 +21,12 @@ impl Translator<'_> {
         let name = |own: &Option<syn::Label>| label(own.as_ref().map(|own| &own.name));
         match expr {
             Expr::Block(block) => self.block(&mut block.block, block.label.as_ref()),
-            Expr::Unsafe(block) => self.block(&mut block.block, None),
+            Expr::Unsafe(block) => {
+                let outer = std::mem::replace(&mut self.is_in_unsafe_code, true);
+                let syntax = self.block(&mut block.block, None);
+                self.is_in_unsafe_code = outer;
+                syntax
+            }
             Expr::If(branch) => {
                 let at = self.at(branch.if_token);
                 let (condition, then) = self.scoped(|this| {

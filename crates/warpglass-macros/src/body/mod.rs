@@ -34,6 +34,7 @@ pub struct Translator<'a> {
     generics: &'a [Ident],
     /// Of a free function, to notice that it calls itself.
     own_name: Option<Ident>,
+    is_in_unsafe_code: bool,
     /// Where the body's text is. A macro can bring in tokens from elsewhere.
     text: (String, RangeInclusive<usize>),
     position: (u32, u32),
@@ -111,11 +112,17 @@ fn peeled(slot: &Ident) -> TokenStream {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(body: &Block, generics: &'a [Ident], own_name: Option<Ident>) -> Self {
+    pub fn new(
+        body: &Block,
+        generics: &'a [Ident],
+        own_name: Option<Ident>,
+        is_unsafe: bool,
+    ) -> Self {
         let span = body.brace_token.span.join().unwrap();
         Self {
             generics,
             own_name,
+            is_in_unsafe_code: is_unsafe,
             text: (span.file(), span.line()..=span.end().line()),
             position: (span.line() as u32, span.column() as u32),
             variables: Vec::new(),

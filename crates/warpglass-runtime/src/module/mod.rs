@@ -99,9 +99,13 @@ pub enum Trusted {
 
 /// Compiles a source that Warpglass has written. If it holds code made from Rust, that talks to `listener`.
 ///
+/// # Safety
+/// The listener must give the same capacities each time. Unless both are 0, the source must have the
+/// mailbox that they describe.
+///
 /// # Errors
 /// As for [`Device::compile`].
-pub fn compile_generated(
+pub unsafe fn compile_generated(
     device: &Device,
     mut source: Source,
     listener: Option<Box<dyn Listener>>,
@@ -115,7 +119,8 @@ pub fn compile_generated(
     let prints = listener.as_ref().is_some_and(|listener| listener.capacities().1 > 0);
     let module = Module::new(device, unit.compile()?, Some(unit), Generated { is_typed, prints })?;
     if let Some(listener) = listener {
-        mailbox::attach(device, &module.0.loaded, listener)?;
+        // SAFETY: the caller's duty is the same.
+        unsafe { mailbox::attach(device, &module.0.loaded, listener) }?;
     }
     Ok(module)
 }

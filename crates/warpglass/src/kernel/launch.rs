@@ -16,38 +16,54 @@ use crate::{Slice, SliceMut, Source, Stream};
     label = "expected `&buffer`, or a slice of a buffer, of `{T}`",
     note = "the host's memory must be uploaded first, with `stream.upload(..)`"
 )]
-pub trait Input<'a, T> {
-    #[doc(hidden)]
-    fn __view(self) -> (impl Arg, usize);
-}
+pub trait Input<'a, T>: sealed::Input<'a, T> {}
 
 /// What a kernel's `&mut [T]` or `&mut T` can be given: `&mut buffer`, or a [`SliceMut`] of one.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write elements of `{T}` to `{Self}`",
     label = "expected `&mut buffer`, or a mutable slice of a buffer, of `{T}`"
 )]
-pub trait Output<'a, T> {
-    #[doc(hidden)]
-    fn __view(self) -> (impl Arg, usize);
+pub trait Output<'a, T>: sealed::Output<'a, T> {}
+
+/// A kernel checks its indices against the lengths that come from these, so nothing else may implement them.
+mod sealed {
+    use super::Arg;
+
+    pub trait Input<'a, T> {
+        fn view(self) -> (impl Arg, usize);
+    }
+
+    pub trait Output<'a, T> {
+        fn view(self) -> (impl Arg, usize);
+    }
 }
 
 macro_rules! views {
-    ($($name:ident $view:ident;)*) => {$(
+    ($($function:ident $name:ident $view:ident;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<'a, T: DeviceType, V: Into<$view<'a, T>>> $name<'a, T> for V {
+        impl<'a, T: DeviceType, V: Into<$view<'a, T>>> $name<'a, T> for V {}
+
+        #[diagnostic::do_not_recommend]
+        impl<'a, T: DeviceType, V: Into<$view<'a, T>>> sealed::$name<'a, T> for V {
             #[inline]
-            fn __view(self) -> (impl Arg, usize) {
+            fn view(self) -> (impl Arg, usize) {
                 let view: $view<'a, T> = self.into();
                 let len = view.len();
                 (view, len)
             }
         }
+
+        /// The memory for a kernel's parameter, and its length.
+        #[inline]
+        pub fn $function<'a, T>(given: impl $name<'a, T>) -> (impl Arg, usize) {
+            sealed::$name::view(given)
+        }
     )*};
 }
 
 views! {
-    Input Slice;
-    Output SliceMut;
+    input Input Slice;
+    output Output SliceMut;
 }
 
 /// How a parameter gets to the kernel.
@@ -81,18 +97,22 @@ pub struct Entry {
 pub fn stored<T: DeviceType>() {}
 
 /// A type that a kernel can take by value.
+///
+/// # Safety
+/// The argument must be the value itself, laid out as its twin on the device is.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by value",
     label = "not a number, a `bool` or a `DeviceType`",
     note = "pass a buffer as `&[T]` or `&mut [T]`; give a struct `#[derive(DeviceType)]` and `#[repr(C)]`"
 )]
-pub trait ByValue {
+pub unsafe trait ByValue {
     /// The same, for the runtime.
     fn __argument(this: &Self) -> &dyn Arg;
 }
 
+// SAFETY: these are `bool` and the `DeviceType`s.
 #[diagnostic::do_not_recommend]
-impl<T: CppType + Arg> ByValue for T {
+unsafe impl<T: CppType + Arg> ByValue for T {
     #[inline]
     fn __argument(this: &Self) -> &dyn Arg {
         this
@@ -151,9 +171,10 @@ pub fn compile(device: &Device, entry: fn() -> Entry) -> Result<Kernel> {
     // The virtual GPU leaves files in this folder out of its findings.
     let source = Source::new(program.text(device)).name(format!("warpglass/generated/{symbol}.cu"));
     let source = program.equip(source.option("--device-int128"));
-    let kernel =
-        compile_generated(device, source, Some(program.listener(Some(name))), Trusted::Launches)?
-            .kernel(&symbol)?;
+    let listener = Some(program.listener(Some(name)));
+    // SAFETY: the listener is the program's own.
+    let kernel = unsafe { compile_generated(device, source, listener, Trusted::Launches) }?
+        .kernel(&symbol)?;
     // Other threads have gone on meanwhile. The first to finish is kept.
     Ok(lock(&compiled.0).entry(entry as usize).or_insert(kernel).clone())
 }

@@ -8,6 +8,7 @@ mod limits;
 mod methods;
 mod panics;
 mod printing;
+mod resolution;
 #[allow(dead_code, clippy::undocumented_unsafe_blocks)]
 #[path = "../suite/support.rs"]
 mod support;

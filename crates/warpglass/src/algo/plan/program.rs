@@ -281,14 +281,16 @@ impl Program {
         let trusted = self.trusted(device);
         if functions.is_empty() && self.own_words.is_none() {
             let source = self.source(device, "", Vec::new());
-            return compile_generated(device, source, None, trusted);
+            // SAFETY: there is no listener.
+            return unsafe { compile_generated(device, source, None, trusted) };
         }
         let (rust, adapters) = compile::functors(&functions)?;
         let name = "warpglass/generated/functions.cuh";
         let source =
             self.source(device, &format!("namespace rust {{\n#include \"{name}\"\n}}\n"), adapters);
         let source = rust.equip(source.header(name, rust.text(device)));
-        compile_generated(device, source, Some(rust.listener(None)), trusted)
+        // SAFETY: the listener is that of the Rust in the source.
+        unsafe { compile_generated(device, source, Some(rust.listener(None)), trusted) }
     }
 
     /// The launches of a built-in kernel are the same for every user, so only the tests check them.

@@ -13,7 +13,7 @@ use super::names::Names;
 use super::program::Line;
 use super::unit::Unit;
 use crate::kernel::describe::syntax::{At, Function, Pattern};
-use crate::kernel::describe::{Description, Type};
+use crate::kernel::describe::{Description, Misdirected, Type};
 
 /// An operand that has been lowered, but whose statements have not been placed.
 pub type Pending = (Vec<Line>, Code);
@@ -47,6 +47,17 @@ impl<'a> Body<'a> {
         syntax: &'static Function,
     ) -> Self {
         unit.program.quote(syntax);
+        if let Some(call) = description.misdirected {
+            let (name, why) = match call {
+                Misdirected::Function(name) => (name, "hides a function that is"),
+                Misdirected::Method(name) => (name, "hides a method that is `unsafe`"),
+            };
+            let cause = format!(
+                "`{}` calls `{name}`, which is not marked `#[device]` and {why}",
+                syntax.name
+            );
+            unit.refuse(cause, "mark it `#[device]`, under a name of its own");
+        }
         Self {
             unit,
             description,

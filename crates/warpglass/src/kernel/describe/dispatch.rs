@@ -1,8 +1,12 @@
 //! What a device can call. These traits are how rustc is made to refuse the rest, so their names and
 //! their messages are what a user sees.
+//!
+//! The compiler of kernels trusts them. So those that the macros name are `unsafe`, and `__private` does
+//! not export the others.
 
 #![allow(missing_docs)]
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
@@ -11,9 +15,20 @@ use crate::kernel::Rows;
 
 /// A type of no size that stands for one instance of a function. The provided methods accept anything;
 /// a generic marker has inherent ones in their place, through which its generics are inferred.
-pub trait Callee: Sized {
+///
+/// # Safety
+/// The type has one value, of no size. rustc has checked the function that it describes.
+pub unsafe trait Callee: Sized {
     /// `None` if it is built in.
     const DESCRIBE: Option<Describe> = None;
+
+    /// Whether the function is an `unsafe fn`.
+    const IS_UNSAFE: bool = false;
+
+    /// The [`identity`](Slot::identity) of a free function.
+    fn __function() -> Option<TypeId> {
+        None
+    }
 
     /// The type that a built-in function belongs to.
     fn __owner() -> Type {
@@ -35,32 +50,41 @@ pub trait Callee: Sized {
 
 /// The name of a [`#[device]`](macro@crate::device) function, as a type, that can be called with the
 /// signature `S`. A parameter of type `&T` counts as a `T`.
+///
+/// # Safety
+/// Only `#[device]` may implement it. The function must be safe, and have that signature.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a `#[device]` function that an algorithm can call as `{S}`",
     note = "it must be safe, return a value, and take each element by value or by `&`"
 )]
-pub trait DeviceFunction<S>: Callee {}
+pub unsafe trait DeviceFunction<S>: Callee {}
 
 /// Stands for any function that is not marked.
 pub struct HostFunction;
 
-pub fn marker<M>() -> M {
+/// # Safety
+/// `M` must be a marker, even if its generics do not yet make it a [`Callee`].
+pub unsafe fn marker<M>() -> M {
     const { assert!(size_of::<M>() == 0) };
     // SAFETY: a marker is a struct of no size, so it has no bytes that could be wrong.
     unsafe { std::mem::zeroed() }
 }
 
 /// Leads from a type with a function's name to its marker.
+///
+/// # Safety
+/// The marker must be the type itself.
 #[diagnostic::on_unimplemented(
     message = "a device cannot call this function",
     label = "not a `#[device]` function",
     note = "mark it `#[device]`; a kernel cannot be called, and nor can most of the standard library"
 )]
-pub trait RunsOnDevice {
+pub unsafe trait RunsOnDevice {
     type Marker: Callee;
 
     fn __marker(_: Slot<Self>) -> Self::Marker {
-        marker()
+        // SAFETY: every `Callee` is a marker.
+        unsafe { marker() }
     }
 }
 
@@ -75,17 +99,21 @@ pub const fn id(name: &str) -> u64 {
 }
 
 /// The type has, on a device, the method or associated function with this [`id`].
+///
+/// # Safety
+/// The marker must be that method's.
 #[diagnostic::on_unimplemented(
     message = "a device cannot call this method of `{Self}`",
     label = "not available on a device",
     note = "if the method is yours, put `#[device]` on its `impl` block and its trait, or above its `#[derive]`",
     note = "docs/kernels.md lists the methods of the built-in types that a device has"
 )]
-pub trait Method<const ID: u64> {
+pub unsafe trait Method<const ID: u64> {
     type Marker: Callee;
 
     fn __marker(_: Slot<Self>) -> Self::Marker {
-        marker()
+        // SAFETY: every `Callee` is a marker.
+        unsafe { marker() }
     }
 }
 
@@ -93,9 +121,12 @@ pub trait Method<const ID: u64> {
 pub trait BuiltIn: Value {}
 
 /// The marker of them all.
-pub struct Supplied<T: ?Sized>(PhantomData<fn(&T)>);
+pub struct Supplied<T: ?Sized, const IS_UNSAFE: bool>(PhantomData<fn(&T)>);
 
-impl<T: BuiltIn + ?Sized> Callee for Supplied<T> {
+// SAFETY: it holds nothing, and describes nothing.
+unsafe impl<T: BuiltIn + ?Sized, const IS_UNSAFE: bool> Callee for Supplied<T, IS_UNSAFE> {
+    const IS_UNSAFE: bool = IS_UNSAFE;
+
     fn __owner() -> Type {
         Type::of::<T>()
     }
@@ -104,7 +135,8 @@ impl<T: BuiltIn + ?Sized> Callee for Supplied<T> {
 /// The marker of `cast`, which may have a turbofish.
 pub struct Cast<T: ?Sized, U>(PhantomData<fn(&T) -> U>);
 
-impl<T: BuiltIn + ?Sized, U> Callee for Cast<T, U> {
+// SAFETY: as for `Supplied`.
+unsafe impl<T: BuiltIn + ?Sized, U> Callee for Cast<T, U> {
     fn __owner() -> Type {
         Type::of::<T>()
     }
@@ -112,7 +144,7 @@ impl<T: BuiltIn + ?Sized, U> Callee for Cast<T, U> {
 
 impl<T: ?Sized> Cast<T, ()> {
     pub fn __apply<U>(self) -> Cast<T, (U,)> {
-        marker()
+        Cast(PhantomData)
     }
 }
 
@@ -122,18 +154,20 @@ impl<T: ?Sized, U> Cast<T, (U,)> {
     }
 }
 
+// SAFETY: the compiler supplies it.
 #[diagnostic::do_not_recommend]
-impl<T: BuiltIn + ?Sized> Method<{ id("cast") }> for T {
+unsafe impl<T: BuiltIn + ?Sized> Method<{ id("cast") }> for T {
     type Marker = Cast<T, ()>;
 }
 
 // rustc has already checked that the type at hand has the method.
 macro_rules! supplied {
-    ($($bound:ident: $($name:ident)*;)*) => {
+    ($($bound:ident, $is_unsafe:literal: $($name:ident)*;)*) => {
         $($(
+            // SAFETY: the compiler supplies it.
             #[diagnostic::do_not_recommend]
-            impl<T: BuiltIn + $bound + ?Sized> Method<{ id(stringify!($name)) }> for T {
-                type Marker = Supplied<T>;
+            unsafe impl<T: BuiltIn + $bound + ?Sized> Method<{ id(stringify!($name)) }> for T {
+                type Marker = Supplied<T, $is_unsafe>;
             }
         )*)*
 
@@ -144,9 +178,11 @@ macro_rules! supplied {
 
 supplied! {
     // Of an array or a tuple, these would call those of the elements, which may be the user's.
-    Primitive: clone default from into;
+    Primitive, false: clone default from into;
 
-    BuiltIn: min max clamp abs signum midpoint div_euclid rem_euclid cmp
+    BuiltIn, true: get_unchecked get_unchecked_mut;
+
+    BuiltIn, false: min max clamp abs signum midpoint div_euclid rem_euclid cmp
     to_le_bytes to_be_bytes to_ne_bytes from_le_bytes from_be_bytes from_ne_bytes
 
     pow isqrt ilog2 div_ceil abs_diff unsigned_abs is_positive is_negative cast_signed cast_unsigned
@@ -165,7 +201,7 @@ supplied! {
     is_nan is_finite is_infinite is_normal is_sign_positive is_sign_negative
     to_bits from_bits to_f32 to_f64 from_f32 from_f64
 
-    len is_empty get get_mut get_unchecked get_unchecked_mut first last swap fill copy_from_slice
+    len is_empty get get_mut first last swap fill copy_from_slice
     split_at split_at_mut as_slice as_mut_slice
 
     is_some is_none unwrap unwrap_or copied then_some is_lt is_le is_gt is_ge is_eq is_ne then reverse;
@@ -179,12 +215,15 @@ supplied! {
 pub trait Primitive {}
 
 /// On a device, the type has the operator of the trait `Name`.
+///
+/// # Safety
+/// What it describes must be that operator.
 #[diagnostic::on_unimplemented(
     message = "a device cannot use this operator on `{Self}`",
     label = "no `#[device] impl` gives it",
     note = "mark the operator's `impl` with `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"
 )]
-pub trait Operator<Name, Rhs: ?Sized> {
+pub unsafe trait Operator<Name, Rhs: ?Sized> {
     /// `None` if it is built in.
     const DESCRIBE: Option<Describe> = None;
 
@@ -193,8 +232,9 @@ pub trait Operator<Name, Rhs: ?Sized> {
     }
 }
 
+// SAFETY: the compiler supplies them.
 #[diagnostic::do_not_recommend]
-impl<Name, L: Primitive, R: Primitive> Operator<Name, R> for L {}
+unsafe impl<Name, L: Primitive, R: Primitive> Operator<Name, R> for L {}
 
 /// The names of the operators' traits.
 pub mod op {
@@ -209,37 +249,44 @@ pub mod op {
     }
 }
 
+/// # Safety
+/// The compiler must know how to index it.
 #[diagnostic::on_unimplemented(
     message = "a device cannot index `{Self}`",
     label = "not an array or a slice",
     note = "for a type of your own, write a `#[device]` method that returns a reference"
 )]
-pub trait Indexable {
+pub unsafe trait Indexable {
     fn __check(_: Slot<Self>) {}
 }
 
+/// # Safety
+/// The compiler must know how to loop over it.
 #[diagnostic::on_unimplemented(
     message = "a device cannot loop over `{Self}`",
     label = "not a range, an array or a slice",
     note = "write the range or the slice in the `for` itself, or use `while`"
 )]
-pub trait Walkable {
+pub unsafe trait Walkable {
     fn __check(_: Slot<Self>) {}
 }
 
 macro_rules! sequences {
     ($($name:ident)*) => {$(
+        // SAFETY: the compiler knows this sequence.
         #[diagnostic::do_not_recommend]
-        impl<T> $name for [T] {}
+        unsafe impl<T> $name for [T] {}
+        // SAFETY: the compiler knows this sequence.
         #[diagnostic::do_not_recommend]
-        impl<T, const N: usize> $name for [T; N] {}
+        unsafe impl<T, const N: usize> $name for [T; N] {}
     )*};
 }
 
 sequences!(Indexable Walkable);
 
+// SAFETY: the compiler indexes it by rows.
 #[diagnostic::do_not_recommend]
-impl<T> Indexable for Rows<T> {}
+unsafe impl<T> Indexable for Rows<T> {}
 
 #[diagnostic::on_unimplemented(
     message = "a device cannot print a whole slice",

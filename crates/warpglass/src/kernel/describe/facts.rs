@@ -2,6 +2,8 @@
 
 #![allow(missing_docs)]
 
+use std::any::TypeId;
+
 use super::syntax::Function;
 use super::{Callee, Data, Ends, Primitive, Slot, Type, Value};
 
@@ -12,6 +14,17 @@ pub struct Description {
     pub body: Body,
     /// The first are the types of the parameters and then of the result.
     pub facts: Vec<Fact>,
+    /// The first, if there is any.
+    pub misdirected: Option<Misdirected>,
+}
+
+/// A call for which a device would run another function than rustc has checked it against. A device finds
+/// its function by the name, which an unmarked function or method can take over.
+#[derive(Clone, Copy)]
+pub enum Misdirected {
+    Function(&'static str),
+    /// The marked one is `unsafe`, and the call is not.
+    Method(&'static str),
 }
 
 pub enum Body {
@@ -94,7 +107,7 @@ impl<T: Value> Named for T {
 
 /// Each call adds one. They are not inlined, as a description is run once but has many.
 #[derive(Default)]
-pub struct Facts(Vec<Fact>);
+pub struct Facts(Vec<Fact>, Option<Misdirected>);
 
 impl Facts {
     pub fn new() -> Self {
@@ -119,8 +132,24 @@ impl Facts {
         self.name(value, name);
     }
 
+    /// The marker, and the identity of the function that rustc has found.
     #[inline(never)]
-    pub fn callee<M: Callee>(&mut self, _: M) {
+    pub fn function<M: Callee>(&mut self, _: M, called: TypeId, name: &'static str) {
+        if M::__function() != Some(called) {
+            self.1.get_or_insert(Misdirected::Function(name));
+        }
+        self.callee::<M>();
+    }
+
+    #[inline(never)]
+    pub fn method<M: Callee>(&mut self, _: M, is_in_unsafe_code: bool, name: &'static str) {
+        if M::IS_UNSAFE && !is_in_unsafe_code {
+            self.1.get_or_insert(Misdirected::Method(name));
+        }
+        self.callee::<M>();
+    }
+
+    fn callee<M: Callee>(&mut self) {
         self.0.push(M::DESCRIBE.map_or_else(|| Fact::BuiltIn(M::__owner()), Fact::Callee));
     }
 
@@ -133,13 +162,16 @@ impl Facts {
         self.0.push(Fact::Format(Format::new(render)));
     }
 
-    pub fn finish(self, syntax: &'static Function) -> Description {
-        Description { body: Body::Written(syntax), facts: self.0 }
+    pub fn finish(&mut self, syntax: &'static Function) -> Description {
+        let Self(facts, misdirected) = std::mem::take(self);
+        Description { body: Body::Written(syntax), facts, misdirected }
     }
+}
 
-    pub fn intrinsic(self, name: &'static str) -> Description {
-        Description { body: Body::Intrinsic(name), facts: self.0 }
-    }
+/// What `#[device(__intrinsic)]` describes. Only this crate may, as the prelude has functions that check nothing.
+pub(crate) fn intrinsic(name: &'static str, signature: &[Type]) -> Description {
+    let facts = signature.iter().cloned().map(Fact::Type).collect();
+    Description { body: Body::Intrinsic(name), facts, misdirected: None }
 }
 
 impl Description {

@@ -3,6 +3,7 @@
 
 #![allow(missing_docs)]
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 /// Holds nothing but a type.
@@ -33,6 +34,29 @@ impl<T> Slot<T> {
     }
 
     pub fn holds(self, _: T) {}
+
+    /// Tells functions apart where the types of two cannot be compared, since one has no name.
+    pub fn identity(self) -> TypeId {
+        trait Identified {
+            fn identity(&self) -> TypeId
+            where
+                Self: 'static;
+        }
+
+        impl<F> Identified for PhantomData<F> {
+            fn identity(&self) -> TypeId
+            where
+                Self: 'static,
+            {
+                TypeId::of::<Self>()
+            }
+        }
+
+        let function: &dyn Identified = &PhantomData::<T>;
+        // SAFETY: only the lifetime changes. There is no value that could outlive it, and an id has none.
+        unsafe { std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(function) }
+            .identity()
+    }
 
     /// Puts it at the head of a list of nested pairs.
     pub fn before<Rest>(self, _: Slot<Rest>) -> Slot<(T, Rest)> {

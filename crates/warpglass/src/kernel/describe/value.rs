@@ -1,5 +1,8 @@
 //! Which of Rust's types a device has.
 
+// Each `Value` here is sound because it describes just the type that it is implemented for.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
 use std::{cmp, sync::atomic};
 
 use super::{BuiltIn, Data, MAX_CONSTANT, Number, Open, Primitive, Slot, Type};
@@ -8,14 +11,17 @@ use crate::{DevicePtr, bf16, f16};
 
 /// A type that code on a device can use: a number, `bool`, a tuple of up to 12, an array, an `Option`, a
 /// slice, a reference, a [`DeviceType`](trait@crate::DeviceType) struct, or a struct or an enum that is
-/// marked [`#[device]`](macro@crate::device). Those two macros are the only way to implement it.
+/// marked [`#[device]`](macro@crate::device).
+///
+/// # Safety
+/// Implement it only through those two macros. Device code takes the hidden description for the truth.
 #[diagnostic::on_unimplemented(
     message = "code for a device cannot use the type `{Self}`",
     label = "not a type that a device has",
     note = "a device has numbers, `bool`, tuples, arrays, slices, references and `Option`, but no heap",
     note = "mark a struct or an enum of your own with `#[device]`, or derive `DeviceType` for it"
 )]
-pub trait Value {
+pub unsafe trait Value {
     #[doc(hidden)]
     fn __type(open: &mut Open) -> Type;
     #[doc(hidden)]
@@ -38,7 +44,7 @@ pub trait Value {
 macro_rules! numbers {
     ($signed:literal, $float:literal, |$this:ident| $encode:expr, |$bits:ident| $decode:expr; $($ty:ident)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl Value for $ty {
+        unsafe impl Value for $ty {
             fn __type(_: &mut Open) -> Type {
                 let (name, bits) = (stringify!($ty), 8 * size_of::<Self>() as u32);
                 Type::Number(Number { name, bits, is_signed: $signed, is_float: $float, is_enum: false })
@@ -64,7 +70,7 @@ numbers!(false, false, |this| this, |bits| bits; u8 u16 u32 u64 u128 usize);
 numbers!(true, true, |this| this.to_bits(), |bits| Self::from_bits(bits); f16 bf16 f32 f64);
 
 #[diagnostic::do_not_recommend]
-impl Value for bool {
+unsafe impl Value for bool {
     fn __type(_: &mut Open) -> Type {
         Type::Bool
     }
@@ -89,8 +95,9 @@ macro_rules! __enum_value {
         $crate::__enum_value!($name: $($variant = Self::$variant as i64,)*);
     };
     ($name:ty: $($variant:ident = $value:expr,)+) => {
+        // SAFETY: a device holds an enum without fields as a number.
         #[diagnostic::do_not_recommend]
-        impl $crate::__private::Value for $name {
+        unsafe impl $crate::__private::Value for $name {
             fn __type(_: &mut $crate::__private::Open) -> $crate::__private::Type {
                 $crate::__private::Type::ENUM
             }
@@ -118,7 +125,7 @@ impl Primitive for cmp::Ordering {}
 
 /// Code on a device can copy one, but not follow it.
 #[diagnostic::do_not_recommend]
-impl<T> Value for DevicePtr<T> {
+unsafe impl<T> Value for DevicePtr<T> {
     fn __type(_: &mut Open) -> Type {
         Type::of::<u64>()
     }
@@ -134,7 +141,7 @@ impl<T> Value for DevicePtr<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Value> Value for [T] {
+unsafe impl<T: Value> Value for [T] {
     fn __type(open: &mut Open) -> Type {
         Type::Slice(T::__type(open).into())
     }
@@ -145,7 +152,7 @@ impl<T: Value> Value for [T] {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Value, const N: usize> Value for [T; N] {
+unsafe impl<T: Value, const N: usize> Value for [T; N] {
     fn __type(open: &mut Open) -> Type {
         Type::Array(T::__type(open).into(), N)
     }
@@ -160,7 +167,7 @@ impl<T: Value, const N: usize> Value for [T; N] {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Value> Value for Option<T> {
+unsafe impl<T: Value> Value for Option<T> {
     fn __type(open: &mut Open) -> Type {
         Type::Option(T::__type(open).into())
     }
@@ -175,7 +182,7 @@ impl<T: Value> Value for Option<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Value> Value for Rows<T> {
+unsafe impl<T: Value> Value for Rows<T> {
     fn __type(open: &mut Open) -> Type {
         Type::Rows(T::__type(open).into())
     }
@@ -196,7 +203,7 @@ impl<T: Primitive + BuiltIn> Primitive for Option<T> {}
 macro_rules! references {
     ($($ty:ty, $is_mut:literal;)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<T: Value + ?Sized> Value for $ty {
+        unsafe impl<T: Value + ?Sized> Value for $ty {
             fn __type(open: &mut Open) -> Type {
                 T::__type(open).reference($is_mut)
             }
@@ -224,7 +231,7 @@ macro_rules! tuples {
     (@ $($part:ident)*) => {
         #[allow(non_snake_case, unused)]
         #[diagnostic::do_not_recommend]
-        impl<$($part: Value),*> Value for ($($part,)*) {
+        unsafe impl<$($part: Value),*> Value for ($($part,)*) {
             fn __type(open: &mut Open) -> Type {
                 Type::Tuple(vec![$($part::__type(open)),*])
             }
