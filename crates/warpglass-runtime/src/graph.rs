@@ -4,6 +4,7 @@
 //! cannot hold is refused by name instead of spoiling a capture in the driver. The finished list of
 //! commands is then offered to the back end, to turn into a graph of its own.
 
+mod owners;
 mod scope;
 mod watchers;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use self::owners::Locks;
 use crate::backend::{Command, Handle};
 use crate::context::{Context, Resource, Use};
 use crate::order::Access;
@@ -38,6 +40,7 @@ pub struct Graph {
     context: Arc<Context>,
     commands: Vec<Command<'static>>,
     uses: Vec<(Arc<Resource>, Access)>,
+    locks: Locks,
     native: Option<Handle>,
 }
 
@@ -46,6 +49,7 @@ pub(crate) struct Recording {
     commands: Vec<Command<'static>>,
     /// By slot, with the strongest access.
     uses: BTreeMap<usize, (Arc<Resource>, Access)>,
+    locks: Locks,
 }
 
 impl Recording {
@@ -71,13 +75,13 @@ impl Device {
         let context = self.context().clone();
         let stream = Stream::new(self.clone(), Queue::capturing(&context));
         let recorded = scope::within(Some(stream.clone()), || record(&stream));
-        let Recording { commands, uses } = stream.end_capture();
+        let Recording { commands, uses, locks } = stream.end_capture();
         recorded?;
         let native = match &commands[..] {
             [] => None,
             commands => context.backend.build_graph(commands)?,
         };
-        Ok(Graph { context, commands, uses: uses.into_values().collect(), native })
+        Ok(Graph { context, commands, uses: uses.into_values().collect(), locks, native })
     }
 }
 
@@ -95,9 +99,8 @@ impl Stream {
         let commands = native.as_ref().map_or(&graph.commands[..], |native| native);
         let used = |index: usize| (&graph.uses[index].0, graph.uses[index].1);
         // SAFETY: whoever recorded each command vouched for it with these uses, for every replay.
-        with_scratch::<256, _, _>(graph.uses.len(), used, |uses| unsafe {
-            self.submit(commands, uses)
-        })
+        let submit = |uses: &mut [Use<'_>]| unsafe { self.submit(commands, uses) };
+        graph.locks.around(self, || with_scratch::<256, _, _>(graph.uses.len(), used, submit))
     }
 }
 

@@ -136,6 +136,12 @@ impl Stream {
         }
     }
 
+    pub(crate) fn change_recording(&self, change: impl FnOnce(&mut Recording)) {
+        if let Target::Capturing(recording) = &self.queue.target {
+            lock(recording).as_mut().map(change);
+        }
+    }
+
     pub(crate) fn end_capture(&self) -> Recording {
         match &self.queue.target {
             Target::Capturing(recording) => lock(recording).take().unwrap_or_default(),

@@ -49,7 +49,7 @@ mod write;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use self::batch::{Batch, Displaced, Entries};
 pub use self::file::{Summary, inspect};
@@ -77,8 +77,9 @@ const MAX_BATCH: usize = 1 << 30;
 pub struct Table<K, V> {
     device: Device,
     options: TableOptions,
-    /// Held while an operation is queued, so that no other comes between its kernels.
-    inner: RwLock<Inner<V>>,
+    /// Held while an operation is queued, so that no other comes between its kernels. A graph's
+    /// replay holds it too.
+    inner: Arc<RwLock<Inner<V>>>,
     /// A copy of the length, to wait for without holding up writers.
     counted: Mutex<Buffer<u64>>,
     key: PhantomData<K>,
@@ -136,7 +137,7 @@ impl<K: Key, V: Number> Table<K, V> {
         Ok(Self {
             device: stream.device().clone(),
             options,
-            inner: RwLock::new(inner),
+            inner: Arc::new(RwLock::new(inner)),
             counted: Mutex::new(stream.alloc(1)?),
             key: PhantomData,
         })
@@ -267,6 +268,9 @@ impl<K: Key, V: Number> Table<K, V> {
         } else if stream.is_capturing() && inner.store.shift > 0 {
             ("a table that can still grow cannot be captured in a graph, which would keep its old memory".into(), "first call `reserve` with its maximum capacity")
         } else {
+            if stream.is_capturing() {
+                stream.lock_during_replays(Arc::<RwLock<Inner<V>>>::downgrade(&self.inner));
+            }
             return Ok(());
         };
         Err(Error::new(ErrorKind::InvalidUse, message).with_help(help))

@@ -154,3 +154,26 @@ fn the_largest_table_uses_all_of_its_slots() {
         run().unwrap();
     });
 }
+
+/// The graph and the calls share the table's scratch, and their batches differ in length.
+#[test]
+fn a_replay_never_comes_between_the_kernels_of_another_threads_call() -> Result<()> {
+    let (first, second) = (crate::stream(0), crate::stream(0));
+    let table = Table::<u64, f32>::new(&first, TableOptions::new(1, 1024).initial_capacity(1024))?;
+    let batch = |key, len| Ok((first.upload(&vec![key; len])?, first.upload(&vec![1.0; len])?));
+    let (long, short) = (batch(1, 200)?, batch(2, 3)?);
+    let device = first.device();
+    let inner = device.capture(|stream| table.accum_or_assign(stream, &long.0, &long.1))?;
+    let outer = device.capture(|stream| stream.replay(&inner))?;
+    table.accum_or_assign(&first, &short.0, &short.1)?;
+    std::thread::scope(|scope| {
+        let replays = scope
+            .spawn(|| (0..50).try_for_each(|_| second.replay(&inner).and(second.replay(&outer))));
+        let calls = (1..100).try_for_each(|_| table.accum_or_assign(&first, &short.0, &short.1));
+        calls.and(replays.join().unwrap())
+    })?;
+    let mut rows = first.zeros(2)?;
+    table.find(&first, &first.upload(&[1, 2])?, &mut rows, &mut first.alloc(2)?)?;
+    assert_eq!(first.download(&rows)?, [20_000.0, 300.0]);
+    Ok(())
+}

@@ -7,7 +7,8 @@ extern "C" __global__ void __launch_bounds__(threads)
   const Store store = STORE(table);
   const u64 i = least(thread_number(), length - 1);
   const u32 before = i ? ranks[i - 1] : 0, slot = first + i;
-  const bool is_marked = thread_number() < length && ranks[i] != before;
+  // Another table's graph may have rewritten the ranks.
+  const bool is_marked = thread_number() < length && ranks[i] != before && before < length;
   copy_rows<1>(is_marked ? LIST(list).put(before, store.entries[slot]) : nullptr, store.row(slot));
   if (thread_number() == length - 1) *list_count = ranks[i];
 }
