@@ -90,9 +90,3 @@ pub unsafe fn order_streams(device: &Device, earlier: usize, later: usize) -> Re
     backend.destroy_event(event);
     ordered
 }
-
-/// Waits for all work on a device, whichever library queued it.
-pub fn await_all_libraries(stream: &Stream) {
-    // The release of exported memory waits again, and keeps it if that fails.
-    let _ = stream.context().await_all_libraries();
-}

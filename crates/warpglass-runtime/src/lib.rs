@@ -65,8 +65,7 @@ pub mod __private {
     pub use crate::backend::cuda::blas::{Gemm, GemmOperand, GemmType};
     pub use crate::cpp_types::is_reserved;
     pub use crate::foreign::{
-        adopt, await_all_libraries, end_loan, export, follow_uses, keeping_context, order_streams,
-        raw_stream,
+        adopt, end_loan, export, follow_uses, keeping_context, order_streams, raw_stream,
     };
     pub use crate::jit::quote;
     pub use crate::launch::Reaching;

@@ -50,7 +50,7 @@ impl Context {
 
     /// Both vendors' drivers wait for all of a device's work before they free memory. Unlike a call that
     /// only waits for that, this spoils no stream capture.
-    pub(crate) fn await_all_libraries(&self) -> Result<()> {
+    fn await_all_libraries(&self) -> Result<()> {
         let address = self.backend.allocate(Space::Device, 1)?;
         let address = address.ok_or_else(|| Error::out_of_memory(1, "the GPU is full"))?;
         // SAFETY: nothing has used the memory.

@@ -9,6 +9,7 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::atomic::Ordering;
 
 use super::element::DType;
 use super::layout::{Layout, Strides};
@@ -202,7 +203,7 @@ fn export(view: &View) -> Result<Tensor> {
     let whole = Layout::contiguous(&[view.storage.bytes.len() / view.dtype.size()]);
     view.with(whole).save_readers()?;
     __private::export(&view.stream, view.storage.bytes.as_slice())?;
-    view.storage.exported_from.get_or_init(|| view.stream.clone());
+    view.storage.is_exported.store(true, Ordering::Relaxed);
     let (lengths, strides) = (view.layout.shape.iter(), view.layout.strides.iter());
     let numbers: Vec<_> =
         lengths.map(|&it| it as i64).chain(strides.map(|&it| it as i64)).collect();

@@ -29,9 +29,11 @@ pub type Built = Result<Arc<Node>>;
     message = "`{Self}` cannot be an operand among elements of `{T}`",
     note = "types are never converted unasked; use `.cast::<{T}>()`, or a literal of that type"
 )]
+#[allow(private_bounds)]
 pub trait Operand<T>: IntoNode<T> {}
 
-pub trait IntoNode<T> {
+/// Not `pub`, or any crate could call it, and make a node that leaves its memory.
+pub(crate) trait IntoNode<T> {
     fn into_node(self) -> Built;
 }
 

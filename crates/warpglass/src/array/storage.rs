@@ -26,7 +26,7 @@ pub struct Storage {
     /// Why it cannot be written, and the cure.
     pub read_only: Option<(&'static str, &'static str)>,
     /// Set once another library has been given it, whose work on it is not tracked.
-    pub exported_from: OnceLock<Stream>,
+    pub is_exported: AtomicBool,
     /// The method that made it, if it is a copy of selected elements. In NumPy `a[indices] = 0` writes to
     /// `a`, and here the like would go to a temporary. A temporary is used only once, so a copy that has
     /// been read is being kept, and only then can it be written.
@@ -70,8 +70,8 @@ impl Storage {
     pub fn new(bytes: Buffer<u8>) -> Self {
         // SAFETY: work that follows the address is also given the buffer.
         let address = unsafe { bytes.as_slice().device_ptr() }.address();
-        let (exported_from, selected_by, is_read, users) = Default::default();
-        Self { bytes, address, read_only: None, exported_from, selected_by, is_read, users }
+        let (is_exported, selected_by, is_read, users) = Default::default();
+        Self { bytes, address, read_only: None, is_exported, selected_by, is_read, users }
     }
 
     pub fn note_read(&self) {
@@ -103,14 +103,6 @@ impl Storage {
     pub unsafe fn bytes_mut(&self) -> SliceMut<'_, u8> {
         // SAFETY: a claim keeps out whatever relies on the elements not changing.
         unsafe { __private::assume_unique(self.bytes.as_slice()) }
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        if let Some(stream) = self.exported_from.get() {
-            __private::await_all_libraries(stream);
-        }
     }
 }
 
@@ -237,9 +229,11 @@ impl View {
         if let Some((why, cure)) = self.read_only() {
             return refuse(why, cure);
         }
-        let Storage { selected_by, is_read, exported_from, .. } = &*self.storage;
+        let Storage { selected_by, is_read, is_exported, .. } = &*self.storage;
         match selected_by.get() {
-            Some(method) if !is_read.load(Ordering::Relaxed) && exported_from.get().is_none() => {
+            Some(method)
+                if !is_read.load(Ordering::Relaxed) && !is_exported.load(Ordering::Relaxed) =>
+            {
                 refuse(
                     &format!("`{method}` gave a copy, so a write would not reach the original"),
                     "write to the original with `assign_where`, `slice`, `set` or `algo::scatter`; \

@@ -19,9 +19,11 @@ use crate::safetensors::{METADATA, decode, encode};
 const MAX_HEADER: u64 = 100_000_000;
 
 /// An [`Array`] of any type.
+#[allow(private_bounds)]
 pub trait AnyArray: Untyped {}
 
-pub trait Untyped {
+/// Not `pub`, or any crate could call it, and make a view that leaves its memory.
+pub(crate) trait Untyped {
     fn untyped(&self) -> &View;
 }
 
