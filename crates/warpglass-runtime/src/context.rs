@@ -1,7 +1,7 @@
 //! One device's back end and books: where all work is submitted and waited for.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 
 use smallvec::SmallVec;
 
@@ -21,6 +21,8 @@ pub(crate) struct Context {
     /// Whether a grid's blocks are known to start in the order of their indices. No vendor promises it.
     /// NVIDIA's GPUs keep to it, and CUB relies on that; some of AMD's do not.
     pub starts_blocks_in_order: bool,
+    /// Written by each replay while it is submitted, and read to keep replays out from between launches.
+    pub replays: RwLock<()>,
     /// Held while work is submitted, so that stamps are in the driver's order, but never while the
     /// host waits for the device.
     state: Mutex<State>,
@@ -106,7 +108,8 @@ impl Context {
     pub fn new(backend: Box<dyn Backend>, info: DeviceInfo) -> Self {
         let pooled = !backend.checks_memory();
         let starts_blocks_in_order = backend.cuda().is_some_and(Cuda::starts_blocks_in_order);
-        Self { backend, info, pooled, starts_blocks_in_order, state: Mutex::default() }
+        let (replays, state) = Default::default();
+        Self { backend, info, pooled, starts_blocks_in_order, replays, state }
     }
 
     #[inline]

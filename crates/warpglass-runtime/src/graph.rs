@@ -13,6 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use self::owners::Locks;
+pub use self::owners::hold_replays;
 use crate::backend::{Command, Handle};
 use crate::context::{Context, Resource, Use};
 use crate::order::Access;

@@ -67,6 +67,7 @@ pub mod __private {
     pub use crate::foreign::{
         adopt, end_loan, export, follow_uses, keeping_context, order_streams, raw_stream,
     };
+    pub use crate::graph::hold_replays;
     pub use crate::jit::quote;
     pub use crate::launch::Reaching;
     pub use crate::layout::{Field, Layout};

@@ -1,7 +1,10 @@
-//! Keeping a replay from coming between the launches of another thread's operation. An object that holds a
-//! lock while it queues those, as a table does, has each graph that uses it take the lock too.
+//! Keeping a replay from coming between the launches of another thread's operation. A graph borrows
+//! nothing, so the borrows of that operation do not keep it out.
+//!
+//! An algorithm holds off all replays for the moment that it takes to queue its launches. An object with a
+//! lock of its own, such as a table, has each graph that uses it take that lock first.
 
-use std::sync::{PoisonError, RwLock, Weak};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, Weak};
 
 use crate::Stream;
 
@@ -25,8 +28,16 @@ impl Locks {
             self.0.iter().for_each(|lock| stream.lock_during_replays(lock.clone()));
             return submit();
         }
-        holding(&self.0, submit)
+        holding(&self.0, || {
+            let _alone = stream.context().replays.write().unwrap_or_else(PoisonError::into_inner);
+            submit()
+        })
     }
+}
+
+/// While the result lives, no graph is replayed on the stream's device. A thread may hold only one.
+pub fn hold_replays(stream: &Stream) -> RwLockReadGuard<'_, ()> {
+    stream.context().replays.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn holding<R>(locks: &[Lock], work: impl FnOnce() -> R) -> R {

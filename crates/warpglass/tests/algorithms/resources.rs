@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use warpglass::algo::*;
-use warpglass::finding::Checks;
 use warpglass::{Buffer, Device, ErrorKind, Result, Stream, VirtualOptions};
 
 use crate::cases::{TINY_AND_WIDE, tuned};
@@ -106,11 +105,10 @@ fn a_graph_of_every_algorithm_gives_what_the_calls_do() -> Result<()> {
     Ok(())
 }
 
-/// A graph borrows nothing, so another thread can replay one between the launches of a sort.
+/// A graph borrows nothing, so another thread can replay one during a sort.
 #[test]
-fn a_sort_stays_within_its_buffers_while_a_graph_rewrites_its_input_and_workspace() -> Result<()> {
-    // What the sorts then write is unspecified, and two of their threads may write one place.
-    let (stream, len) = (VirtualOptions::new().checks(Checks::Bounds).open()?.stream(), 6000);
+fn no_graph_rewrites_the_input_or_the_workspace_between_the_launches_of_a_sort() -> Result<()> {
+    let (stream, len) = (Device::new_virtual()?.stream(), 6000);
     unsafe { TINY_AND_WIDE.apply(&stream) };
     let mut noise = Noise(3);
     let bytes = scratch::sort::<u32>(&stream, len).max(scratch::merge_sort::<u32>(&stream, len));
@@ -128,14 +126,15 @@ fn a_sort_stays_within_its_buffers_while_a_graph_rewrites_its_input_and_workspac
             let graphs = [&narrow, &wide, &narrow, &wide, &scribble].into_iter().cycle();
             graphs.take_while(|_| !is_done.load(Relaxed)).try_for_each(|it| stream.replay(it))
         });
-        let sorted = (0..30).try_for_each(|_| {
+        let all_sorted = (0..10).try_fold(true, |so_far, _| {
             sort((&stream, &mut workspace), (&input, &mut output), Ascending)?;
-            merge_sort((&stream, &mut workspace), (&input, &mut output), Ascending)
+            let by_radix = stream.download(&output)?;
+            merge_sort((&stream, &mut workspace), (&input, &mut output), Ascending)?;
+            Ok(so_far && by_radix.is_sorted() && stream.download(&output)?.is_sorted())
         });
         is_done.store(true, Relaxed);
-        sorted.and(meddler.join().unwrap())
-    })?;
-    stream.synchronize()
+        meddler.join().unwrap().and(all_sorted).map(|all_sorted| assert!(all_sorted))
+    })
 }
 
 #[test]

@@ -23,10 +23,8 @@ __device__ inline BlockNumber block_number(u32* counter) {
   if (threadIdx.x == 0 && !counter) {
     ticket = blockIdx.y * gridDim.x + blockIdx.x;
   } else if (threadIdx.x == 0) {
-    // Whatever the counter holds, a ticket is within the grid.
-    const u32 last = gridDim.x * gridDim.y - 1;
-    ticket = min(atomicAdd(counter, 1u), last);
-    if (ticket == last) store_relaxed(counter, 0u);
+    ticket = atomicAdd(counter, 1u);
+    if (ticket == gridDim.x * gridDim.y - 1) store_relaxed(counter, 0u);
   }
   __syncthreads();
   return {ticket % gridDim.x, ticket / gridDim.x};

@@ -6,7 +6,7 @@ use super::plan::scratch::{Needs, lend};
 use super::plan::sorting::{Column, Sorted, ValueLayout};
 use super::plan::tile::Tile;
 use super::{InOut, On, Order};
-use crate::{DeviceKind, DeviceType, Result, Slice, SliceMut, Stream};
+use crate::{DeviceType, Result, Slice, SliceMut, Stream};
 
 /// Sorts by any [`Order`], stably. For numbers, [`sort`](super::sort) is quicker.
 ///
@@ -110,9 +110,6 @@ pub(super) fn run<K: DeviceType>(
     let (tiles, mut program) = (tile.count(len), Program::new(TILES, tile));
     order.spell(program.alias("Key").name::<K>().alias("Order"));
     value.define(&mut program);
-    // A graph can rewrite a workspace between two launches, and on an AMD GPU they go on after a panic.
-    let is_amd = stream.device().info().kind == DeviceKind::Hip;
-    program.constant("checks_splits", call.has_workspace() || is_amd);
     let (constants, passes) = (program.constants, tiles.next_power_of_two().ilog2());
     let sort_tiles = call.kernel(&program)?;
     let mut kernel_if =

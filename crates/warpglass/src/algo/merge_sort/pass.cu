@@ -1,7 +1,5 @@
 // One pass of a merge sort: merges each two neighbouring runs. A block makes one tile of the
 // output.
-//
-// The program also gives `checks_splits`, if they may hold anything.
 #include "collectives.cuh"
 #include "merge.cuh"
 
@@ -23,12 +21,13 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   if (const u64* splits = static_cast<const u64*>(all_splits)) {
     const bool ends_pair = taken + count == pair.left_length + pair.right_length;
     left = splits[blockIdx.x], left_end = ends_pair ? pair.left_length : splits[blockIdx.x + 1];
-    if (checks_splits) {
-      left = least(greatest(left, fewest_from_left(pair.right_length, taken)),
-                   most_from_left(pair.left_length, taken));
-      left_end = least(greatest(left_end, fewest_from_left(pair.right_length, taken + count)),
-                       most_from_left(pair.left_length, taken + count));
-    }
+#ifdef __HIPCC_RTC__
+    // This runs even if a panic has kept the splits from being found.
+    left = least(greatest(left, fewest_from_left(pair.right_length, taken)),
+                 most_from_left(pair.left_length, taken));
+    left_end = least(greatest(left_end, fewest_from_left(pair.right_length, taken + count)),
+                     most_from_left(pair.left_length, taken + count));
+#endif
   } else {
     for (u32 side = warp(); side < 2; side += threads / warp_width) {
       const u64 by = taken + side * count;

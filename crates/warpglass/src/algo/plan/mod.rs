@@ -50,10 +50,6 @@ impl<'a> Call<'a> {
         Self { name, stream, tuning, workspace, kept }
     }
 
-    pub fn has_workspace(&self) -> bool {
-        self.workspace.is_some()
-    }
-
     pub fn multiprocessors(&self) -> usize {
         self.stream.device().info().multiprocessors as usize
     }

@@ -6,7 +6,7 @@
 //! anything, so those are cleared.
 
 use super::{Call, get_or_make};
-use crate::__private::lock;
+use crate::__private::{hold_replays, lock};
 use crate::{Alarm, Buffer, DeviceType, Error, ErrorKind, Result, SliceMut};
 
 /// What each part is aligned to.
@@ -97,6 +97,8 @@ impl Call<'_> {
                 Some(pooled.as_slice_mut())
             }
         };
+        // Later launches trust what earlier ones have read and left, which a graph could rewrite.
+        let _replays = memory.is_some().then(|| hold_replays(stream));
         let mut parts = [const { None }; PARTS];
         for (part, bytes) in parts.iter_mut().zip(rest.parts) {
             *part = take(&mut memory, bytes)?;

@@ -230,7 +230,7 @@ fn run(mut call: Call<'_>, data: Sorted<'_>, key: Key, direction: Direction) -> 
                 values.input, lend(&mut values.output), lend(&mut spare_values),
                 len, signed, descending, lend(&mut totals), lend(&mut tickets), lend(&mut progress), step,
             );
-            // SAFETY: as above. It keeps each place within `len`, whatever the counts are.
+            // SAFETY: as above. The places that it writes rest on the counts of these same keys.
             unsafe { stream.launch(&sort, config, args) }
         })
     })

@@ -70,8 +70,8 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
   const Index* totals = static_cast<const Index*>(all_totals);
   Index* progress = static_cast<Index*>(all_progress);
   const Order order(is_signed, descending);
-  const Step step(step_number, totals[places * radix] % (1 << places),
-                  !key_input || (has_values && !value_input), key_input || value_input);
+  const Step step(step_number, totals[places * radix], !key_input || (has_values && !value_input),
+                  key_input || value_input);
   const u32 block = block_number(tickets).x;
   const u64 first = u64(block) * tile;
   const u32 count = within(length, first, tile);
@@ -121,9 +121,7 @@ extern "C" __global__ void __launch_bounds__(threads, resident)
       begin = look_back(column, block);
       store_relaxed(column + row, (begin + total) | is_end);
     }
-    // Keys or scratch that changed after the count must not lead outside the output.
-    const Index latest = length - within(count, begin_in_tile, total);
-    shifts[own_digit] = least(begin, latest) - begin_in_tile;
+    shifts[own_digit] = begin - begin_in_tile;
   }
   __syncthreads();
 

@@ -1,5 +1,5 @@
 //! A function's text, as data. A `usize` that is called a fact is an index into its description's
-//! [facts](super::Fact).
+//! facts.
 
 #![allow(missing_docs)]
 
