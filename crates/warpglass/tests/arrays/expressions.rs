@@ -1,8 +1,9 @@
 //! Fusion, what a late evaluation must not show, and the makers of arrays.
 
 use warpglass::algo::Function;
-use warpglass::array::{Array, Expr, kernel_count, s};
-use warpglass::{Result, bf16, device};
+use warpglass::array::{Array, Expr, Real, kernel_count, s};
+use warpglass::kernel::Scalar;
+use warpglass::{Result, bf16, device, f16};
 
 use crate::cases::stream;
 use crate::support::strict;
@@ -104,6 +105,22 @@ fn maths_functions_are_rusts() -> Result<()> {
         (bf16::from_f32(3000.0), bf16::from_f32(0.5))
     );
     Ok(())
+}
+
+#[test]
+fn short_floats_go_through_functions_that_branch() -> Result<()> {
+    fn check<T: Real>() -> Result<()> {
+        let x = Array::from_vec(&stream(), vec![-2.5f32, 0.0, 4.0])?.cast::<T>().eval()?;
+        let [zero, three] = [0.0f32, 3.0].map(Scalar::cast::<T>);
+        let results = [x.maximum(zero), x.minimum(&x), x.abs(), x.sign(), x.modulo(three)];
+        assert_eq!(
+            results.map(|result| result.cast::<f32>().to_vec().unwrap()),
+            [[0., 0., 4.], [-2.5, 0., 4.], [2.5, 0., 4.], [-1., 0., 1.], [0.5, 0., 1.]]
+        );
+        assert!(x.maximum(zero).to_vec()?[0] == zero && x.sign().to_vec()?[1] == zero);
+        Ok(())
+    }
+    check::<f16>().and(check::<bf16>())
 }
 
 #[test]

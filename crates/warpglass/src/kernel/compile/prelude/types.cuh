@@ -43,6 +43,10 @@ INLINE f32 from_f16_bits(u16 bits) {
 template <bool Brain> struct ShortFloat {
   u16 bits;
   ShortFloat() = default;
+#ifndef __clang__
+  // With the trivial one, NVRTC 13.0 can loop for ever over a function that branches three ways.
+  __device__ constexpr ShortFloat(const ShortFloat& other) : bits(other.bits) {}
+#endif
   __device__ constexpr ShortFloat(u16 bits, bool) : bits(bits) {}
   __device__ static constexpr ShortFloat from_bits(u16 bits) { return {bits, true}; }
   INLINE explicit ShortFloat(f32 value) {
