@@ -15,7 +15,7 @@ use crate::jit::{Code, Unit};
 use crate::launch::Entry;
 use crate::mailbox::{self, Listener};
 use crate::order::Access;
-use crate::probe::names::{is_plain_expression, same_name, source_name};
+use crate::probe::names::{is_plain_expression, key_of, source_name};
 use crate::probe::{self, Declared};
 use crate::{Device, DeviceKind, Error, ErrorKind, Kernel, Result, Source};
 
@@ -33,6 +33,20 @@ struct Contents {
     from_cache: bool,
     kernels: Vec<(Entry, OnceLock<Kernel>)>,
     variables: Vec<Variable>,
+    /// Indices of those two, by the [`key_of`] each name.
+    kernels_by_name: HashMap<String, usize>,
+    variables_by_name: HashMap<String, usize>,
+}
+
+/// Of several things with one name, the first counts.
+fn index<'a>(
+    names: impl Iterator<Item = impl IntoIterator<Item = &'a String>>,
+) -> HashMap<String, usize> {
+    let mut index = HashMap::new();
+    for (at, names) in names.enumerate() {
+        names.into_iter().for_each(|name| _ = index.entry(key_of(name)).or_insert(at));
+    }
+    index
 }
 
 /// The part of a module that its kernels and globals keep.
@@ -176,6 +190,8 @@ impl Module {
             ptx: code.ptx,
             warnings: code.warnings,
             from_cache: code.from_cache,
+            kernels_by_name: index(kernels.iter().map(|it| it.names.iter().chain([&it.symbol]))),
+            variables_by_name: index(variables.iter().map(|it| [&it.name, &it.symbol])),
             kernels: kernels.into_iter().map(|entry| (entry, OnceLock::new())).collect(),
             variables,
         })))
@@ -187,10 +203,8 @@ impl Module {
     /// # Errors
     /// [`ErrorKind::NotFound`], naming the kernels that there are.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let is_named = |entry: &Entry| {
-            entry.symbol == name || entry.names.iter().any(|own| same_name(own, name))
-        };
-        let Some((entry, cell)) = self.0.kernels.iter().find(|(entry, _)| is_named(entry)) else {
+        let found = self.0.kernels_by_name.get(&key_of(name));
+        let Some((entry, cell)) = found.map(|&at| &self.0.kernels[at]) else {
             let help = match name.contains('<') {
                 true => {
                     format!("ask for it before compiling, with `Source::instantiate({name:?})`")
@@ -230,8 +244,8 @@ impl Module {
 
     pub(crate) fn variable(&self, name: &str) -> Result<(&Arc<Loaded>, &Variable)> {
         let variables = &self.0.variables;
-        match variables.iter().find(|it| it.symbol == name || same_name(&it.name, name)) {
-            Some(variable) => Ok((&self.0.loaded, variable)),
+        match self.0.variables_by_name.get(&key_of(name)) {
+            Some(&at) => Ok((&self.0.loaded, &variables[at])),
             None => Err(not_found("variable", name, variables.iter().map(|it| it.name.as_str()))
                 .with_help("declare it `__device__` or `__constant__`, outside any function")),
         }

@@ -50,9 +50,9 @@ pub(crate) fn is_vendors(name: &str) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Whether two names are the same but for spaces.
-pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.bytes().filter(|&byte| byte != b' ').eq(other.bytes().filter(|&byte| byte != b' '))
+/// The same for names that differ only in their spaces.
+pub(crate) fn key_of(name: &str) -> String {
+    name.replace(' ', "")
 }
 
 /// The names of a kernel's `count` parameters, if its declaration can be found in `text`. They
