@@ -59,6 +59,8 @@ pub(crate) struct Record {
     pub loan: Option<Loan>,
     /// Whether another library has been given its address. That one's work is not in the history.
     pub is_exported: bool,
+    /// Whether it is an array's, whose work goes to a stream that the call does not name.
+    pub holds_array: bool,
 }
 
 pub(crate) struct HostUse {

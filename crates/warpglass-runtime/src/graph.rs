@@ -19,7 +19,7 @@ use crate::context::{Context, Resource, Use};
 use crate::order::Access;
 use crate::scratch::with_scratch;
 use crate::stream::Queue;
-use crate::{Device, Result, Stream};
+use crate::{Device, Error, Result, Stream};
 
 /// Launches, copies and fills that can be submitted again as one, at less cost to the host.
 ///
@@ -65,20 +65,25 @@ impl Recording {
 
 impl Device {
     /// Records, without running it, the work that `record` gives to the stream that it is lent.
-    ///
-    /// Within the closure, other streams can still make buffers, move data to or from the host's slices,
-    /// and wait. Other threads go on as usual.
+    /// Work given to any other stream meanwhile runs as usual.
     ///
     /// # Errors
-    /// The closure's. Its stream refuses to wait, to download and to use events. Any other stream
-    /// refuses the closure's launches, copies, fills and replays, which would be missing from the graph.
+    /// The closure's. Its stream refuses to wait, to download and to use events. An array that is
+    /// on another stream refuses the closure's work, which would be missing from the graph. It is also an
+    /// error if other streams got work and this one got none.
     pub fn capture(&self, record: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         let context = self.context().clone();
         let stream = Stream::new(self.clone(), Queue::capturing(&context));
-        let recorded = scope::within(Some(stream.clone()), || record(&stream));
+        let (recorded, used_others) = scope::record(&stream, || record(&stream));
         let Recording { commands, uses, locks } = stream.end_capture();
         recorded?;
         let native = match &commands[..] {
+            [] if used_others => {
+                return Err(Error::invalid(
+                    "the graph is empty: its work was given to another stream, and has run once",
+                    "give it the stream that `capture` lends to the closure",
+                ));
+            }
             [] => None,
             commands => context.backend.build_graph(commands)?,
         };
@@ -93,7 +98,6 @@ impl Stream {
     /// If the graph is another device's, or the host holds a guard on a pinned buffer that it uses.
     pub fn replay(&self, graph: &Graph) -> Result<()> {
         self.context().check_owns(&graph.context, "the graph")?;
-        self.check_not_missed_by_capture()?;
         let written = graph.uses.iter().filter(|(_, access)| *access == Access::Write);
         watchers::notify(self, written.map(|(resource, _)| resource.slot))?;
         let native = graph.native.filter(|_| !self.is_capturing()).map(|h| [Command::Graph(h)]);

@@ -1,21 +1,24 @@
-//! The capture whose closure a thread is in. Work that the closure gives to a live stream would run once
-//! and be missing from every replay, so it is refused.
+//! The capture whose closure a thread is in. Work that the closure gives to a live stream runs once, and
+//! is missing from every replay. That is taken for a mistake if the work is an array's, whose stream the
+//! call does not name, or if it leaves the graph empty.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::{ManuallyDrop, replace};
 
 use crate::backend::{Command, Space};
 use crate::context::Use;
-use crate::{Error, Result, Stream};
+use crate::{Error, Result, Slice, Stream};
 
 thread_local! {
     /// It is empty again before the thread ends. With no destructor, every launch can afford to look.
     static CAPTURE: RefCell<ManuallyDrop<Option<Stream>>> =
         const { RefCell::new(ManuallyDrop::new(None)) };
+    /// How often captures' closures have given work to live streams.
+    static SUBMITTED_BESIDE: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Runs `body` as part of this capture, or of none.
-pub fn within<R>(capture: Option<Stream>, body: impl FnOnce() -> R) -> R {
+fn within<R>(capture: Option<Stream>, body: impl FnOnce() -> R) -> R {
     struct Outer(Option<Stream>);
     impl Drop for Outer {
         fn drop(&mut self) {
@@ -24,6 +27,21 @@ pub fn within<R>(capture: Option<Stream>, body: impl FnOnce() -> R) -> R {
     }
     let _outer = Outer(CAPTURE.with_borrow_mut(|current| replace(&mut **current, capture)));
     body()
+}
+
+/// Runs a capture's closure, and also says whether it gave work to a live stream.
+pub fn record<R>(capture: &Stream, body: impl FnOnce() -> R) -> (R, bool) {
+    let before = SUBMITTED_BESIDE.get();
+    (within(Some(capture.clone()), body), SUBMITTED_BESIDE.get() != before)
+}
+
+impl Slice<'_, u8> {
+    /// Says that its buffer is an array's from now on.
+    #[doc(hidden)]
+    pub fn mark_as_array(self) {
+        let resource = self.region().resource;
+        resource.context.state().records[resource.slot].holds_array = true;
+    }
 }
 
 #[inline]
@@ -49,17 +67,26 @@ impl Stream {
         within(None, || work(live))
     }
 
-    /// Refuses a live stream within a capture's closure.
+    /// Refuses a live stream within a capture's closure, for an array's work.
     #[doc(hidden)]
     #[inline]
     pub fn check_not_missed_by_capture(&self) -> Result<()> {
         if is_within_capture() && !self.is_capturing() { Err(missed()) } else { Ok(()) }
     }
 
-    /// The same, but for what only sets data up or fetches it.
+    /// Comes before work is given to a live stream.
     #[inline]
     pub(crate) fn check_work(&self, commands: &[Command<'_>], uses: &[Use<'_>]) -> Result<()> {
-        if is_within_capture() && !self.is_setup(commands, uses) { Err(missed()) } else { Ok(()) }
+        if !is_within_capture() || self.is_setup(commands, uses) {
+            return Ok(());
+        }
+        SUBMITTED_BESIDE.set(SUBMITTED_BESIDE.get() + 1);
+        let records = &self.context().state().records;
+        if uses.iter().any(|(resource, _)| records[resource.slot].holds_array) {
+            Err(missed())
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether it is a blocking transfer, or the fill that gives a new buffer its contents.

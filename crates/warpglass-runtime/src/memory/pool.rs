@@ -115,6 +115,7 @@ impl Context {
             drop(state);
             return self.release(slot, memory(address, capacity));
         }
+        state.records[slot].holds_array = false;
         state.pool.idle_bytes += capacity;
         state.pool.idle.entry(capacity).or_default().push_back(Block { address, slot });
     }

@@ -70,6 +70,7 @@ impl Storage {
     pub fn new(bytes: Buffer<u8>) -> Self {
         // SAFETY: work that follows the address is also given the buffer.
         let address = unsafe { bytes.as_slice().device_ptr() }.address();
+        bytes.as_slice().mark_as_array();
         let (is_exported, selected_by, is_read, users) = Default::default();
         Self { bytes, address, read_only: None, is_exported, selected_by, is_read, users }
     }

@@ -102,8 +102,8 @@ impl<K: Key, V: Number> Table<K, V> {
         source: &Source<'_>,
         time: Option<[u64; 2]>,
     ) -> Result<()> {
-        // Neither a graph's stream nor its closure can load a file.
-        stream.check_not_missed_by_capture().and_then(|()| stream.synchronize())?;
+        // A graph's stream cannot load a file.
+        stream.synchronize()?;
         let survey = self.survey(source, time)?;
         let inner = &mut *self.write_lock(stream)?;
         self.grow(stream, &mut inner.store, survey.shift)?;

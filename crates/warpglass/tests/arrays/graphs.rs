@@ -91,7 +91,6 @@ fn work_that_would_miss_the_graph_is_refused_and_does_not_run() -> Result<()> {
     let stream = stream();
     let device = stream.device();
     let x = Array::from_slice(&stream, [2, 2], &[4.0f32, 3.0, 2.0, 1.0])?;
-    let (mut keys, mut other) = (stream.upload(&[2, 1])?, stream.zeros(2)?);
     let graph = device.capture(|inside| x.on(inside).assign(0.0))?;
     let stray = |work: &mut dyn FnMut(&Stream) -> Result<()>| {
         refused(device.capture(work), InvalidUse, &["would run once", "`.on(stream)`"]);
@@ -99,13 +98,29 @@ fn work_that_would_miss_the_graph_is_refused_and_does_not_run() -> Result<()> {
     stray(&mut |_| x.assign(&x + 1.0));
     stray(&mut |inside| x.on(inside).assign(&x - x.sum_axis(0)?));
     stray(&mut |inside| x.on(inside).assign(x.matmul(&x)?));
-    stray(&mut |_| sort(&stream, &mut keys, Ascending));
-    stray(&mut |_| stream.fill(&mut keys, 0));
-    stray(&mut |_| stream.copy(&keys, &mut other));
     stray(&mut |_| stream.replay(&graph));
     stray(&mut |_| device.capture(|_| Ok(())).and_then(|_| x.assign(1.0)));
     assert_eq!(x.to_vec()?, [4.0, 3.0, 2.0, 1.0]);
-    assert_eq!([stream.download(&keys)?, stream.download(&other)?], [[2, 1], [0, 0]]);
+    Ok(())
+}
+
+#[test]
+fn work_on_a_stream_that_the_call_names_runs_as_usual_unless_the_graph_is_left_empty() -> Result<()>
+{
+    let stream = stream();
+    // With a pool, the buffers get the memory that this had.
+    drop(Array::from_vec(&stream, vec![0, 0])?);
+    let (mut keys, mut other) = (stream.upload(&[2, 1])?, stream.zeros(2)?);
+    let graph = stream.device().capture(|inside| {
+        sort(&stream, &mut keys, Ascending)?;
+        inside.copy(&keys, &mut other)
+    })?;
+    assert_eq!([stream.download(&keys)?, stream.download(&other)?], [[1, 2], [0, 0]]);
+    stream.replay(&graph)?;
+    assert_eq!(stream.download(&other)?, [1, 2]);
+
+    let empty = stream.device().capture(|_| stream.fill(&mut keys, 0));
+    refused(empty, InvalidUse, &["the graph is empty", "another stream"]);
     Ok(())
 }
 

@@ -107,9 +107,6 @@ fn a_graph_moves_the_clock_on_at_each_replay() -> Result<()> {
     let capture = || stream.device().capture(|stream| table.accum_or_assign(stream, &keys, &ones));
     refused(capture(), InvalidUse, &["can still grow", "`reserve`"]);
     table.reserve(&stream, table.max_capacity())?;
-    let stray = stream.device().capture(|_| table.accum_or_assign(&stream, &keys, &ones));
-    refused(stray, InvalidUse, &["would run once"]);
-    refused(stream.device().capture(|_| table.clear(&stream)), InvalidUse, &["would run once"]);
     let graph = capture()?;
     (0..3).try_for_each(|_| stream.replay(&graph))?;
     assert_eq!(contents(&table, &stream)?, [(4, vec![6], 9), (9, vec![3], 8)]);
