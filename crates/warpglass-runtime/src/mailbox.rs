@@ -57,12 +57,21 @@ impl Mailbox {
         is_whole.then(|| record.iter().map(|word| word.load(Ordering::Acquire)).collect())
     }
 
+    /// How many words of the log have been asked for.
+    fn count(&self) -> &AtomicU64 {
+        &self.words()[self.listener.capacities().0]
+    }
+
+    /// The first words of the log, which become 0. A listener passes over zeros.
+    fn take_entries(&self, count: u64) -> Vec<u64> {
+        let log = &self.words()[self.listener.capacities().0 + 1..];
+        log.iter().take(count as usize).map(|word| word.swap(0, Ordering::AcqRel)).collect()
+    }
+
     /// Empties the log. None of the module's kernels may be running.
     fn take_log(&self) -> (Vec<u64>, bool) {
-        let (count, log) = self.words()[self.listener.capacities().0..].split_at(1);
-        let count = count[0].swap(0, Ordering::AcqRel) as usize;
-        let words = log.iter().take(count).map(|word| word.swap(0, Ordering::AcqRel));
-        (words.collect(), count > log.len())
+        let count = self.count().swap(0, Ordering::AcqRel);
+        (self.take_entries(count), count as usize > self.listener.capacities().1)
     }
 
     fn show(&self, (log, is_cut): (Vec<u64>, bool)) {
@@ -77,6 +86,14 @@ impl Mailboxes {
     pub fn flush(&self) {
         let all = lock(&self.all).clone();
         all.iter().for_each(|mailbox| mailbox.show(mailbox.take_log()));
+    }
+
+    /// Shows what has been printed so far, and frees no room: the limit must not depend on timing.
+    /// No thread may be in the middle of an entry, as none is between two turns on the virtual GPU.
+    pub fn show_so_far(&self) {
+        for mailbox in lock(&self.all).clone() {
+            mailbox.show((mailbox.take_entries(mailbox.count().load(Ordering::Acquire)), false));
+        }
     }
 
     /// Whether a kernel has left the record of a panic.

@@ -71,7 +71,7 @@ impl vm::Observer for Printer {
 
     fn running(&self, kernel: &vm::Running) -> ControlFlow<()> {
         if kernel.elapsed >= vm::Running::LONG {
-            self.0.flush();
+            self.0.show_so_far();
         }
         vm::session::send_running(kernel)
     }

@@ -55,6 +55,8 @@ template <class... Values> __device__ __noinline__ void print(u32 site, Values..
   const u64 start = atomicAdd(used, words);
   if (start + words > LOG_WORDS) return;
   volatile u64* to = used + 1 + start;
+  // With no loop, the virtual GPU never ends a turn in the middle of an entry.
+#pragma unroll
   for (u32 k = 1; k < words; k++) to[k] = entry[k];
   __threadfence_system();
   to[0] = entry[0];
