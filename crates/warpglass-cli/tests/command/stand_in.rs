@@ -191,6 +191,19 @@ fn asking_for_a_version_leaves_the_program_free_to_fork() {
 }
 
 #[test]
+fn each_of_many_kernels_and_variables_is_found_by_its_name() {
+    python(
+        "names = range(10_000)\n\
+         each = '.global .u32 v{0}; .entry k{0}() {{ st.global.u32 [v{0}], {0}; }}'\n\
+         text = '.version 8.0 .target sm_90 .address_size 64 ' + ''.join(map(each.format, names))\n\
+         module = Module(text.encode())\n\
+         for n in names[::-7]: module.launch(f'k{n}', 1, 1)\n\
+         print(all(download('I', module.symbol(f'v{n}'), 1) == [n] for n in names[::-7]))",
+    )
+    .assert_clean("True\n");
+}
+
+#[test]
 fn later_ptx_runs_but_for_what_is_not_known() {
     let load = |version, body: &str| {
         let kernels = format!(".entry known() {{ ret; }} .entry new() {{ .reg .u32 r; {body} }}");

@@ -6,7 +6,7 @@ use warpglass::kernel::*;
 // It would be the prelude's function of that name, which checks nothing.
 #[device(__intrinsic)]
 fn bit_cast(address: usize) -> &'static mut u32 {
-    unimplemented!("{address}")
+    panic!("{address}")
 }
 
 fn main() {}
