@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{Outcome, fixture, run_with, script, warpglass};
+use crate::support::{Outcome, fixture, run_with, script, warpglass, write_script};
 
 /// `before` is Python that runs first.
 fn program(kernel: &str, before: &str) -> [String; 3] {
@@ -129,16 +129,7 @@ fn ctrl_c_during_nvcc_has_the_status_of_ctrl_c() {
     // Like the real one, it exits with the signal's number.
     let bin = tempfile::tempdir().unwrap();
     let nvcc = "#!/bin/sh\ntrap 'exit 2' INT\necho compiling\nwhile :; do sleep 0.05; done\n";
-    fs::write(bin.path().join("text"), nvcc).unwrap();
-    // By way of `install`: a file that this process has open for writing cannot be run.
-    assert!(
-        Command::new("install")
-            .current_dir(&bin)
-            .args(["text", "nvcc"])
-            .status()
-            .unwrap()
-            .success()
-    );
+    write_script(&bin.path().join("nvcc"), nvcc);
     let path = format!("{}:/usr/bin:/bin", bin.path().display());
     let source = fixture("programs/endless.cu");
     let (outcome, _) = interrupt(|it| it.env("PATH", path).arg(source), "compiling", libc::SIGINT);

@@ -1,10 +1,9 @@
 //! `warpglass setup`, with a scripted pip so that nothing is downloaded.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::Path;
 
-use crate::support::{Outcome, warpglass};
+use crate::support::{Outcome, warpglass, write_script};
 
 /// Runs `setup` with an empty cache, and a `python3` whose `pip install` runs `install`.
 fn setup(root: &Path, install: Option<&str>) -> Outcome {
@@ -16,11 +15,7 @@ fn setup(root: &Path, install: Option<&str>) -> Outcome {
              while [ \"$1\" != --target ]; do shift; done\nlib=$2/nvidia/cu13/lib\n\
              mkdir -p \"$lib\"\n{install}\n"
         );
-        // By way of `cp`: a file that this process has open for writing cannot be run.
-        fs::write(bin.join("script"), script).unwrap();
-        let mut copy = std::process::Command::new("cp");
-        assert!(copy.current_dir(&bin).args(["script", "python3"]).status().unwrap().success());
-        fs::set_permissions(bin.join("python3"), Permissions::from_mode(0o755)).unwrap();
+        write_script(&bin.join("python3"), &script);
     }
     let mut command = warpglass();
     command

@@ -88,6 +88,14 @@ pub fn python(body: &str) -> Outcome {
     run(script(body))
 }
 
+/// Writes a script that can be run.
+pub fn write_script(path: &Path, text: &str) {
+    // By way of `install`: a file that this process has open for writing cannot be run.
+    let source = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&source, text).unwrap();
+    assert!(Command::new("install").arg(source.path()).arg(path).status().unwrap().success());
+}
+
 /// The folder that holds `cuda.h`.
 pub fn cuda_headers() -> PathBuf {
     let folders = warpglass::toolkit::find().unwrap().include_dirs;

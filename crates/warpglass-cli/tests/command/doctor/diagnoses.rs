@@ -3,10 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use super::machine::{DRIVER, HIP, HIP_6_3, Machine, Report};
-use crate::support::{Outcome, WARPGLASS};
+use crate::support::{Outcome, WARPGLASS, write_script};
 
 #[test]
 fn a_machine_with_no_gpu_has_nothing_wrong() {
@@ -90,13 +89,11 @@ fn a_gpu_that_the_compiler_has_dropped() {
     let pip = "#!/bin/sh\nPATH=/usr/bin:/bin\ncase $* in *nvrtc-cu12==*) ;; *) exit 0 ;; esac\n\
                while [ $1 != --target ]; do shift; done\n\
                install -D $COMPILER $2/nvidia/cuda_nvrtc/lib/libnvrtc.so.12\n";
-    let machine = (machine.library("compiler", "-DNVRTC -DSM=50 -DVERSION=12090").file("pip", pip))
+    let machine = machine
+        .library("compiler", "-DNVRTC -DSM=50 -DVERSION=12090")
         .set("COMPILER", "~/compiler")
         .set("PATH", "~/bin");
-    let mut install = Command::new("install");
-    assert!(
-        install.args(["pip", "bin/python3"].map(|it| machine.path(it))).status().unwrap().success()
-    );
+    write_script(&machine.path("bin/python3"), pip);
     let setup = Outcome::of(machine.command(WARPGLASS).arg("setup"));
     assert!(setup.status == 0 && setup.stderr.contains("NVRTC 12.9 is ready"), "{setup:?}");
     assert!(!machine.doctor().codes().contains(&"old-gpu"));
