@@ -203,6 +203,31 @@ fn each_of_many_kernels_and_variables_is_found_by_its_name() {
     .assert_clean("True\n");
 }
 
+/// A search through the names would make ten billion comparisons here, and as good as hang.
+#[test]
+fn a_kernel_is_found_without_a_search() {
+    python(
+        "text = ''.join(f'.entry k{n}() {{ ret; }}' for n in range(40_000))\n\
+         module = Module(f'.version 8.0 .target sm_90 .address_size 64 {text}'.encode())\n\
+         find = lambda _: made_by('cuModuleGetFunction', c.c_void_p, module.handle, b'k39999').value\n\
+         print(len(set(map(find, range(250_000)))))",
+    )
+    .assert_clean("1\n");
+}
+
+#[test]
+fn a_stream_takes_no_more_memory_among_many() {
+    let outcome = python(
+        "from resource import getrusage\n\
+         words, before = alloc(40_000), getrusage(0).ru_maxrss\n\
+         for n in range(10_000): call('cuMemsetD32Async', offset(words, 4 * n), 1, size_t(1), stream())\n\
+         print(getrusage(0).ru_maxrss - before)",
+    );
+    // With an entry for every other stream in each one's clock, it would be 400 MB.
+    let kilobytes: u64 = outcome.stdout.trim().parse().unwrap();
+    assert!(outcome.status == 0 && kilobytes < 150_000, "{outcome:#?}");
+}
+
 #[test]
 fn later_ptx_runs_but_for_what_is_not_known() {
     let load = |version, body: &str| {

@@ -58,3 +58,9 @@ fn contents<K: Key + Ord, V: Arithmetic>(
     assert_eq!(table.len(stream)?, all.len());
     Ok(all)
 }
+
+/// It runs no peer, and figures recorded on one card say nothing of another.
+#[test]
+fn the_benchmark_claims_no_ratio() {
+    assert!(!include_str!("../../benches/gpu/table.rs").contains("times HierarchicalKV"));
+}
