@@ -1,7 +1,6 @@
 //! Made-up fat binaries, sound and damaged. The command's tests read nvcc's own.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use warpglass_ptx::fatbin::{self, Damaged};
 
@@ -101,8 +100,6 @@ fn storage() -> impl Strategy<Value = u64> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn text_comes_back_whole_or_not_at_all(text in "[ab;\n]{0,300}", flags in storage(), cut: prop::sample::Index) {
         let bytes = binary(&[entry(CUBIN, 90, 0, "code"), entry(PTX, 80, flags, &text)]);

@@ -1,7 +1,6 @@
 //! Which definition a name gets when modules are linked.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use warpglass_ptx::{Error, Module, Symbol, link, parse};
 
 fn linked(modules: &[impl AsRef<str>]) -> Result<Module, Error> {
@@ -42,8 +41,6 @@ fn the_newest_version_and_target_count() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     /// Module `n` gives `x` the value `n`, or `n` instructions, and points `p<n>` at it.
     #[test]
     fn a_strong_definition_wins_and_else_the_first_weak_one(

@@ -1,7 +1,6 @@
 //! The grammar, its errors and its limits.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use warpglass_ptx::{Base, Literal, MAX_NESTING, Module, Operand, Space, Symbol, parse};
 
 const HEADER: &str = ".version 9.0\n.target sm_90a, debug\n.address_size 64\n";
@@ -122,8 +121,6 @@ fn nesting_is_limited() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn damage_gives_a_line_that_exists(cut in 0..SAMPLE.len(), gone in 0..40usize, junk in "\\PC{0,3}") {
         let text = format!("{HEADER}{}{junk}{}", &SAMPLE[..cut], &SAMPLE[(cut + gone).min(SAMPLE.len())..]);

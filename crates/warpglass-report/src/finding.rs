@@ -197,7 +197,7 @@ mod tests {
 
     use super::*;
     use crate::Role;
-    use crate::testing::{frames, seeded};
+    use crate::testing::frames;
 
     fn identity(kind: Kind, label: &str, [later, earlier]: [&[u32]; 2]) -> u64 {
         let diagnostic = Diagnostic::new(kind, label)
@@ -207,8 +207,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn identity_depends_on_the_lines_and_not_on_their_order_or_labels(
             kind in select(&Kind::SUPPRESSIBLE[..]),

@@ -179,12 +179,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::{frames, seeded};
+    use crate::testing::frames;
     use crate::{Diagnostic, Role};
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn every_message_is_read_as_it_was_written(
             kind in select(&Kind::SUPPRESSIBLE[..]),

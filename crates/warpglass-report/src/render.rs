@@ -155,7 +155,6 @@ mod tests {
 
     use super::*;
     use crate::Kind;
-    use crate::testing::seeded;
 
     fn at(text: &str, column: u32, label: &str) -> Location {
         Location::new("k.cu", 7, column, label.into(), Some(text.into()))
@@ -214,8 +213,6 @@ warning[data-race]: a race
     }
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn no_text_reaches_the_terminal_as_a_command(
             text in "[ -~\t\r\n\u{1b}\u{9b}\u{202e}é漢]{0,300}",

@@ -166,7 +166,6 @@ mod tests {
 
     use super::*;
     use crate::Location;
-    use crate::testing::seeded;
 
     #[test]
     fn a_rule_needs_all_of_its_parts_to_match() {
@@ -215,8 +214,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn what_is_read_can_be_written_and_read_again(
             text in r#"((leak|\*)( (path|kernel)=["']?[a*é#\\ '"]{0,4}["']?){0,2}\r?\n){0,2}"#,

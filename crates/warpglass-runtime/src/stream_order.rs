@@ -162,17 +162,10 @@ impl Clocks {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         /// Against a model that keeps, as bits, the whole set of submissions before each stream.
         #[test]
         fn conflicting_uses_are_ordered_and_only_they_cause_waits(

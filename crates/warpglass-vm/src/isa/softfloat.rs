@@ -291,7 +291,6 @@ impl Format {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -305,7 +304,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(ProptestConfig::with_cases(20_000))]
 
         #[test]
         fn nearest_agrees_with_the_host(a in number(), b in number(), c in number()) {

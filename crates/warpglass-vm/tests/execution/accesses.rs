@@ -7,7 +7,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use warpglass_vm::{Checks, Kind, Simd};
 
-use crate::support::{cases, config, run_on};
+use crate::support::{config, run_on};
 
 const SHARED: u32 = 8192;
 /// How much of the buffer a block has to itself, unless it shares another's.
@@ -277,7 +277,7 @@ fn check(program: &Program, seed: u64, threads: usize) -> Result<(), TestCaseErr
 }
 
 proptest! {
-    #![proptest_config(cases(1500))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn results_and_races_are_those_of_the_model(program in program(2), seed in 0..3u64) {
@@ -286,7 +286,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(cases(120))]
+    #![proptest_config(ProptestConfig::with_cases(120))]
 
     #[test]
     fn and_they_are_the_same_on_several_host_threads(program in program(150), seed in 0..2u64) {

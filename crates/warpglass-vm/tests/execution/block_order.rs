@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use warpglass_vm::{BlockOrder, Kind};
 
-use crate::support::{Outcome, cases, config, run};
+use crate::support::{Outcome, config, run};
 
 /// Each block waits for the word that the one before it sets, and sets the next to one more.
 /// `place` puts its place in the chain in `b`.
@@ -23,7 +23,7 @@ fn chain(place: &str, blocks: u32, seed: u64, order: BlockOrder) -> Outcome {
 }
 
 proptest! {
-    #![proptest_config(cases(50))]
+    #![proptest_config(ProptestConfig::with_cases(50))]
 
     #[test]
     fn a_chain_by_index_needs_ascending_order_and_one_by_ticket_does_not(

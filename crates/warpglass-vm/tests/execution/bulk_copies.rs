@@ -4,7 +4,7 @@
 use proptest::prelude::*;
 use warpglass_vm::Kind;
 
-use crate::support::{cases, config, run_on};
+use crate::support::{config, run_on};
 
 /// The bytes of shared memory, and of each block's part of the buffer.
 const REGION: usize = 512;
@@ -12,7 +12,7 @@ const REGION: usize = 512;
 const BLOCKS: usize = 150;
 
 proptest! {
-    #![proptest_config(cases(300))]
+    #![proptest_config(ProptestConfig::with_cases(300))]
 
     #[test]
     fn an_access_races_with_just_the_bytes_in_flight(

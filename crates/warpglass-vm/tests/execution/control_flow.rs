@@ -5,7 +5,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use warpglass_vm::Config;
 
-use crate::support::{cases, run};
+use crate::support::run;
 
 const REGISTERS: usize = 12;
 const FUEL: u32 = 40;
@@ -95,7 +95,7 @@ fn by_hand(steps: &[Step], thread: u32) -> impl Iterator<Item = u32> {
 }
 
 proptest! {
-    #![proptest_config(cases(2000))]
+    #![proptest_config(ProptestConfig::with_cases(2000))]
 
     #[test]
     fn any_control_flow_gives_each_thread_its_own_result(steps in prop::collection::vec(step(), 1..40)) {

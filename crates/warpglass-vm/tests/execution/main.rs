@@ -15,11 +15,11 @@ mod views;
 mod waiting;
 
 use proptest::prelude::*;
-use support::{cases, config, run};
+use support::{config, run};
 use warpglass_vm::{Config, Finding, Gpu, Kind, Launch, Observer, Status, Stream};
 
 proptest! {
-    #![proptest_config(cases(2000))]
+    #![proptest_config(ProptestConfig::with_cases(2000))]
 
     #[test]
     fn a_fault_is_counted_for_exactly_the_lanes_that_miss(

@@ -4,7 +4,7 @@
 use proptest::prelude::*;
 use warpglass_vm::Kind;
 
-use crate::support::{cases, config, run};
+use crate::support::{config, run};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Fence {
@@ -81,7 +81,7 @@ fn link() -> impl Strategy<Value = Link> {
 }
 
 proptest! {
-    #![proptest_config(cases(600))]
+    #![proptest_config(ProptestConfig::with_cases(600))]
 
     #[test]
     fn a_release_lasts_through_atomics_and_fences_of_the_right_directions(

@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use proptest::test_runner::RngSeed;
 use warpglass_vm::{Config, Finding, Gpu, Launch, Observer, Stream};
 
 pub const HEADER: &str = ".version 8.6 .target sm_90 .address_size 64\n";
@@ -56,13 +55,4 @@ pub fn config(seed: u64, threads: usize) -> Config {
     let mut config = Config::default();
     (config.seed, config.threads) = (seed, NonZeroUsize::new(threads));
     config
-}
-
-pub fn cases(cases: u32) -> proptest::test_runner::Config {
-    let seeded = proptest::test_runner::Config {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    };
-    proptest::test_runner::Config { cases, ..seeded }
 }

@@ -4,7 +4,7 @@
 use proptest::prelude::*;
 use warpglass_vm::Kind;
 
-use crate::support::{cases, config, run};
+use crate::support::{config, run};
 
 /// Mostly of few lanes, so that chains are needed and masks come again.
 fn member_mask() -> impl Strategy<Value = u32> {
@@ -12,7 +12,7 @@ fn member_mask() -> impl Strategy<Value = u32> {
 }
 
 proptest! {
-    #![proptest_config(cases(1500))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn order_passes_along_chains_of_syncwarps(

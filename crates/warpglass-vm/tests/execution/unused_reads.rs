@@ -6,7 +6,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use warpglass_vm::Kind;
 
-use crate::support::{cases, config, run};
+use crate::support::{config, run};
 
 const REGISTERS: usize = 3;
 
@@ -145,7 +145,7 @@ fn ptx(groups: &[Group], reader: u32) -> String {
 }
 
 proptest! {
-    #![proptest_config(cases(1500))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn a_read_races_only_if_its_value_is_used(

@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use warpglass_vm::{Finding, Gpu, Kind, Launch, Severity, Stream, View};
 
-use crate::support::{Collector, HEADER, cases, config, run};
+use crate::support::{Collector, HEADER, config, run};
 
 const BYTES: u64 = 4096;
 
@@ -44,7 +44,7 @@ fn touch(
 }
 
 proptest! {
-    #![proptest_config(cases(300))]
+    #![proptest_config(ProptestConfig::with_cases(300))]
 
     /// The view is a slice of each axis of a cube of 8, perhaps reversed, with its axes in any order.
     #[test]

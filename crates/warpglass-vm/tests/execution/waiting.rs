@@ -9,7 +9,7 @@ use warpglass_vm::{
     StreamKind,
 };
 
-use crate::support::{Collector, HEADER, cases};
+use crate::support::{Collector, HEADER};
 
 /// `relay` sets `first`, waits for `flag`, and sets `last`; a null is skipped. Its three forms of waiting are
 /// to repeat itself, to count, and to write. `rounds` passes a value between two blocks by way of the host.
@@ -337,7 +337,7 @@ fn a_host_function_that_blocks_holds_back_only_its_stream() {
 }
 
 proptest! {
-    #![proptest_config(cases(64))]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     /// Against a model that keeps, as bits, the host functions that each point follows. Some streams are held
     /// back until all has been submitted.

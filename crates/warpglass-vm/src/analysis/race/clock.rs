@@ -122,13 +122,10 @@ mod tests {
     use std::collections::BTreeMap;
 
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
         #[test]
         fn joins_agree_with_plain_maps(steps in prop::collection::vec((0..4usize, 0..4usize, 0..20u64, 0..70usize, 1..9u32), 0..60)) {
             let layout = RecordLayout::new(96, 20, 2).unwrap();

@@ -192,7 +192,6 @@ impl Clocks {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::super::vector_clock::VISITS;
     use super::*;
@@ -236,12 +235,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         /// Against a model that keeps, as bits, the whole set of work before each point.
         #[test]
         fn work_follows_exactly_what_a_plain_model_says(

@@ -71,17 +71,10 @@ impl<T: Clone> RangeMap<T> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn it_agrees_with_an_array(steps in prop::collection::vec((0..32u64, 1..16u64, 0..6u8), 0..64)) {
             let (mut map, mut array) = (RangeMap::default(), [0; 48]);

@@ -43,17 +43,10 @@ impl TimelineIndex {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn it_agrees_with_a_search(ranges in prop::collection::vec((0..200u64, 1..70u64), 1..40)) {
             let ranges: Vec<_> = ranges.into_iter().map(|(start, length)| start..start + length).collect();

@@ -158,17 +158,11 @@ fn too_many_words(words: usize) -> Error {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 20_000,
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(20_000))]
 
         #[test]
         fn a_multiplier_divides_exactly(bits in 1..1u32 << 31, shift in 0..31u32, any in 0..1u32 << 31) {
