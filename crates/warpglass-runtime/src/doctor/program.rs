@@ -15,15 +15,18 @@ use super::{Diagnosis, Severity};
 use crate::toolkit::{self, Version};
 use crate::{Error, ErrorKind, Result};
 
-// What the virtual GPU of `warpglass run` can load. This crate may be built without one to ask, so they
-// are repeated here, and checked when it is built with one.
-const VIRTUAL_SM: u32 = 90;
-const VIRTUAL_PTX_MAJOR: u32 = 9;
+/// The architecture of the virtual GPU that `warpglass run` would use, and the last major version of PTX that it reads.
 #[cfg(feature = "virtual-gpu")]
-const _: () = assert!(
-    VIRTUAL_SM == warpglass_vm::Model::H100.sm()
-        && VIRTUAL_PTX_MAJOR == warpglass_vm::PTX_VERSION.major
-);
+fn virtual_gpu() -> (u32, u32) {
+    let model = warpglass_vm::GpuModel::from_env().unwrap_or_default();
+    (warpglass_vm::Model::from(model).sm(), warpglass_vm::PTX_VERSION.major)
+}
+
+/// Those of the default model, as this build has no virtual GPU to ask.
+#[cfg(not(feature = "virtual-gpu"))]
+fn virtual_gpu() -> (u32, u32) {
+    (90, 9)
+}
 
 /// NVIDIA's libraries that have only machine code.
 #[rustfmt::skip]
@@ -144,10 +147,11 @@ impl Program {
     fn read_kernels(&mut self, file: &Path) -> Option<ptx::Version> {
         let sections = [".nv_fatbin", "__nv_relfatbin"].map(|name| elf::section(file, name));
         sections.iter().flatten().next()?;
+        let (sm, ptx_major) = virtual_gpu();
         let (name, mut newest, mut runs) = (file_name(file), None, false);
         for mut rest in sections.iter().flatten().map(Vec::as_slice) {
             while let Ok((entries, after)) = fatbin::read(rest) {
-                runs |= fatbin::best_ptx(&entries, VIRTUAL_SM).is_some();
+                runs |= fatbin::best_ptx(&entries, sm).is_some();
                 for entry in entries {
                     let text = (entry.form == Form::Ptx).then(|| entry.text().ok()).flatten();
                     let version = text.and_then(|text| parse_version(&text).ok());
@@ -169,17 +173,15 @@ impl Program {
             );
         }
         if !runs {
-            let cause = format!("{name} has no PTX for sm_{VIRTUAL_SM} or earlier");
+            let cause = format!("{name} has no PTX for sm_{sm} or earlier");
             self.refuse(
                 cause,
-                &format!("build it with `-arch=sm_{0}`, or add `-gencode arch=compute_{0},code=compute_{0}`", VIRTUAL_SM),
+                &format!("build it with `-arch=sm_{sm}`, or add `-gencode arch=compute_{sm},code=compute_{sm}`"),
             );
         }
-        if let Some(version) = newest.filter(|version| version.major > VIRTUAL_PTX_MAJOR) {
-            let cause = format!(
-                "{name} has PTX {version}, and the virtual GPU reads up to {}.x",
-                VIRTUAL_PTX_MAJOR
-            );
+        if let Some(version) = newest.filter(|version| version.major > ptx_major) {
+            let cause =
+                format!("{name} has PTX {version}, and the virtual GPU reads up to {ptx_major}.x");
             self.refuse(cause, "build it with CUDA 12 or 13");
         }
         newest

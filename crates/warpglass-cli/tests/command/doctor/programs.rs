@@ -51,7 +51,8 @@ fn a_program_with_ptx_can_be_checked_and_is_compared_with_the_driver() {
 
 #[test]
 fn a_static_runtime_and_a_lack_of_ptx_are_named() {
-    let report = examine(&built(Machine::bare(), "-gencode arch=compute_90,code=sm_90"));
+    let machine = built(Machine::bare(), "-gencode arch=compute_90,code=sm_90");
+    let report = examine(&machine);
     assert_eq!(
         (&report.json["can_be_checked"], report.status),
         (&false.into(), 0),
@@ -60,6 +61,7 @@ fn a_static_runtime_and_a_lack_of_ptx_are_named() {
     );
     report.says("cannot-check", &["linked in statically", "-cudart shared"]);
     report.says("cannot-check", &["no PTX", "-arch=sm_90"]);
+    examine(&machine.set("WARPGLASS_MODEL", "t4")).says("cannot-check", &["no PTX", "-arch=sm_75"]);
 }
 
 #[test]
