@@ -6,10 +6,11 @@ Tests that RESULTS already has are left out, so a run that ends early can be tak
 """
 
 import faulthandler
+import inspect
 import json
 import sys
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 SECONDS_FOR_A_TEST = 1800
@@ -20,6 +21,17 @@ RESTART = 75
 def tests_in(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
     for member in suite:
         yield from tests_in(member) if isinstance(member, unittest.TestSuite) else [member]
+
+
+class FunctionTest(unittest.FunctionTestCase):
+    """One that is written for pytest."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        super().__init__(function)
+        self._name = f"{function.__module__}.{function.__name__}"
+
+    def id(self) -> str:
+        return self._name
 
 
 def device_has_failed() -> bool:
@@ -47,6 +59,8 @@ def main(module: str, results: Path, report: Path) -> int:
 
     begun = {json.loads(line)["test"] for line in results.read_text().splitlines()}
     tests = list(tests_in(unittest.defaultTestLoader.loadTestsFromName(module)))
+    functions = inspect.getmembers(sys.modules.get(module), inspect.isfunction)
+    tests += [FunctionTest(it) for name, it in functions if name.startswith("test_")]
     reported = 0
     for test in [test for test in tests if test.id() not in begun]:
         note(test=test.id(), outcome="failed", detail="its process ended", findings=[])
