@@ -1,6 +1,5 @@
 //! What every call passes through: no panic gets out, and each mistake becomes a finding.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -10,23 +9,9 @@ use warpglass_driver::{Code, Failure, Result, catch_panic, code};
 use warpglass_report::{Finding, Kind, Observer, Running, Site, session};
 use warpglass_vm::Config;
 
+use crate::call::SYMBOL;
 use crate::caller;
 use crate::fork::is_forked;
-
-thread_local! {
-    // This has no destructor, so it still works in a program's exit handlers.
-    static SYMBOL: Cell<&'static str> = const { Cell::new("") };
-}
-
-/// Whether the current call came through a name whose null stream is the thread's own.
-pub fn has_per_thread_default() -> bool {
-    SYMBOL.get().ends_with("_ptsz") || SYMBOL.get().ends_with("_ptds")
-}
-
-/// Whether this thread is inside an entry point.
-pub fn is_in_call() -> bool {
-    !SYMBOL.get().is_empty()
-}
 
 /// The name that the manual uses: `cuMemcpyHtoD` for `cuMemcpyHtoD_v2_ptds`.
 pub fn manual_name(symbol: &str) -> &str {

@@ -82,7 +82,7 @@ pub fn of_access(instruction: Option<u64>) -> Site {
         let caller = outside(&native)
             .map(|(_, file)| file)
             .find(|file| !is_named(file, &["libc.so", "libffi"]));
-        !crate::boundary::is_in_call()
+        !crate::call::is_in_call()
             && caller.is_some_and(|file| is_named(&file, &["_ctypes", "_multiarray_umath"]))
     };
     let python = python::frames(releases_briefly);

@@ -10,7 +10,7 @@
 //! - `interpose` makes NVRTC and nvJitLink give PTX with source lines, and wraps parts of the C library.
 //! - `host` sees the host's own accesses to memory.
 //! - `boundary` is what every call passes through: it catches panics and reports mistakes.
-//! - `caller` finds the program's line behind a call.
+//! - `call` knows which entry point a thread is in, and `caller` finds the program's line behind it.
 //! - `process` holds the process's one driver, and `fork` keeps a forked child from using it.
 //! - `pointer` and `image` read and write the program's memory.
 //!
@@ -18,6 +18,7 @@
 
 mod abi;
 mod boundary;
+mod call;
 mod caller;
 mod fork;
 mod host;

@@ -6,7 +6,8 @@ use warpglass_driver::code::{INVALID_VALUE, NOT_INITIALIZED};
 use warpglass_driver::{Context, Device, Driver, Failure, Handle, Locked, Result, Stream, misuse};
 use warpglass_vm::System;
 
-use crate::boundary::{self, Reporter, has_per_thread_default};
+use crate::boundary::{self, Reporter};
+use crate::call::has_per_thread_default;
 use crate::caller;
 use crate::fork::{is_forked, refuse_forked_child, watch_forks};
 use crate::host::fault::Handlers;
@@ -28,7 +29,7 @@ pub fn initialise() -> Result {
         // SAFETY: this library is never unloaded.
         unsafe { libc::atexit(close) };
         let system = System::new(&[config.model.into()], config.clone(), Reporter);
-        system.watch_host(Handlers::install());
+        system.watch_host(Handlers::install(&system));
         // Python's libraries leave what is alive at its end, and then give up the context.
         let reports_leaks = || !caller::python::has_ended();
         Driver::new(system, reports_leaks).with_lifetimes(lifetime::track)

@@ -1,7 +1,8 @@
 //! Lowers PTX to the operations that the executor runs.
 //!
 //! When a module is loaded, [`decode()`] turns each function into a [`Routine`], and finds what is invalid and
-//! what is unsupported. When a kernel is first launched, [`link()`] takes the routines that its `call_graph`
+//! what is unsupported; `inline` then puts the toolkit's intrinsics in place of their calls.
+//! When a kernel is first launched, [`link()`] takes the routines that its `call_graph`
 //! reaches through these passes, and joins them into a [`Program`]:
 //!
 //! | Pass | What it does |
@@ -28,6 +29,7 @@ mod dynamic_arrays;
 mod fuse;
 mod hoist;
 mod index_checks;
+mod inline;
 mod ir;
 mod layout;
 mod link;
@@ -45,5 +47,6 @@ pub(crate) use call_graph::{CallGraph, Reachable, calls_to, definition};
 pub use decode::is_built_in;
 pub(crate) use decode::{Refusal, decode};
 pub(crate) use dynamic_arrays::{ArraySet, DynamicArrays};
+pub(crate) use inline::inline_intrinsics;
 pub(crate) use ir::*;
 pub(crate) use link::{Callable, Op, Program, link};

@@ -17,6 +17,7 @@ mod initialized;
 mod kernel_heap;
 mod poison;
 mod region;
+mod untouched;
 mod unwritten;
 mod usage;
 mod window;
@@ -29,8 +30,9 @@ pub use heap::{Allocation, MemoryKind};
 pub(crate) use init_bits::{InitBits, LINE, line_mask};
 pub(crate) use kernel_heap::Caller;
 pub(crate) use poison::{Poison, PoisonMap};
+pub(crate) use region::Region;
 pub use unwritten::{Rows, Sink};
-pub(crate) use usage::Writer;
+pub(crate) use usage::{Bound, Indexing, Usage, Writer};
 pub(crate) use window::{Extent, Window};
 
 /// A kernel, as memory remembers it: the maker of an allocation or of an uninitialised value.

@@ -128,7 +128,9 @@ fn decode(
             decoded => Ok(Some(decoded)),
         }
     };
-    module.functions.iter().map(routine).collect()
+    let mut routines = module.functions.iter().map(routine).collect::<Result<Vec<_>>>()?;
+    lower::inline_intrinsics(module, &mut routines);
+    Ok(routines)
 }
 
 impl Module {

@@ -155,6 +155,9 @@ impl System {
         let Some(mut state) = shared.lock_unless_busy() else { return };
         shared.end_pending_work(&mut state);
         state.checker.close();
+        while let Some(&address) = state.heap.short_grids.keys().next() {
+            state.check_short_grid(address);
+        }
         shared.record_findings(&mut state);
         state.ledger.settle(&*shared.observer);
         // The library reports a panic in full when it waits, which it has not done.

@@ -11,6 +11,8 @@ KERNEL(dense_read) { y[I] = x[I]; }
 KERNEL(dense_write) { x[I] = 1; }
 KERNEL(dense_add) { atomicAdd(x + I, 1); }
 KERNEL(dense_in_graph) { y[I] = x[I]; }
+KERNEL(reversed_read) { y[I] = x[I]; }
+KERNEL(slice_write) { x[I] = 1; }
 KERNEL(whole_too) { y[I + 12] = x[I]; }
 KERNEL(strided) { y[blockIdx.x * blockDim.x + I] = AT(blockIdx.x, I)++; }
 KERNEL(one_more) { AT(blockIdx.x, I) = 0; }
@@ -34,8 +36,13 @@ kernel("dense_read")((1,), (8,), arguments(cp.ascontiguousarray(grid[:, :2])))
 kernel("dense_read")((1,), (24,), arguments(grid.T))
 kernel("whole_too")((1,), (8,), arguments(grid[:, :2], grid))
 kernel("whole_too")((1,), (8,), arguments(grid[:, :2], grid.data))
+kernel("stencil")((1,), (4,), arguments(grid[1, 1:-1]))
+kernel("dense_write")((1,), (6,), arguments(grid[1]))
+kernel("dense_write")((1,), (6,), arguments(grid[1, :1]))
 
 kernel("dense_read")((1,), (8,), arguments(grid[:, :2]))  # error
+kernel("reversed_read")((1,), (6,), arguments(grid[1, ::-1]))  # error
+kernel("slice_write")((1,), (7,), arguments(grid[1]))  # warning
 kernel("dense_write")((1,), (4,), arguments(grid[:, 0]))  # error
 kernel("dense_add")((1,), (12,), arguments(grid.ravel()[::2]))  # error
 kernel("one_more")((4,), (3,), arguments(grid[:, :2]))  # error

@@ -115,6 +115,69 @@ CASE(managed_read_after_free, "error:use-after-free") {
   EXPECT(*x == 0);  // reported
 }
 
+CASE(pinned_given_to_free, "error:api-misuse") {
+  int* x = pinned();
+  faulty ? free(x) : (void)cudaFreeHost(x);  // reported
+}
+
+CASE(device_given_to_delete, "error:api-misuse") {
+  int* x = on_device();
+  faulty ? delete[] x : (void)cudaFree(x);  // reported
+}
+
+// Managed and pinned memory that nothing has written.
+
+__global__ void count_fresh(int* total) {
+  atomicAdd(total, 1);  // reported
+}
+
+CASE(fresh_managed_counter, "error:uninitialized") {
+  int* words;
+  OK(cudaMallocManaged(&words, 12));
+  words[0] = words[faulty ? 0 : 1] = words[2] = 0;
+  count_fresh<<<1, 32>>>(words + 1);
+  EXPECT(result(words + 1) == 32);
+}
+
+__global__ void increment(int* x) {
+  x[blockIdx.x * blockDim.x + threadIdx.x]++;  // reported
+}
+
+CASE(pinned_cleared_in_part, "error:uninitialized") {
+  int* x;
+  OK(cudaMallocHost(&x, 4096));
+  memset(x, 0, faulty ? 1024 : 4096);
+  increment<<<4, 256>>>(x);
+  EXPECT(result(x + 1023) == 1);
+}
+
+__global__ void set_some(int* x, int count, int first) {
+  int i = first + blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) x[i] = 1;
+}
+
+CASE(grid_short_of_a_managed_output, "warning:uninitialized") {
+  int* x;
+  OK(cudaMallocManaged(&x, 4000));
+  set_some<<<1000 / 256, 256>>>(x, 1000, 0);  // reported
+  OK(cudaDeviceSynchronize());
+  if (!faulty) set_some<<<1, 256>>>(x, 1000, 768);
+  EXPECT(result(x + 999) == 1);
+}
+
+__global__ void count_letters(const char* text, int* total) {
+  if (text[blockIdx.x * blockDim.x + threadIdx.x] == 'e') atomicAdd(total, 1);
+}
+
+// These letters have the bits that all garbage has.
+CORRECT(managed_text) {
+  char* text = managed<char>(1 << 14);
+  int *total = managed(), expected = 0;
+  for (int i = 0; i < 1 << 14; i++) expected += (text[i] = 'a' + rand() % 15) == 'e';
+  count_letters<<<64, 256>>>(text, total);
+  REQUIRE(result(total) == expected);
+}
+
 // The host does not wait.
 
 RACE(float_total) {
@@ -353,6 +416,16 @@ CASE(first_fill_escapes, "warning:api-misuse") {
   });
   for (int round = 0; round < 2; round++) OK(cudaGraphLaunch(graph, stream));
   EXPECT(result(total) == 1);
+}
+
+CASE(only_launch_escapes, "warning:api-misuse") {
+  int* total = on_device();
+  cudaStream_t stream = new_stream();
+  cudaGraphExec_t graph = capture(stream, [&] {
+    count<<<1, 1, 0, faulty ? nullptr : stream>>>(total);  // reported
+  });
+  for (int round = 0; round < 2; round++) OK(cudaGraphLaunch(graph, stream));
+  EXPECT(result(total) == 2);
 }
 
 CORRECT(other_work_during_a_capture) {

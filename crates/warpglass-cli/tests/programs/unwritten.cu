@@ -61,6 +61,43 @@ __global__ void flagged(const int* in, int* out, bool* found, int n) {
 }
 __global__ void indirect(int** table) { table[0][threadIdx.x] = 1; }
 
+__global__ void fixed_image(float* out) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < 40 && y < 4) out[y * 40 + x] = x;
+}
+__global__ void pitched_image(float* out, int width, int height, int pitch) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < width && y < height) out[y * pitch + x] = x;
+}
+__global__ void strides(int* out, int n, int step) {
+  for (int i = threadIdx.x; i < n; i += step * blockDim.x) out[i] = i;
+}
+__global__ void reverse(const int* in, int* out, int n) {
+  __shared__ int staged[128];
+  if (threadIdx.x < n) staged[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x < n) out[threadIdx.x] = staged[127 - threadIdx.x];
+}
+__global__ void queue(const int* in, int* out) {
+  __shared__ int items[128], count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  if (in[threadIdx.x] > 0) items[atomicAdd(&count, 1)] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = items[threadIdx.x];
+}
+__global__ void partial_sums(const int* in, int* out) { if (threadIdx.x == 0) out[blockIdx.x] = in[blockIdx.x * 128]; }
+__global__ void digits(char* out, int number) {
+  for (; number != 0; number /= 10) *out++ = '0' + number % 10;
+  *out = 0;
+}
+__global__ void search(const int* in, int* place, bool* found, int key) {
+  if (in[threadIdx.x] == key) *place = threadIdx.x, *found = true;
+}
+__global__ void later_maximum(const int* in, int* place) {
+  if (in[0] > in[1]) *place = 0;
+}
+
 void faulty() {
   Fresh<int> in(1000), tail(1000), last(1024), branch(1000), ends(1000), wrong(8), relayed(1000), moved(1000), filled(100);
   scrambled<<<8, 128>>>(in, 1000);
@@ -91,6 +128,18 @@ void faulty() {
   DOWNLOAD(columns);  // elements 96 to 99, 196 to 199, 296 to 299, 396 to 399 and 48 more of 1600
   rows<<<8, 64>>>(bottom, 50, 64);
   DOWNLOAD(bottom);  // elements 512 to 639 of 640
+  Fresh<float> swapped(128 * 64), narrow(40 * 4);
+  image<<<dim3(64 / 16, 128 / 16), dim3(16, 16)>>>(swapped, 128, 64);
+  DOWNLOAD(swapped);  // elements 64 to 127, 192 to 255
+  fixed_image<<<40 / 16, dim3(16, 4)>>>(narrow);
+  DOWNLOAD(narrow);  // elements 32 to 39, 72 to 79
+  Fresh<int> skipped(256), reversed(100), place(1);
+  strides<<<1, 32>>>(skipped, 256, 2);
+  DOWNLOAD(skipped);  // elements 32 to 63, 96 to 127
+  reverse<<<1, 128>>>(in, reversed, 100);
+  DOWNLOAD(reversed);  // elements 0 to 27 of 100
+  later_maximum<<<1, 1>>>(in, place);
+  DOWNLOAD(place);  // element 0 of 1
 
   float* pitched;
   size_t pitch;
@@ -125,6 +174,26 @@ void correct() {
   cudaMemcpy(table, &reached.p, sizeof(int*), cudaMemcpyHostToDevice);
   indirect<<<1, 32>>>(table);
   DOWNLOAD(reached);
+
+  Fresh<int> queued(128), place(1);
+  queue<<<1, 128>>>(in, queued);
+  DOWNLOAD(queued);
+  search<<<1, 128>>>(in, place, found, 99);
+  DOWNLOAD(place);
+  Fresh<int> sums(1000), padded(104);
+  partial_sums<<<7, 128>>>(in, sums);
+  partial_sums<<<1, 128>>>(sums, sums);
+  DOWNLOAD(sums);
+  iota<<<1, 128>>>(padded.p + 2, 100);
+  DOWNLOAD(padded);
+  Fresh<char> text(64);
+  digits<<<1, 1>>>(text, 12345);
+  DOWNLOAD(text);
+  for (int height : {64, 128}) {
+    Fresh<float> wide(128 * height);
+    pitched_image<<<dim3(4, height / 16), dim3(16, 16)>>>(wide, 64, height, 128);
+    DOWNLOAD(wide);
+  }
 
   Fresh<Padded> one(1), many(100);
   structs<<<1, 1>>>(one, 1);

@@ -112,6 +112,9 @@ impl Locked<'_> {
         }
         let capture = self.remove(handle)?;
         let outcome = self.check_end(&capture).map(|()| capture.graph);
+        if outcome.is_ok() && self.get(capture.graph)?.nodes.is_empty() {
+            capture.escapes.report_first(&self.device_of(stream).gpu);
+        }
         outcome.inspect_err(|_| self.discard_capture(capture))
     }
 

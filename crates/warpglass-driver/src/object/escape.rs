@@ -42,6 +42,12 @@ impl Escapes {
         }
     }
 
+    /// For a capture that has ended with no node.
+    pub fn report_first(&self, gpu: &Gpu) {
+        let finding = self.lock().iter().find_map(|it| it.accesses.as_ref()?.left_graph_empty());
+        finding.into_iter().for_each(|finding| gpu.report(finding));
+    }
+
     /// For a node that is captured now.
     pub fn check(&self) -> EscapeCheck {
         EscapeCheck { escapes: self.clone(), earlier: self.lock().len(), is_done: Arc::default() }

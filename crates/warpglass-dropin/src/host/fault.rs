@@ -2,25 +2,34 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use libc::{SIGSEGV, SIGTRAP, siginfo_t, ucontext_t};
 use warpglass_vm::host_fault::{self, Fault, FaultHandler, Resume};
-use warpglass_vm::is_device_address;
+use warpglass_vm::{System, is_device_address};
 
 use super::{signals, step};
 use crate::caller;
-use crate::process::system;
+use crate::fork::is_forked;
 
 /// `si_code` of a fault in a page that is mapped.
 const SEGV_ACCERR: c_int = 2;
 /// The handler may start on a signal stack of a few kilobytes, and a finding needs far more.
 const STACK_BYTES: usize = 1 << 20;
 
+static SYSTEM: OnceLock<System> = OnceLock::new();
+
+/// The system whose host is watched. A forked child has none.
+fn system() -> Option<&'static System> {
+    SYSTEM.get().filter(|_| !is_forked())
+}
+
 /// What the virtual GPU asks about the handlers.
 pub struct Handlers;
 
 impl Handlers {
-    pub fn install() -> &'static Self {
+    pub fn install(system: &System) -> &'static Self {
+        SYSTEM.get_or_init(|| system.clone());
         signals::take(SIGSEGV);
         &Self
     }
@@ -66,6 +75,19 @@ pub fn before_system_call(bytes: Range<u64>, writes: bool) {
     if is_device_address(start) || host_fault::on_system_call(bytes, writes, site) {
         shielded(|| system.report_host_access(start, writes, caller::of_access(None)));
     }
+}
+
+/// Whether a block that the program frees is the driver's, which is then reported.
+#[inline]
+pub fn is_foreign_block(address: u64) -> bool {
+    // The driver's start at a page, as few of the C library's do.
+    if address == 0 || !address.is_multiple_of(4096) {
+        return false;
+    }
+    let Some(system) = system() else { return false };
+    let Some(allocation) = system.allocation_at(address) else { return false };
+    shielded(|| system.report_foreign_free(&allocation, caller::of_access(None)));
+    true
 }
 
 /// Returns whether the instruction may be run again.

@@ -79,6 +79,9 @@ unsafe extern "C" fn warpglass_realloc(block: *mut c_void, size: usize) -> *mut 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn warpglass_free(block: *mut c_void) {
     type Free = unsafe extern "C" fn(*mut c_void);
+    if fault::is_foreign_block(block as u64) {
+        return;
+    }
     // SAFETY: that is the function's signature, and the program vouches for the block.
     unsafe {
         if let Some(bytes) = before_release(block) {

@@ -8,7 +8,7 @@ use super::race::{AccessSink, DeferredAccess, Detector, LaneOffsets, LineAccess,
 use super::segment::Segment;
 use crate::exec::{Group, LaneAddresses, Machine, Span};
 use crate::lower::{Access, Strength};
-use crate::memory::InitBits;
+use crate::memory::{Garbage, InitBits};
 use crate::simd::{Level, Portable, first_lane};
 
 impl Span {
@@ -18,6 +18,18 @@ impl Span {
         // SAFETY: they belong to the storage or allocation that the span was just made from, which
         // does not change during one operation.
         Some(InitBits(unsafe { self.bits.as_ref()? }))
+    }
+
+    /// Whether some bytes of pinned or managed memory might never have been written.
+    #[inline(always)]
+    pub fn may_be_untouched(&self, offset: u64, bytes: u64) -> bool {
+        let words = offset / 4..(offset + bytes).div_ceil(4).min(self.bytes / 4);
+        words.fold(false, |any, word| {
+            // SAFETY: the word is in the span.
+            any | Garbage::resembles(unsafe {
+                self.host.cast::<u32>().add(word as usize).read_unaligned()
+            })
+        })
     }
 
     /// The index of the bit for a lane's byte.
@@ -130,7 +142,10 @@ impl Machine<'_, Checker> {
                 self.record_before_wait(span, record);
             }
         }
-        let Some(bits) = self.bits_to_check(span) else { return false };
+        let Some(bits) = self.bits_to_check(span) else {
+            let is_suspect = |it: &Segment| span.may_be_untouched(it.offset, it.bytes.into());
+            return span.on_host && self.worker.analysis.segments.iter().any(is_suspect);
+        };
         let mut missing = false;
         for segment in &self.worker.analysis.segments {
             let (line, mask) = segment.line(span);

@@ -17,7 +17,7 @@ use crate::exec::{
     BlockState, Group, Hooks, LaneAddresses, Log, Machine, Run, WarpAccess, WarpEvent, lock,
 };
 use crate::lower::{Access, CollectiveRole, RESERVED_SHARED, Strength};
-use crate::memory::{Footprint, PoisonMap};
+use crate::memory::{Footprint, Poison, PoisonMap};
 use crate::simd::{Level, Portable, Row};
 
 #[derive(Clone, Copy)]
@@ -61,6 +61,8 @@ pub(crate) struct WorkerChecks {
     pub segments: Vec<Segment>,
     /// The operation and address of the last origin of poison, and its index.
     pub last_origin: ((usize, u64), u32),
+    /// The poison of the pinned or managed word that an atomic is updating.
+    pub host_poison: Poison,
     /// Where the global shadow memory is left for the next launch.
     spare: Option<ShadowCache>,
 }
@@ -247,7 +249,7 @@ impl Hooks for Checker {
             WarpEvent::AfterStore { access, lane, changed } => {
                 machine.after_write(Portable, here, access, &lane, lane.mask * u32::from(changed));
             }
-            WarpEvent::BeforeAtomic { access, lane } => machine.garbage_for_atomic(access, &lane),
+            WarpEvent::BeforeAtomic { access, lane } => machine.before_atomic(here, access, &lane),
             WarpEvent::Atomic { atomic, lane, wrote } => {
                 machine.atomic_poison(here, atomic, &lane);
                 machine.check_atomic(

@@ -5,7 +5,7 @@ use warpglass_ptx::Space;
 
 use super::checker::{BlockChecks, Checker};
 use super::race::{AccessSink, DeferredAccess, LaneOffsets, LineAccess};
-use crate::exec::{Machine, WarpAccess};
+use crate::exec::{Machine, Span, WarpAccess};
 use crate::memory::{InitBits, LINE};
 use crate::simd::{ALL, Row, lanes};
 
@@ -16,6 +16,12 @@ impl WarpAccess<'_> {
         let (skipped, bytes) = (self.mask.trailing_zeros(), u32::from(self.access.bytes));
         ((skipped * bytes).into(), ((32 - self.mask.leading_zeros() - skipped) * bytes).into())
     }
+}
+
+/// Whether a whole warp's elements of pinned or managed memory are known to have been written.
+#[inline(never)]
+fn are_host_lines_written(span: &Span, offset: u64, element: u8) -> bool {
+    !span.may_be_untouched(offset, 32 * u64::from(element))
 }
 
 impl Machine<'_, Checker> {
@@ -114,8 +120,10 @@ impl Machine<'_, Checker> {
             (_, Some(offset)) => {
                 let first = span.bit(offset, 0) / LINE;
                 let mut lines = first..first + u64::from(op.access.bytes / 4);
-                let initialized =
-                    span.bits().is_none_or(|bits| lines.all(|line| bits.missing(line, !0) == 0));
+                let initialized = match span.bits() {
+                    Some(bits) => lines.all(|line| bits.missing(line, !0) == 0),
+                    None => are_host_lines_written(span, offset, op.access.bytes),
+                };
                 if initialized {
                     self.check_lines(op, offset, None);
                 }

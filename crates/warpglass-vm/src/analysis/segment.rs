@@ -21,10 +21,13 @@ pub(crate) struct Segment {
 }
 
 impl LaneAddresses<'_> {
-    /// Whether each lane's `bytes`, to which it is aligned, have all been written.
+    /// Whether each lane's `bytes`, to which it is aligned, are known to have been written.
     #[inline(always)]
     pub fn is_initialized(&self, bytes: u8) -> bool {
-        let (Some(bits), mut all) = (self.span.bits(), true) else { return true };
+        let (Some(bits), mut all) = (self.span.bits(), true) else {
+            let is_suspect = |lane| self.span.may_be_untouched(self.offset(lane), bytes.into());
+            return !self.span.on_host || !lanes(self.mask).any(is_suspect);
+        };
         for lane in lanes(self.mask) {
             all &= bits.has_element(self.span.bit(self.offset(lane), lane), bytes);
         }

@@ -1,4 +1,4 @@
-//! Finds accesses that fall between the elements of a strided view that was passed to a kernel.
+//! Finds accesses that fall between the elements of a view that was passed to a kernel, or run off its end.
 //!
 //! It reads the launch's footprint once that has ended, so the kernel itself runs no slower. Addresses do not
 //! say which argument they came from. So a byte is allowed if it is in any of the launch's views, and all of
@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 
 use warpglass_report::{Diagnostic, Finding, Role, Severity, Site};
 
-use crate::memory::{AccessMode, Detail, Footprint, Heap, TouchedRange};
+use crate::memory::{AccessMode, Detail, Footprint, Heap, Region, TouchedRange};
 use crate::view::{View, tuple};
 use crate::{Kernel, Kind};
 
 /// The views of one launch.
 pub(crate) struct ViewCheck {
     views: Vec<View>,
-    /// The indices of those whose gaps are out of bounds.
-    strided: Vec<usize>,
+    /// The indices of those that are part of an allocation whose other bytes are out of bounds.
+    checked: Vec<usize>,
 }
 
 impl ViewCheck {
@@ -31,17 +31,24 @@ impl ViewCheck {
                     .filter(|it| allocation(it.address) == allocation(view.address))
                     .count()
         };
-        let strided = (0..views.len()).filter(|&it| views[it].has_gaps() && is_checked(&views[it]));
-        Self { views: views.to_vec(), strided: strided.collect() }
+        // One element stands for a pointer, as in `a[i]`.
+        let is_part = |view: &View| {
+            let is_whole =
+                |it: Region| view.span == (it.address..it.address + it.bytes) && !view.has_gaps();
+            view.shape.iter().any(|&length| length > 1)
+                && !heap.region(view.address).is_none_or(is_whole)
+        };
+        let checked = (0..views.len()).filter(|&it| is_part(&views[it]) && is_checked(&views[it]));
+        Self { views: views.to_vec(), checked: checked.collect() }
     }
 
     /// One finding for each line that reaches into a gap.
     pub fn findings(&self, kernel: &Kernel, footprint: &mut dyn Footprint) -> Vec<Finding> {
-        if self.strided.is_empty() {
+        if self.checked.is_empty() {
             return Vec::new();
         }
         let (footprint, mut found) = (&footprint.ranges(Detail::Exact)[..], Vec::new());
-        for view in self.strided.iter().map(|&index| &self.views[index]) {
+        for view in self.checked.iter().map(|&index| &self.views[index]) {
             // The lowest such byte of each operation.
             let mut strays = BTreeMap::new();
             for touched in footprint {
@@ -65,10 +72,13 @@ impl ViewCheck {
         Diagnostic::merge(found).into_iter().map(Finding::from).collect()
     }
 
-    /// The first byte of a range that is within the span of `view`, and in no view's elements.
+    /// The first byte of a range that is in no view's elements, but within the span of `view` or just past it.
     fn first_gap(&self, view: &View, touched: &TouchedRange) -> Option<u64> {
         let mut next = touched.bytes.start.max(view.span.start);
-        while next < touched.bytes.end.min(view.span.end) {
+        // A stencil reads past the end of a slice on purpose, but not past the first element of a reversed one.
+        let is_reversed = view.strides.last().is_some_and(|&stride| stride < 0);
+        let end = view.span.end + u64::from(touched.mode != AccessMode::Read || is_reversed);
+        while next < touched.bytes.end.min(end) {
             match self.views.iter().filter_map(|it| it.end_of_run(next)).max() {
                 Some(end) => next = end,
                 None => return Some(next),
@@ -90,11 +100,13 @@ fn is_all_touched(view: &View, footprint: &[TouchedRange]) -> bool {
 }
 
 /// A kernel that reaches every element knows the strides. It may read their neighbours on purpose, as a stencil
-/// over the inside of a grid does, so with `is_halo` a read is a warning.
+/// over the inside of a grid does, so with `is_halo` a read is a warning, as is a write past the end.
 fn diagnose(view: &View, mode: AccessMode, address: u64, is_halo: bool) -> Diagnostic {
+    let is_past = address >= view.span.end;
     let message = format!(
-        "{} between the elements of the view in argument {}",
+        "{} {} of the view in argument {}",
         mode.noun(),
+        if is_past { "past the end" } else { "between the elements" },
         view.argument + 1
     );
     let note = format!(
@@ -111,8 +123,11 @@ fn diagnose(view: &View, mode: AccessMode, address: u64, is_halo: bool) -> Diagn
             "a kernel gets only a view's address: pass a copy from `ascontiguousarray`, and assign it back if it is written; or pass the strides too, in elements, and index with them"
         }
     };
-    let severity =
-        if is_halo && mode == AccessMode::Read { Severity::Warning } else { Severity::Error };
+    let severity = if is_halo && (is_past || mode == AccessMode::Read) {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
     Diagnostic { severity, ..Diagnostic::new(Kind::OutOfBounds, message) }
         .with_note(note)
         .with_help(help)

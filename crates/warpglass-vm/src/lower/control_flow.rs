@@ -43,6 +43,14 @@ impl Program {
         self.jumps().any(|(from, to)| from < first && (first + 1..=second).contains(&to))
     }
 
+    /// Whether a thread that goes from the start of `path` to its end always runs `op`, which is on the way.
+    pub fn always_runs(&self, op: usize, path: &RangeInclusive<usize>) -> bool {
+        let passes_over = |(from, to)| {
+            (*path.start()..op).contains(&from) && (op + 1..=*path.end()).contains(&to)
+        };
+        self.ops[op].guard.is_none() && !self.jumps().any(passes_over)
+    }
+
     /// Whether a branch after `first` lets threads pass over `second`, which is later.
     pub fn can_leave_before(&self, first: usize, second: usize) -> bool {
         self.jumps().any(|(from, to)| (first..second).contains(&from) && to > second)

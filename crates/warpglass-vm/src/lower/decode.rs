@@ -110,6 +110,7 @@ pub(crate) fn decode(
         locals: frame.locals,
         parameters: frame.parameters,
         communicates,
+        is_inlined: false,
     })
 }
 

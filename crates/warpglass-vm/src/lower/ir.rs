@@ -137,6 +137,8 @@ pub(crate) struct Access {
     pub precedes_wait: bool,
     /// Whether it stores a value that is computed from a load of the same place, as `*p += 1` does.
     pub writes_back: bool,
+    /// Whether it is a load of the first guess for a loop around compare-and-swap.
+    pub is_guess: bool,
     /// Whether it is certain that no atomic's result has a say in whether, or where, a thread makes it.
     pub ignores_atomics: bool,
 }
@@ -182,6 +184,7 @@ impl Access {
             is_non_coherent: false,
             precedes_wait: false,
             writes_back: false,
+            is_guess: false,
             ignores_atomics: false,
         }
     }
@@ -479,6 +482,7 @@ impl Instruction {
 }
 
 /// One decoded function.
+#[derive(Clone)]
 pub(crate) struct Routine {
     pub code: Vec<Instruction>,
     /// For each register, whether only the PTX instruction that defines it reads it. A guarded
@@ -490,6 +494,8 @@ pub(crate) struct Routine {
     pub parameters: Window,
     /// Whether it can see, within one launch, what another block does.
     pub communicates: bool,
+    /// Whether only a pointer can still lead to it.
+    pub is_inlined: bool,
 }
 
 /// Straight-line code. Only the last instruction can have targets.

@@ -70,6 +70,8 @@ pub(crate) struct Program {
     pub communicates: bool,
     /// Whether any of its reads may be of a flag.
     pub reads_flags: bool,
+    /// Whether any of them may keep a thread waiting.
+    pub polls: bool,
     /// Whether any load, as opposed to an atomic, may keep a thread waiting.
     pub polls_by_loads: bool,
     /// Whether it has mbarriers, or barriers for more than a block.
@@ -114,6 +116,7 @@ pub(crate) fn link(
         parameters: Window::narrow(),
         communicates: false,
         reads_flags: false,
+        polls: false,
         polls_by_loads: false,
         has_split_barriers: false,
         copies_from_shared: false,
@@ -127,8 +130,9 @@ pub(crate) fn link(
         .iter()
         .chain(&reachable.possible)
         .filter_map(|&function| routines[function].as_ref()?.as_ref().ok());
-    let mut operands =
-        decoded.flat_map(|routine| &routine.code).flat_map(|instruction| &instruction.operands);
+    let code = decoded.flat_map(|routine| &routine.code);
+    let calls_pointers = code.clone().any(|it| matches!(it.action, Action::Call(None)));
+    let mut operands = code.flat_map(|instruction| &instruction.operands);
     let reserved =
         operands.any(|&value| value == Value::Constant(Constant::Shared(RESERVED_SHARED, 0)));
     linker
@@ -143,13 +147,14 @@ pub(crate) fn link(
         .filter(|&function| function != kernel);
     for function in [kernel].into_iter().chain(others) {
         let callable = match &routines[function] {
+            Some(Ok(routine)) if routine.is_inlined && !calls_pointers => continue,
             Some(Ok(routine)) => {
                 if function == kernel {
                     (linker.program.locals, linker.program.parameters) =
                         (routine.locals.clone(), routine.parameters.clone());
                 }
                 Ok(linker
-                    .add(function, routine)
+                    .add(module, function, routine)
                     .ok_or_else(|| too_many("more than a million live registers or constants"))?)
             }
             Some(Err(refusal)) if reachable.called.contains(&function) => {
@@ -163,6 +168,8 @@ pub(crate) fn link(
         }
     }
     linker.program.reads_flags = polling::mark_polling(&mut linker.program.ops);
+    let mut accesses = linker.program.ops.iter().flat_map(|op| op.action.accesses());
+    linker.program.polls = accesses.any(|access| access.is_polling);
     linker.program.polls_by_loads = linker
         .program
         .ops
@@ -195,6 +202,7 @@ fn optimize(routine: &Routine) -> (Vec<BasicBlock>, Vec<bool>) {
     simplify::remove_dead_code(&mut blocks, registers);
     let mut temporary = routine.temporary.clone();
     speculation::add_speculative_checks(&mut blocks, &mut temporary);
+    polling::mark_guesses(&mut blocks, temporary.len());
     polling::mark_blind_atomics(&mut blocks, temporary.len());
     polling::mark_control_reads(&mut blocks, temporary.len(), !routine.locals.is_empty());
     write_back::mark_write_backs(&mut blocks, temporary.len());
@@ -283,11 +291,18 @@ impl Linker {
         Slot::constant(row.min(MAX_ROWS as u32))
     }
 
-    fn add(&mut self, function: usize, routine: &Routine) -> Option<Callable> {
+    fn add(
+        &mut self,
+        module: &ptx::Module,
+        function: usize,
+        routine: &Routine,
+    ) -> Option<Callable> {
         let (mut blocks, temporary) = optimize(routine);
         let (entry, mut prelude) = (self.program.ops.len(), 0);
         if entry == 0 {
-            self.program.outputs = find_outputs(&blocks, temporary.len());
+            let source =
+                module.functions[function].body.as_ref().map_or(&[][..], |it| &it.instructions);
+            self.program.outputs = find_outputs(&blocks, temporary.len(), source);
             tickets::mark_independent_accesses(&mut blocks, temporary.len());
             polling::mark_spins(&mut blocks);
             prelude = hoist::hoist(&mut blocks, temporary.len());

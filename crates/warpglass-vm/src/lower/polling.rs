@@ -8,7 +8,7 @@
 use rustc_hash::FxHashSet;
 use warpglass_ptx::Space;
 
-use super::{Access, Action, BasicBlock, Op};
+use super::{Access, Action, BasicBlock, Instruction, Op};
 
 /// Sets `affects_control` on the function's reads.
 pub(super) fn mark_control_reads(blocks: &mut [BasicBlock], registers: usize, has_locals: bool) {
@@ -44,18 +44,54 @@ pub(super) fn mark_control_reads(blocks: &mut [BasicBlock], registers: usize, ha
                 .for_each(|&result| sources[result as usize].extend(operands(0))),
         }
     }
-    let mut affects_control = vec![false; sources.len()];
-    while let Some(register) = pending.pop() {
-        if !std::mem::replace(&mut affects_control[register as usize], true) {
-            pending.extend(&sources[register as usize]);
-        }
-    }
+    let affects_control = reached(&sources, pending);
     for instruction in blocks.iter_mut().flat_map(|block| &mut block.code) {
         if let Some(access) = instruction.action.read_mut().filter(|access| access.may_poll) {
             access.affects_control =
                 instruction.results.iter().any(|&result| affects_control[result as usize]);
         }
     }
+}
+
+/// Sets `is_guess` on the function's loads.
+pub(super) fn mark_guesses(blocks: &mut [BasicBlock], registers: usize) {
+    let (mut sources, mut pending) = (vec![Vec::new(); registers], Vec::new());
+    let (mut loop_start, mut is_retried) = (usize::MAX, false);
+    for (index, block) in blocks.iter().enumerate().rev() {
+        loop_start = block.successors().fold(loop_start, usize::min);
+        for Instruction { action, operands, results, .. } in &block.code {
+            // The first attempt may come before the loop.
+            if matches!(action, Action::Atomic(atomic) if atomic.operands == 2) {
+                is_retried |= loop_start <= index;
+                let compared = &operands[2..1 + operands.len() / 2];
+                pending
+                    .extend(compared.iter().filter(|_| is_retried).filter_map(|it| it.register()));
+            }
+            if action.accesses().is_empty() {
+                for &result in results {
+                    sources[result as usize].extend(operands.iter().filter_map(|it| it.register()));
+                }
+            }
+        }
+    }
+    let is_compared = reached(&sources, pending);
+    for instruction in blocks.iter_mut().flat_map(|block| &mut block.code) {
+        if let Action::Load(access) = &mut instruction.action {
+            access.is_guess =
+                instruction.results.iter().any(|&result| is_compared[result as usize]);
+        }
+    }
+}
+
+/// For each register, whether it is among `pending` or is a source of one that is.
+fn reached(sources: &[Vec<u32>], mut pending: Vec<u32>) -> Vec<bool> {
+    let mut is_reached = vec![false; sources.len()];
+    while let Some(register) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[register as usize], true) {
+            pending.extend(&sources[register as usize]);
+        }
+    }
+    is_reached
 }
 
 /// Sets `is_blind` on the function's atomics.

@@ -7,12 +7,14 @@
 //! | That repeat throughout | Pitch, or fields that are not in use |
 //! | Of several lengths, that start or end at regular places | Rows that are partly filled, or a triangle |
 //! | From a count that the kernel was given, up to a round one | Padding to whole tiles |
+//! | After one result for each block | Room that partial sums do not need |
+//! | Up to the pointer that the kernel was given, and as much at the end | A halo |
 //!
 //! All ranges are of offsets in the allocation.
 
 use std::ops::Range;
 
-use super::usage::{Pitch, Usage};
+use super::usage::{Indexing, Pitch, Usage};
 
 pub(super) type Gap = Range<u64>;
 
@@ -67,8 +69,7 @@ fn period(gaps: &[Gap], copied: &Range<u64>) -> Option<u64> {
     })
 }
 
-/// Whether gaps that repeat are columns that a kernel has missed. It was told the number of rows and their
-/// length, which is no likely pitch, and nothing of the width that it has written.
+/// Whether gaps that repeat are columns that a kernel has missed.
 fn are_missed_columns(usage: &Usage, gaps: &[Gap], step: u64, copied: &Range<u64>) -> bool {
     if let Some(Pitch { pitch, .. }) = usage.pitch {
         return step == pitch
@@ -77,12 +78,23 @@ fn are_missed_columns(usage: &Usage, gaps: &[Gap], step: u64, copied: &Range<u64
             });
     }
     let (Some(writer), size) = (&usage.writer, element_size(usage, gaps)) else { return false };
-    let width = gaps[0].start - copied.start;
-    !step.is_multiple_of(128)
-        && width + length(&gaps[0]) == step
-        && writer.was_told(step / size)
-        && writer.was_told(length(copied) / step)
-        && !writer.was_told(width / size)
+    let (width, row, rows) =
+        ((gaps[0].start - copied.start) / size, step / size, length(copied) / step);
+    if gaps[0].end - copied.start != step {
+        return false;
+    }
+    let ends_with_grid = writer.extents().contains(&width);
+    // Its guard lets it go to the end of a row, which it would not if that were a pitch.
+    let guards_row =
+        writer.has_bound(row) && (!writer.has_bound(width) || (ends_with_grid && row != rows));
+    // A loop over all the elements takes longer strides than the grid has threads.
+    let skips = ends_with_grid
+        && width >= 32
+        && writer.has_bound(length(copied) / size)
+        && !writer.was_told(row);
+    // With no guard: it was told the rows' number and length, which is no likely pitch, and not their width.
+    let knows_rows = !step.is_multiple_of(128) && writer.was_told(row) && writer.was_told(rows);
+    guards_row || skips || (knows_rows && !writer.was_told(width) && !writer.has_bound(width))
 }
 
 /// Whether the gaps are the rest of rows that hold different numbers of elements.
@@ -122,6 +134,10 @@ pub(super) fn unexplained(usage: &Usage, mut gaps: Vec<Gap>, copied: &Range<u64>
     if last.end != copied.end {
         return gaps;
     }
+    let is_halo = |first: &Gap| *first == (0..usage.start) && length(first) == length(last);
+    if matches!(others, [first] if is_halo(first)) {
+        return Vec::new();
+    }
     // The rows before the last gap may have a pitch, with which that gap then begins.
     if let Some(step) = period(others, &(copied.start..last.start))
         && !are_missed_columns(usage, others, step, copied)
@@ -131,7 +147,10 @@ pub(super) fn unexplained(usage: &Usage, mut gaps: Vec<Gap>, copied: &Range<u64>
         let is_missing = !rest.is_empty() && !rounds_up(usage, &rest, step, 8);
         return Vec::from_iter(is_missing.then_some(rest));
     }
-    if rounds_up(usage, last, size, 32) {
+    let follows_blocks = usage.indexing == Indexing::ByBlock
+        && last.start == usage.blocks * size
+        && usage.writer.as_ref().is_some_and(|writer| !writer.has_bound(last.end / size));
+    if follows_blocks || rounds_up(usage, last, size, 32) {
         gaps.pop();
     }
     gaps
@@ -177,6 +196,7 @@ mod tests {
             grid: [1; 3],
             block: [128, 1, 1],
             arguments: told.iter().flat_map(|number| number.to_le_bytes()).collect(),
+            bounds: Arc::default(),
         };
         let usage = Usage { writer: Some(Arc::new(writer)), store_sizes: 4, ..Usage::default() };
         let unwritten: Vec<_> = (0..count).filter(|&index| !written(index)).collect();

@@ -24,6 +24,12 @@ impl Garbage {
         Self(mix(seed))
     }
 
+    /// Whether a word could be part of any such sequence.
+    #[inline(always)]
+    pub fn resembles(word: u32) -> bool {
+        word & 0x7070_7070 == 0x6060_6060
+    }
+
     /// Another sequence, so that two unwritten buffers are not equal.
     pub fn for_allocation(self, number: u64) -> Self {
         Self(mix(self.0 ^ number))

@@ -9,6 +9,7 @@ use super::backing::{Backing, MAP_FROM};
 use super::initialized::Initialized;
 use super::kernel_heap::KernelHeap;
 use super::region::Region;
+use super::untouched::ShortGrid;
 use super::{BadAddress, DEVICE_RANGE, Garbage, KERNEL_HEAP, Object, REMEMBERED, host};
 use crate::{Checks, Config, Error, Model, Result, Site, Status};
 
@@ -119,6 +120,8 @@ pub(crate) struct Heap {
     /// The large allocations that have been filled, and the sum of their sizes.
     filled: (BTreeSet<u64>, u64),
     pub initialized: Initialized,
+    /// By the address of the allocation.
+    pub short_grids: BTreeMap<u64, ShortGrid>,
     /// The only part that changes during a launch.
     kernels: RwLock<KernelHeap>,
 }
@@ -339,6 +342,7 @@ impl Heap {
     /// Frees the allocation that starts at `address`, if there is one.
     pub fn free(&mut self, address: u64) {
         let Some((allocation, backing)) = self.live.remove(&address) else { return };
+        self.short_grids.remove(&address);
         if self.filled.0.remove(&address) {
             self.filled.1 -= allocation.bytes;
         }

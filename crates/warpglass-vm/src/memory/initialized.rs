@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::backing::Backing;
 use super::poison::{Origins, PoisonMap};
-use super::usage::{Pitch, Usage, Writer};
+use super::usage::{Pitch, Usage};
 use super::{Garbage, InitBits, Poison};
 
 /// Memory that the host can write to directly is not tracked, and counts as initialised.
@@ -103,18 +103,10 @@ impl Initialized {
         }
     }
 
-    /// Notes that a kernel stores through `address`. The other arguments are as in [`Usage`].
-    pub fn stored_by(
-        &mut self,
-        writer: impl FnOnce() -> Arc<Writer>,
-        address: u64,
-        store_sizes: u8,
-        is_sparse: bool,
-    ) {
+    /// Notes how a kernel stores through `address`.
+    pub fn stored_by(&mut self, address: u64, stores: &Usage) {
         if let Some(usage) = self.usage_mut(address) {
-            usage.writer = Some(writer());
-            usage.store_sizes |= store_sizes;
-            usage.is_sparse |= is_sparse;
+            usage.merge(stores);
         }
     }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpglass_report::{Cause, Diagnostic, Kind, Role};
+use warpglass_report::{Cause, Diagnostic, Kind, Role, Side};
 
 use super::{KernelInfo, SHARED_BASE};
 use crate::Site;
@@ -106,7 +106,7 @@ pub(crate) struct Origin {
     /// What it loaded from; `None` if it is a shuffle that read a lane that took no part.
     pub memory: Option<String>,
     pub in_shared: bool,
-    /// For global memory, whether the data had chosen which elements of it were written.
+    /// For global and shared memory, whether part of it may have been left unwritten on purpose.
     pub is_sparse: Option<bool>,
     /// The first launch in which it made one.
     pub launch: Site,
@@ -115,21 +115,23 @@ pub(crate) struct Origin {
 impl Origin {
     /// The finding for a use of its value, without the place of that use. `usage` says what it does.
     pub fn diagnose(&self, usage: &str) -> Diagnostic {
-        let (finding, label) = match &self.memory {
-            Some(memory) => (
-                Diagnostic::new(Kind::Uninitialized, format!("an uninitialised value from {memory} {usage}"))
-                    .with_help("write that memory before it is read, on every path; fresh memory is not zero"),
-                "loaded here, where nothing had been written",
-            ),
-            None => (
-                Diagnostic::new(Kind::WarpMask, format!("a value shuffled from a lane that took no part {usage}"))
-                    .with_help("the source lane must be in the mask and run the shuffle; launch whole warps, or leave out the values of the others"),
-                "this reads a lane that is absent or not in the mask",
-            ),
+        let finding = match &self.memory {
+            Some(memory) => Diagnostic::new(Kind::Uninitialized, format!("an uninitialised value from {memory} {usage}"))
+                .with_help("write that memory before it is read, on every path; fresh memory is not zero"),
+            None => Diagnostic::new(Kind::WarpMask, format!("a value shuffled from a lane that took no part {usage}"))
+                .with_help("the source lane must be in the mask and run the shuffle; launch whole warps, or leave out the values of the others"),
         };
-        let finding = finding.with_side(Role::Origin, label, self.kernel.frames(&[self.op]));
         let cause = if self.in_shared { Cause::UnwrittenSharedMemory } else { Cause::Check };
-        Diagnostic { kernel: Some(self.kernel.name()), cause, ..finding }
+        Diagnostic { kernel: Some(self.kernel.name()), cause, sides: vec![self.side()], ..finding }
+    }
+
+    /// Its own place in a finding.
+    pub fn side(&self) -> Side {
+        let label = match self.memory {
+            Some(_) => "loaded here, where nothing had been written",
+            None => "this reads a lane that is absent or not in the mask",
+        };
+        Side::new(Role::Origin, label, self.kernel.frames(&[self.op]))
     }
 }
 
@@ -174,6 +176,12 @@ impl Origins {
             });
             self.all.len() as u32 - 1
         })
+    }
+
+    /// For a kernel that races: what it read too soon from shared memory needs no second finding.
+    pub fn excuse_shared(&mut self, kernel: &impl KernelInfo) {
+        let is_its = |it: &&mut Origin| it.in_shared && it.kernel.identity() == kernel.identity();
+        self.all.iter_mut().filter(is_its).for_each(|origin| origin.is_sparse = Some(true));
     }
 
     pub fn get(&self, poison: Poison) -> &Origin {

@@ -7,6 +7,7 @@ use warpglass_report::{Diagnostic, Kind, Role, Severity, Side};
 
 use super::gaps::{self, Gap};
 use super::initialized::History;
+use super::poison::Origin;
 use super::usage::Writer;
 use super::{Heap, InitBits};
 use crate::Site;
@@ -150,11 +151,9 @@ impl Heap {
             || (usage.writer.is_none() && initialized.last_indirect > usage.launches_before);
         let History { poison_map, origins } = &*initialized.history();
         let is_missed = |gap: &Gap| match poison_map.get(base + gap.start) {
-            None => !is_sparse,
+            None => !is_sparse && (!usage.is_serial() || *gap == (0..allocation.bytes)),
             // A bit field.
             Some(poison) if poison.bits != 0xff => false,
-            // The kernel did store to it, from shared memory that another thread may have been about to write.
-            Some(poison) if origins.get(poison).in_shared => false,
             // A kernel has copied it here.
             Some(poison) => !origins.get(poison).is_sparse.unwrap_or(is_sparse),
         };
@@ -167,6 +166,8 @@ impl Heap {
         let missed = Some(gaps::unexplained(usage, found, &copied)).filter(|it| !it.is_empty())?;
 
         let size = gaps::element_size(usage, &missed);
+        let origin = poison_map.get(base + missed[0].start).map(|poison| origins.get(poison));
+        let shared = origin.filter(|origin| origin.in_shared);
         let (elements, total) = (units(missed.into_iter(), size), allocation.bytes / size);
         let which = match size {
             1 => format!("never written: {} of {total}", listed("byte", &elements)),
@@ -177,6 +178,9 @@ impl Heap {
         };
         let is_whole = matches!(&elements[..], [only] if *only == (0..total));
         let help = match (is_whole, &usage.writer) {
+            _ if shared.is_some() => {
+                "the kernel copies those from shared memory that it has not filled; check the index, and the guard of what fills it"
+            }
             (true, None) => {
                 "no kernel has been given it to write to; check which buffer is copied, and which is passed to the kernel"
             }
@@ -195,6 +199,7 @@ impl Heap {
         let mut finding =
             warning(message, "copied to the host here", usage.writer.as_deref()).with_help(help);
         finding.notes.insert(0, warpglass_report::Note::Text(which));
+        finding.sides.extend(shared.map(Origin::side));
         Some(finding)
     }
 

@@ -195,6 +195,7 @@ impl State {
     pub(super) fn free(&mut self, address: u64, kinds: &[MemoryKind]) -> Result<()> {
         let bytes = self.check_free(address, kinds)?;
         let is_on_host = !DEVICE_RANGE.contains(&address);
+        self.check_short_grid(address);
         self.checker.forget(address..address + bytes, self.heap.planned(address).is_some());
         self.heap.free(address);
         if is_on_host && self.heap.quarantined(address).is_some() {

@@ -7,6 +7,7 @@ use warpglass_report::{Diagnostic, Finding, Kind, Note, Role, Site};
 use super::{Gpu, State, System};
 use crate::analysis::streams::Accesses;
 use crate::memory::{BadAddress, DEVICE_RANGE, KERNEL_HEAP};
+use crate::{Allocation, MemoryKind};
 
 /// How long a signal handler waits for the lock, which its own thread may hold.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -79,6 +80,30 @@ impl System {
         state.found.extend(finding.map(|finding| at_host_line(finding, writes, site)));
         self.0.record_findings(&mut state);
         freed.is_some()
+    }
+
+    /// The allocation that starts at `address`, unless the program owns its memory. It does not wait for the
+    /// lock, which this thread may hold.
+    pub fn allocation_at(&self, address: u64) -> Option<Allocation> {
+        let state = self.0.state.try_lock().ok()?;
+        let (allocation, _) = state.heap.find(address)?;
+        (allocation.address == address && allocation.kind != MemoryKind::Registered)
+            .then(|| allocation.clone())
+    }
+
+    /// Reports that the C library is asked to free one of those.
+    pub fn report_foreign_free(&self, allocation: &Allocation, site: Site) {
+        let function =
+            if allocation.kind == MemoryKind::Pinned { "cudaFreeHost" } else { "cudaFree" };
+        let message = format!("{} is given to `free` or `delete`", allocation.object().sized());
+        let finding = Diagnostic::new(Kind::ApiMisuse, message)
+            .with_side(Role::Fault, "freed here", site.frames())
+            .with_help(format!(
+                "free it with `{function}`; on hardware this corrupts the heap or crashes"
+            ));
+        let mut state = self.0.lock();
+        state.found.push(finding.into());
+        self.0.record_findings(&mut state);
     }
 
     /// For when the program is about to be killed: reports what the host has touched too soon.

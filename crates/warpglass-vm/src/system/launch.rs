@@ -284,6 +284,9 @@ impl Shared {
         }
         let sets_flags =
             state.checker.kernel(&state.heap, stream, kernel, plan.unwrap_or_default(), footprint);
+        if !outcome.findings.is_empty() {
+            state.heap.initialized.history().origins.excuse_shared(kernel);
+        }
         state.found.extend(outcome.findings);
         // What did not stop the kernel may be the cause of what did, so it comes first.
         self.record_findings(state);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::command::Command;
 use super::{Gpu, State, Stream};
 use crate::analysis::streams::StreamInfo;
-use crate::memory::{DEVICE_RANGE, Writer};
+use crate::memory::{DEVICE_RANGE, Usage, Writer};
 use crate::{Checks, Kernel, Launch, Result, Rows, Site};
 
 impl State {
@@ -17,8 +17,8 @@ impl State {
         launch: &Launch,
         arguments: &[u8],
     ) -> Result<()> {
-        let (outputs, initialized) = (&kernel.program()?.outputs, &mut self.heap.initialized);
-        initialized.launched(outputs.is_indirect);
+        let (outputs, heap) = (&kernel.program()?.outputs, &mut self.heap);
+        heap.initialized.launched(outputs.is_indirect);
         let writer = LazyCell::new(|| {
             let (kernel, site) = (Box::new(kernel.clone()), Site::current());
             Arc::new(Writer {
@@ -27,22 +27,39 @@ impl State {
                 grid: launch.grid,
                 block: launch.block,
                 arguments: arguments.into(),
+                bounds: outputs.bounds.clone(),
             })
         });
         for (offset, &word) in (0..).step_by(8).zip(arguments.as_chunks().0) {
-            let address = u64::from_le_bytes(word);
-            if DEVICE_RANGE.contains(&address)
-                && let sizes @ 1.. = outputs.sizes(offset)
-            {
-                initialized.stored_by(
-                    || writer.clone(),
-                    address,
-                    sizes,
-                    outputs.sparse.contains(offset),
-                );
+            let (address, store_sizes) = (u64::from_le_bytes(word), outputs.sizes(offset));
+            let Some((allocation, _)) = (store_sizes != 0).then(|| heap.find(address)).flatten()
+            else {
+                continue;
+            };
+            let stores = Usage {
+                writer: Some(writer.clone()),
+                store_sizes,
+                is_sparse: outputs.sparse.contains(offset),
+                indexing: outputs.indexing(offset),
+                blocks: launch.blocks(),
+                start: address - allocation.address,
+                ..Usage::default()
+            };
+            match DEVICE_RANGE.contains(&address) {
+                true => heap.initialized.stored_by(address, &stores),
+                // SAFETY: no page is protected during a launch.
+                false => unsafe { heap.note_short_grid(address, stores) },
             }
         }
         Ok(())
+    }
+
+    /// Warns if the end of a pinned or managed output, which a grid fell short of, has still not been written.
+    pub(super) fn check_short_grid(&mut self, address: u64) {
+        let Some(grid) = self.heap.short_grids.remove(&address) else { return };
+        let _open = self.checker.unprotect(&(address..grid.missed.end), false);
+        // SAFETY: those pages have just been opened.
+        self.found.extend(unsafe { self.heap.diagnose_short_grid(&grid) }.map(Into::into));
     }
 
     pub(super) fn check_rows(&mut self, rows: &Rows, stream: StreamInfo) {

@@ -38,7 +38,7 @@ macro_rules! programs {
 programs! {
     optimised: cub_blocks cub_scan cub_select cub_sort;
     also_unoptimised: acquire_release async_copies between_blocks bit_fields bulk_copies
-        cub_reduce dynamic_arrays groups
+        compare_and_swap cub_reduce dynamic_arrays groups
         hash_set kernel_heap last_block locks matrices mbarriers named_barriers neighbours padded_structs read_only_loads same_value shuffles
         speculated_loads tiles unset_values unused_reads warp_steps;
 }

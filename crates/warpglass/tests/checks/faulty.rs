@@ -107,6 +107,20 @@ fn check(name: &str) {
     });
 }
 
+/// `-G` makes a call of each atomic, fence and shuffle.
+#[test]
+fn unoptimised_intrinsics_are_found_at_their_calls() {
+    for name in [
+        "plain_write_of_an_atomic",
+        "read_after_own_atomic",
+        "no_fence_after_the_flag",
+        "value_from_an_absent_lane",
+    ] {
+        let program = Program::compile(&format!("faulty/{name}"), &[FAULTY[0], FAULTY[1], "-G"]);
+        assert_as_expected(&program, &program.run(&options(0, 1)));
+    }
+}
+
 macro_rules! programs {
     ($($name:ident)*) => {
         $(#[test]
@@ -132,6 +146,7 @@ programs! {
     barrier_missing_in_a_call
     barrier_on_each_side
     barrier_skipped_by_live_threads
+    barrier_switched_off
     barrier_through_different_calls
     bit_fields_of_one_byte
     block_fence_across_blocks
@@ -143,11 +158,13 @@ programs! {
     bulk_store_reused_too_soon
     bulk_store_without_a_proxy_fence
     clamped_read_that_is_used
+    compare_and_swap_that_is_not_retried
     different_values
     distant_blocks
     every_block_and_its_neighbour
     fence_of_another_thread
     fence_of_the_wrong_direction
+    fence_switched_off
     half_a_warp_synchronised
     index_that_wraps
     lanes_of_one_store

@@ -93,9 +93,9 @@ class _Function(function.Function):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def _views_of(values: Sequence[Any]) -> Iterator[None]:
-    """Tells the virtual GPU which bytes the arrays of a launch have, if any of them has gaps."""
+    """Tells the virtual GPU which bytes the arrays of a launch have, if any of them is a view."""
     arrays = {index: it for index, it in enumerate(values) if isinstance(it, cupy.ndarray)}
-    if all(it.flags.c_contiguous or it.flags.f_contiguous for it in arrays.values()):
+    if all(it.base is None for it in arrays.values()):
         yield
         return
     try:

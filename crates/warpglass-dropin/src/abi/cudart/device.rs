@@ -20,7 +20,8 @@ use crate::abi::cuda::device::{
     cuDeviceGetP2PAttribute, cuDeviceGetPCIBusId,
 };
 use crate::abi::cuda::lookup::{LookupResult, VERSION, cuDriverGetVersion, cuGetProcAddress_v2};
-use crate::boundary::{exported, has_per_thread_default};
+use crate::boundary::exported;
+use crate::call::has_per_thread_default;
 use crate::pointer::{In, Out, Text};
 use crate::process::{self, lock};
 

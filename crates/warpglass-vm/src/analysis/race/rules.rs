@@ -199,6 +199,14 @@ impl Detector<'_> {
                 let unfenced = self.view.has_observed(layout, earlier);
                 return Some(if unfenced { RaceCause::NoAcquire } else { RaceCause::Scope });
             }
+            // The Programming Guide's last block: a fence and a ticket, and then volatile accesses, which no
+            // cache serves, under a condition on the ticket.
+            if !self.program.polls
+                && !second?.ignores_atomics
+                && self.view.has_observed(layout, earlier)
+            {
+                return None;
+            }
             let idle_read = any(|access, writes| !writes && !access.is_polling);
             // Threads may well take turns to write a flag, which a load polls or an atomic takes.
             let may_be_flag =
@@ -217,7 +225,14 @@ impl Detector<'_> {
         } else if any(|access, writes| writes && access.strength == Strength::Atomic)
             && any(|_, writes| !writes)
         {
-            return Some(RaceCause::PlainRead);
+            // A guess that is stale only makes its compare-and-swap go round again.
+            let is_harmless = |record| {
+                matches!(
+                    &self.program.ops[layout.op(record)].action,
+                    Action::Load(Access { is_guess: true, .. })
+                ) || matches!(&self.program.ops[layout.op(record)].action, Action::Atomic(it) if it.operands == 2)
+            };
+            return (!is_harmless(earlier) || !is_harmless(later)).then_some(RaceCause::PlainRead);
         } else if sides[1].0.strength != Strength::Weak && self.view.has_observed(layout, earlier) {
             // The read that observes a release is not in a race with what that release covers.
             return None;

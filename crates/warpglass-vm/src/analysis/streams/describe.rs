@@ -147,8 +147,8 @@ pub(super) fn use_before_wait(
         .into()
 }
 
-/// Work that ran during a capture, and shares data with one of the graph's nodes.
-pub(super) fn escape(escaped: &RaceSide, node: &RaceSide, at: &Allocation) -> Finding {
+/// Work that ran during a capture. It shares an allocation with one of the graph's nodes, unless there are none.
+pub(super) fn escape(escaped: &RaceSide, shared: Option<(&RaceSide, &Allocation)>) -> Finding {
     let (actor, stream) = (escaped.actor(), escaped.work.stream);
     let message = format!(
         "{actor} went to {stream} during a capture, so it ran once and is not in the graph"
@@ -157,13 +157,15 @@ pub(super) fn escape(escaped: &RaceSide, node: &RaceSide, at: &Allocation) -> Fi
         let label = format!("{} by {} {place}", side.kind.participles().0, side.actor());
         report::Side::new(role, label, side.site().frames())
     };
-    let sides = [
-        side(Role::Fault, escaped, "outside the graph"),
-        side(Role::Earlier, node, "in the graph"),
-    ];
-    let (kind, severity, kernel) = (Kind::ApiMisuse, Severity::Warning, escaped.kernel());
-    Diagnostic { kind, severity, kernel, ..stream_race(message, sides) }
-        .with_note(format!("both touch {}", at.object()))
+    let mut sides = vec![side(Role::Fault, escaped, "outside the graph")];
+    sides.extend(shared.map(|(node, _)| side(Role::Earlier, node, "in the graph")));
+    let note = match shared {
+        Some((_, at)) => format!("both touch {}", at.object()),
+        None => "the graph is empty".to_owned(),
+    };
+    let (severity, kernel) = (Severity::Warning, escaped.kernel());
+    Diagnostic { severity, kernel, sides, ..Diagnostic::new(Kind::ApiMisuse, message) }
+        .with_note(note)
         .with_help("give it the stream that is being captured; if it is meant to run once, submit it before the capture begins")
         .into()
 }

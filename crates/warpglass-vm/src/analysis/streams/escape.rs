@@ -1,11 +1,13 @@
 //! Work that escapes a stream capture: it goes to another stream meanwhile, so it runs once and is not in
-//! the graph. Programs also do that on purpose, so it is reported only if it shares data with a node.
+//! the graph. Programs also do that on purpose, so it is reported only if it shares data with a node, or
+//! the graph is left empty.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
 use super::range_map::RangeMap;
 use super::{AccessKind, RaceSide, StreamChecker, describe};
+use crate::Finding;
 use crate::memory::Heap;
 
 /// How many ranges one recording keeps.
@@ -46,6 +48,12 @@ impl Accesses {
         self.count == 0
     }
 
+    /// The warning for when this work has escaped a capture that holds nothing else.
+    pub fn left_graph_empty(&self) -> Option<Finding> {
+        let (_, side) = self.ranges[1].within(0..u64::MAX).next()?;
+        Some(describe::escape(side, None))
+    }
+
     /// One of these accesses, one of `other`'s that it conflicts with, and their bytes.
     fn conflict<'a>(&'a self, other: &'a Self) -> Option<(&'a RaceSide, &'a RaceSide, Range<u64>)> {
         [(0, 1), (1, 0), (1, 1)].into_iter().find_map(|(own, theirs)| {
@@ -77,7 +85,7 @@ impl StreamChecker {
     pub fn check_escape(&mut self, heap: &Heap, escaped: &Accesses, node: &Accesses) -> bool {
         let Some((escaped, node, bytes)) = escaped.conflict(node) else { return false };
         let Some((allocation, _)) = heap.find(bytes.start) else { return false };
-        self.found.push(describe::escape(escaped, node, allocation));
+        self.found.push(describe::escape(escaped, Some((node, allocation))));
         true
     }
 }

@@ -47,7 +47,15 @@ impl Machine<'_, Checker> {
         bytes: u64,
     ) -> Poison {
         let (first, mut poison) = (span.bit(offset, lane), Poison::default());
-        let Some(bits) = span.bits() else { return poison };
+        let Some(bits) = span.bits() else {
+            // SAFETY: no page is protected during a launch.
+            let is_untouched = || unsafe { self.run.heap.is_untouched(span.address + offset) };
+            if bytes > 0 && span.on_host && is_untouched() {
+                let origin = self.origin(here, Some((span, lane)));
+                poison = Poison { bits: ones(8 * bytes as u32) as u32, origin };
+            }
+            return poison;
+        };
         for byte in bits.gaps(first, bytes).flatten().map(|bit| bit - first) {
             let key = self.key(span, offset + byte, lane);
             let stored = match span.space {
@@ -73,7 +81,11 @@ impl Machine<'_, Checker> {
                 })
             };
             let initialized = &run.heap.initialized;
-            let about = (initialized.usage(key.1).map(|usage| usage.is_sparse), run.site());
+            let is_sparse = match from {
+                Some((span, _)) if span.is_shared() => Some(run.program.outputs.has_sparse_shared),
+                _ => initialized.usage(key.1).map(|usage| usage.is_sparse || usage.is_serial()),
+            };
+            let about = (is_sparse, run.site());
             let index =
                 initialized.history().origins.index(run.kernel, key.0, key.1, about, memory);
             self.worker.analysis.last_origin = (key, index);
@@ -120,9 +132,18 @@ impl Machine<'_, Checker> {
         self.run.heap.initialized.garbage(span.address).unwrap_or(self.run.heap.garbage)
     }
 
-    /// Writes the garbage that one lane's atomic is about to find in global memory.
-    pub fn garbage_for_atomic(&mut self, access: &Access, addresses: &LaneAddresses<'_>) {
+    /// Writes the garbage that one lane's atomic is about to find in global memory, or notes it in the host's.
+    pub fn before_atomic(&mut self, here: Group, access: &Access, addresses: &LaneAddresses<'_>) {
         let (span, bytes) = (&addresses.span, u64::from(access.bytes));
+        if span.on_host {
+            self.worker.analysis.host_poison = self.read_poison(
+                here,
+                span,
+                addresses.start,
+                first_lane(addresses.mask),
+                bytes.min(4),
+            );
+        }
         let first = span.bit(addresses.start, 0);
         if span.space == Space::Global
             && span.bits().is_some_and(|it| !it.has_element(first, access.bytes))
@@ -149,7 +170,7 @@ impl Machine<'_, Checker> {
                 let bytes = width.min(u64::from(access.needed).saturating_sub(word * width));
                 let offset = addresses.offset(lane) + word * width;
                 let mut poison = self.read_poison(here, span, offset, lane, bytes);
-                if poison.bits != 0 && !poison.is_computed() {
+                if poison.bits != 0 && !poison.is_computed() && !span.on_host {
                     let value = with_garbage(span, offset, lane, access, poison, garbage);
                     self.registers(here).set_word(word as usize, lane, value);
                 }
@@ -219,14 +240,11 @@ impl Machine<'_, Checker> {
             self.warp.analysis.poison.clean(here, &slots.operands[2..]);
             self.warp.analysis.poison.clean(here, &slots.results);
         }
-        let Some(bits) = span
-            .bits()
-            .filter(|bits| bits.gaps(span.bit(addresses.start, lane), bytes).next().is_some())
-        else {
-            return;
+        let old = match span.bits() {
+            Some(_) => self.read_poison(here, span, addresses.start, lane, bytes.min(4)),
+            None => std::mem::take(&mut self.worker.analysis.host_poison),
         };
-        let old = self.read_poison(here, span, addresses.start, lane, bytes.min(4));
-        if atomic.exchanges {
+        if atomic.exchanges && old.bits != 0 {
             slots
                 .results
                 .iter()
@@ -234,6 +252,7 @@ impl Machine<'_, Checker> {
         } else if matters(old) {
             self.report_use(here, old, "is updated by an atomic");
         }
+        let Some(bits) = span.bits() else { return };
         for (line, mask) in InitBits::lines(span.bit(addresses.start, lane), bytes) {
             self.count_uninitialized(span, -(bits.missing(line, mask).count_ones() as i32));
             bits.set(line, mask, false);

@@ -88,3 +88,17 @@ __global__ void atomic_total(unsigned* sum, unsigned* finished) {
   __threadfence();
   assert(*sum == sum_of(0, 64 * gridDim.x));
 }
+
+// The Programming Guide's form: the sums are volatile, and the last block makes no fence.
+// buffer results 4*7
+// launch volatile_sums 7 32 results finished
+__global__ void volatile_sums(volatile unsigned* results, unsigned* finished) {
+  __shared__ bool is_last;
+  if (threadIdx.x == 0) {
+    results[blockIdx.x] = mix(blockIdx.x);
+    __threadfence();
+    is_last = atomicInc(finished, gridDim.x - 1) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (is_last && threadIdx.x < gridDim.x) assert(results[threadIdx.x] == mix(threadIdx.x));
+}

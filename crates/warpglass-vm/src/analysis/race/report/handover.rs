@@ -1,5 +1,7 @@
 //! Says what a flag or a lock lacks, for it to order the data that it hands over.
 
+use std::ops::RangeInclusive;
+
 use warpglass_report::{Advice, Term, advice};
 
 use super::{Race, RaceCause, Reach, Reporter};
@@ -34,7 +36,10 @@ impl Reporter<'_> {
             self.fence(op, reach).is_some_and(|it| it.releases)
                 || writer(op).is_some_and(|it| it.release)
         };
-        Half { data, flag, fence: flag.and_then(|flag| (data..=flag).find(orders)) }
+        let fence = flag.and_then(|flag| {
+            (data..=flag).filter(orders).find(|&op| self.is_on_path(op, data..=flag))
+        });
+        Half { data, flag, fence }
     }
 
     /// From the later access back to the read of a flag.
@@ -46,7 +51,15 @@ impl Reporter<'_> {
             self.fence(op, reach).is_some_and(|it| it.acquires)
                 || reader(op).is_some_and(|it| it.acquire)
         };
-        Half { data, flag, fence: flag.and_then(|flag| (flag..data).rfind(orders)) }
+        let fence = flag.and_then(|flag| {
+            (flag..data).filter(orders).rfind(|&op| self.is_on_path(op, flag..=data))
+        });
+        Half { data, flag, fence }
+    }
+
+    /// Whether an operation is an end of a path, or one that no thread on it can pass over.
+    fn is_on_path(&self, op: usize, path: RangeInclusive<usize>) -> bool {
+        op == *path.start() || op == *path.end() || self.run.program.always_runs(op, &path)
     }
 
     /// Whether the code may take a lock, or wait for a flag, on its way to an operation.

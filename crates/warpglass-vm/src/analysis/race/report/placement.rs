@@ -120,7 +120,19 @@ impl Reporter<'_> {
                 .map(|it| (top, it)),
         };
         let is_unrolled = pair.is_some() || (0..bottom).any(|op| self.is_copy_of(op, top));
-        let goes_round = (top > bottom && is_unrolled) || self.comes_round(bottom, top, reach);
+        let end_of_round = || {
+            let copy = program.reachable_from(bottom).find(|&op| self.is_copy_of(op, top));
+            copy.or(program.loop_around(top, bottom).map(|body| *body.end()))
+        };
+        // With a barrier on the way down, any on the way round has been passed over.
+        let is_safe_down = pair.is_some_and(|(top, bottom)| {
+            (top..bottom).any(|op| {
+                self.has_barrier(op..op + 1, reach) && program.always_runs(op, &(top..=bottom))
+            })
+        });
+        let goes_round = (top > bottom && is_unrolled)
+            || self.comes_round(bottom, top, reach)
+            || (is_safe_down && end_of_round().is_some());
         let goes_down =
             !goes_round || pair.is_some_and(|(top, bottom)| !self.has_barrier(top..bottom, reach));
         let from = match self.op(top).action {
@@ -128,10 +140,6 @@ impl Reporter<'_> {
             _ => format!("between lines {upper} and {lower}"),
         };
         let round = format!("after line {lower}, before the next round of the loop");
-        let end_of_round = || {
-            let copy = program.reachable_from(bottom).find(|&op| self.is_copy_of(op, top));
-            copy.or(program.loop_around(top, bottom).map(|body| *body.end()))
-        };
         let is_conditional = pair.is_some_and(|(top, bottom)| self.crosses_branch(top, bottom))
             || (goes_round && end_of_round().is_some_and(|end| program.can_skip(bottom, end)));
         let care = if is_conditional { ", where every thread reaches it" } else { "" };

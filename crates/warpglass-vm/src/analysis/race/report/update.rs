@@ -64,6 +64,10 @@ fn extreme(instruction: &Instruction, is_max: bool) -> Term {
 fn atomic_for(instruction: &Instruction, operand: usize) -> Option<Term> {
     Some(match (opcode(instruction), operand) {
         ("mov" | "cvt", _) => return None,
+        // How the compiler doubles a value.
+        ("add", _) if instruction.operands.get(1) == instruction.operands.get(2) => {
+            Term::CompareAndSwapLoop
+        }
         ("add", _) | ("sub", 1) | ("fma" | "mad", 3) => Term::AtomicAdd,
         (name @ ("min" | "max"), _) => extreme(instruction, name == "max"),
         ("and", _) => Term::AtomicAnd,
@@ -146,6 +150,7 @@ mod tests {
         let skip = "@p bra done; mov.b32 new, x;";
         for (code, expected) in [
             ("add.s32 y, old, 1; sub.s32 new, y, x;", Some((Term::AtomicAdd, true))),
+            ("add.f32 new, old, old;", Some((Term::CompareAndSwapLoop, true))),
             ("sub.s32 new, x, old;", Some((Term::CompareAndSwapLoop, true))),
             ("fma.rn.f32 new, x, y, old;", Some((Term::AtomicAdd, true))),
             ("fma.rn.f32 new, old, y, x;", Some((Term::CompareAndSwapLoop, true))),
