@@ -84,13 +84,6 @@ const HABITS: &[Habit] = &[
         reason: "CuPy's `label` follows links while other threads shorten them, and either link leads to the root",
         ..RACE
     },
-    Habit {
-        library: Library::CuPy,
-        kernels: &["cupy_*", "cupyx_*"],
-        file: Some("atomics.cuh"),
-        reason: "CuPy's atomics on floats make their first guess with a plain load",
-        ..RACE
-    },
 ];
 
 impl Habit {

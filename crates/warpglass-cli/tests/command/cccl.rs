@@ -20,7 +20,7 @@ programs! {
     cub_histogram: false,
     cub_merge: false,
     cub_radix_sort: false,
-    cub_reduce: false,
+    cub_reduce: true,
     cub_scan: false,
     cub_segmented_sort: false,
     cub_select: true,

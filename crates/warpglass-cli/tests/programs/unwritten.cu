@@ -138,6 +138,9 @@ void faulty() {
   DOWNLOAD(skipped);  // elements 32 to 63, 96 to 127
   reverse<<<1, 128>>>(in, reversed, 100);
   DOWNLOAD(reversed);  // elements 0 to 27 of 100
+  Fresh<int> sums(8);
+  partial_sums<<<1000 / 128, 128>>>(in, sums);
+  DOWNLOAD(sums);  // element 7 of 8
   later_maximum<<<1, 1>>>(in, place);
   DOWNLOAD(place);  // element 0 of 1
 

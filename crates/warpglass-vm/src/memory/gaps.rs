@@ -7,7 +7,7 @@
 //! | That repeat throughout | Pitch, or fields that are not in use |
 //! | Of several lengths, that start or end at regular places | Rows that are partly filled, or a triangle |
 //! | From a count that the kernel was given, up to a round one | Padding to whole tiles |
-//! | After one result for each block | Room that partial sums do not need |
+//! | After one result for each block, and longer than those | Room that partial sums do not need |
 //! | Up to the pointer that the kernel was given, and as much at the end | A halo |
 //!
 //! All ranges are of offsets in the allocation.
@@ -149,6 +149,7 @@ pub(super) fn unexplained(usage: &Usage, mut gaps: Vec<Gap>, copied: &Range<u64>
     }
     let follows_blocks = usage.indexing == Indexing::ByBlock
         && last.start == usage.blocks * size
+        && length(last) > last.start
         && usage.writer.as_ref().is_some_and(|writer| !writer.has_bound(last.end / size));
     if follows_blocks || rounds_up(usage, last, size, 32) {
         gaps.pop();

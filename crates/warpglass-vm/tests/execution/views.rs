@@ -48,7 +48,7 @@ proptest! {
 
     /// The view is a slice of each axis of a cube of 8, perhaps reversed, with its axes in any order.
     #[test]
-    fn exactly_the_words_between_a_slice_s_elements_are_found(
+    fn exactly_the_words_between_a_slice_s_elements_or_just_past_them_are_found(
         slices in vec((0..4u64, 1..4u64, 1..3u64, any::<bool>()), 3), turn in 0..3usize, word in 0..512u64, writes: bool
     ) {
         let (mut first, mut axes, mut elements) = (0, Vec::new(), BTreeSet::from([0]));
@@ -69,11 +69,12 @@ proptest! {
             let found = touch(offsets, writes, (first, &axes), other);
             found.iter().filter(|it| it.kind == Kind::OutOfBounds).map(|it| it.severity).collect()
         };
-        let expect = |severity| Vec::from_iter(is_between.then_some(severity));
+        let is_past = stray == span.end + 4 && elements.len() > 1 && (writes || axes[2].1 < 0);
+        let expect = |severity| Vec::from_iter((is_between || is_past).then_some(severity));
         prop_assert_eq!(severities(&[stray], None), expect(Severity::Error));
         prop_assert_eq!(severities(&[stray], Some(0)), []);
         offsets.push(stray);
-        prop_assert_eq!(severities(&offsets, None), expect(if writes { Severity::Error } else { Severity::Warning }));
+        prop_assert_eq!(severities(&offsets, None), expect(if writes && is_between { Severity::Error } else { Severity::Warning }));
     }
 }
 

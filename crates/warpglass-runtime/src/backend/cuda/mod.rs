@@ -126,9 +126,7 @@ impl Cuda {
         });
         self.check(status, "launch a kernel")
     }
-}
 
-impl Cuda {
     fn function_attribute(&self, function: Handle, attribute: c_int) -> Result<u32> {
         let mut value = 0;
         // SAFETY: the handle is alive, and the call writes one integer.
