@@ -8,6 +8,7 @@
 //! | Pass | What it does |
 //! |---|---|
 //! | `layout` | Makes basic blocks, in an order in which diverged lanes reconverge |
+//! | `undefined` | Gives a value to the registers that may be read before they are written |
 //! | `simplify` | Copy propagation and dead-code elimination |
 //! | `fuse` | Contracts multiplications and additions to FMAs, where `ptxas` does |
 //! | `speculation` | Finds speculative loads, and defers their race checks |
@@ -40,6 +41,7 @@ mod polling;
 mod simplify;
 mod speculation;
 mod tickets;
+mod undefined;
 mod write_back;
 
 pub(crate) use addresses::Addresses;

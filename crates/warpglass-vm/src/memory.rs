@@ -29,7 +29,7 @@ pub(crate) use heap::Heap;
 pub use heap::{Allocation, MemoryKind};
 pub(crate) use init_bits::{InitBits, LINE, line_mask};
 pub(crate) use kernel_heap::Caller;
-pub(crate) use poison::{Poison, PoisonMap};
+pub(crate) use poison::{Poison, PoisonMap, Source};
 pub(crate) use region::Region;
 pub use unwritten::{Rows, Sink};
 pub(crate) use usage::{Bound, Indexing, Usage, Writer};

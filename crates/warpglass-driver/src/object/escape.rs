@@ -44,7 +44,10 @@ impl Escapes {
 
     /// For a capture that has ended with no node.
     pub fn report_first(&self, gpu: &Gpu) {
-        let finding = self.lock().iter().find_map(|it| it.accesses.as_ref()?.left_graph_empty());
+        let report = |it: &Escape| {
+            it.accesses.as_ref().filter(|_| it.is_on_default_stream)?.left_graph_empty()
+        };
+        let finding = self.lock().iter().find_map(report);
         finding.into_iter().for_each(|finding| gpu.report(finding));
     }
 

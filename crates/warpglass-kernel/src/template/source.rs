@@ -81,8 +81,8 @@ impl Program {
     /// one for each functor that is written in Rust.
     fn source(&self, device: &Device, rust: &str, adapters: Vec<String>) -> Source {
         let (template, mut adapters) = (self.template, adapters.into_iter());
-        let source =
-            Source::new(template.file.text).name(format!("warpglass/{}", template.file.path));
+        let source = Source::new(template.file.text)
+            .name(format!("warpglass/generated/{}", template.file.path));
         let mut source = source.option("--device-int128").option("-default-device");
         source = source.define("CONSTANT_WORDS", self.own_words.unwrap_or(CONSTANT_WORDS));
         source = source.define("BLOCKS_START_IN_ORDER", u8::from(starts_blocks_in_order(device)));

@@ -18,7 +18,7 @@ pub(crate) enum Library {
     Numba,
     /// CuPy's headers, and the kernels that it generates.
     CuPy,
-    /// What Warpglass generates for kernels that are written in Rust.
+    /// Warpglass's built-in kernels, and what it generates for those that are written in Rust.
     Generated,
 }
 

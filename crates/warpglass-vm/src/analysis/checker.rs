@@ -303,6 +303,7 @@ impl Hooks for Checker {
                 }
             }
             WarpEvent::AbsentSource(absent) => machine.absent_poison(here, absent),
+            WarpEvent::Undefined => machine.undefined_poison(here),
 
             WarpEvent::Call { entry, first } => machine.call_poison(here, entry, first),
             WarpEvent::Return { call } => machine.return_poison(here, call),

@@ -11,7 +11,8 @@
 //! holds no poison pays nothing.
 //!
 //! Only four other values are tried, so a result that none of them changes counts as initialised. A
-//! report always leads back to a load of unwritten bytes, or to a shuffle from an absent lane.
+//! report always leads back to a load of unwritten bytes, a variable with no initial value, or a shuffle from an
+//! absent lane.
 
 mod memory;
 mod registers;
@@ -25,6 +26,10 @@ use crate::memory::Poison;
 use crate::simd::{
     ALL, Bases, Portable, Registers, Row, Slot, Slots, Step, first_lane, lanes, lanes_where,
 };
+
+/// Correct kernels have variables with no initial value too, and poison slows a warp down. So those are followed
+/// only in this many of a grid's first blocks, and in its last.
+const BLOCKS_WITH_UNDEFINED: u64 = 8;
 
 /// The bits of each result that depend on the operands' bits in `poisoned`.
 fn propagate(
@@ -140,6 +145,7 @@ impl Machine<'_, Checker> {
             | Action::ProxyFence
             | Action::GridDependency(_)
             | Action::Pause
+            | Action::Undefined
             | Action::Branch(_)
             | Action::Exit
             | Action::Trap
@@ -231,6 +237,24 @@ impl Machine<'_, Checker> {
         for lane in lanes(lanes_where(here.mask, |lane| absent.0[lane] != 0)) {
             let poison = Poison { bits: !0, origin: self.origin(here, None) | Poison::COMPUTED };
             self.warp.analysis.poison.set(here, self.op(here).slots.results[0], lane, poison);
+        }
+    }
+
+    /// Poisons a variable that has no initial value.
+    #[cold]
+    pub fn undefined_poison(&mut self, here: Group) {
+        if self.block.index < BLOCKS_WITH_UNDEFINED
+            || self.block.index + 1 == self.run.launch.blocks()
+        {
+            let slots = &self.op(here).slots;
+            let garbage = self.registers(here).word(0, first_lane(here.mask));
+            let poison = Poison {
+                bits: !0 >> (garbage.leading_zeros() / 8 * 8),
+                origin: self.origin(here, None),
+            };
+            for lane in lanes(here.mask) {
+                self.warp.analysis.poison.set(here, slots.results[0], lane, poison);
+            }
         }
     }
 

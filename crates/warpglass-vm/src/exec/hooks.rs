@@ -168,6 +168,8 @@ pub(crate) enum WarpEvent<'e> {
     },
     /// A shuffle has read, in the lanes where the row is not zero, from lanes that took no part.
     AbsentSource(&'e Row),
+    /// The result is a variable that has no initial value.
+    Undefined,
 
     /// The arguments, which are the operands from `first` on, have been passed to a function's entry.
     Call { entry: Group, first: usize },

@@ -8,7 +8,7 @@ use super::worker::Worker;
 use super::{Hooks, Run, WarpEvent};
 use crate::isa::ones;
 use crate::lower::{Action, Barrier, Op, Scalar, Special};
-use crate::simd::{Level, Registers, Row, Step, first_lane, lanes, lanes_where};
+use crate::simd::{Level, Portable, Registers, Row, Step, first_lane, lanes, lanes_where};
 use crate::{Kind, Status};
 
 /// How often a loop may poll, with no lane leaving it, before other lanes get a turn. A few are
@@ -202,6 +202,10 @@ impl<'a, H: Hooks> Machine<'a, H> {
             &Action::Fence(fence) => {
                 self.polled = true;
                 self.notify(here, WarpEvent::Fence(fence));
+            }
+            Action::Undefined => {
+                registers.set(Portable, 0, &registers.get(0), here.mask);
+                self.notify(here, WarpEvent::Undefined);
             }
             Action::Pause => {
                 self.polled = true;

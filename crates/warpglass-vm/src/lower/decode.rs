@@ -78,6 +78,10 @@ pub(crate) fn decode(
     };
     decoder.registers =
         function.registers.iter().map(|&ty| decoder.new_registers(words(ty), false)[0]).collect();
+    let mut declared_bits = vec![0; LOCALS as usize + 1];
+    for &ty in &function.registers {
+        declared_bits.extend(std::iter::repeat_n(ty.bits().min(32) as u8, words(ty)));
+    }
     decoder.carry = decoder.new_registers(1, false)[0];
     decoder.enter()?;
 
@@ -107,6 +111,7 @@ pub(crate) fn decode(
     Ok(Routine {
         code,
         temporary,
+        declared_bits,
         locals: frame.locals,
         parameters: frame.parameters,
         communicates,

@@ -284,6 +284,8 @@ pub(crate) enum GridDependency {
 #[derive(Clone)]
 pub(crate) enum Action {
     Move,
+    /// Moves garbage to a variable that has no initial value.
+    Undefined,
     Wide(Wide),
     Scalar(Arc<Scalar>),
     Special(Special),
@@ -371,6 +373,7 @@ impl Action {
                 (&[], Flow::Leave)
             }
             Self::Move
+            | Self::Undefined
             | Self::Wide(_)
             | Self::Scalar(_)
             | Self::Special(_)
@@ -488,6 +491,8 @@ pub(crate) struct Routine {
     /// For each register, whether only the PTX instruction that defines it reads it. A guarded
     /// write to such a register need not keep its old value.
     pub temporary: Vec<bool>,
+    /// For each of the first registers, how many of its bits a register that the PTX declares has.
+    pub declared_bits: Vec<u8>,
     /// Its local variables. A function's are at these addresses plus its `LOCALS` register.
     pub locals: Window,
     /// A kernel's parameters, for those whose address is taken.

@@ -9,7 +9,8 @@ use super::outputs::{Outputs, find_outputs};
 use super::phases::{Phases, mark_phases};
 use super::{
     Action, BasicBlock, Constant, Instruction, RESERVED_SHARED, Refusal, Routine, Value, allocate,
-    fuse, hoist, index_checks, layout, polling, simplify, speculation, tickets, write_back,
+    fuse, hoist, index_checks, layout, polling, simplify, speculation, tickets, undefined,
+    write_back,
 };
 use super::{DynamicArrays, Reachable};
 use crate::Model;
@@ -191,9 +192,13 @@ pub(crate) fn link(
 
 /// Runs the passes that every function gets. Also returns [`Routine::temporary`], with the registers that
 /// have been added.
-fn optimize(routine: &Routine) -> (Vec<BasicBlock>, Vec<bool>) {
+fn optimize(
+    routine: &Routine,
+    module: &ptx::Module,
+    source: &[ptx::Instruction],
+) -> (Vec<BasicBlock>, Vec<bool>) {
     let (mut blocks, registers) = (layout::layout(&routine.code), routine.temporary.len());
-    simplify::define_everything(&mut blocks, &routine.temporary);
+    undefined::define_everything(&mut blocks, routine, module, source);
     simplify::forward_copies(&mut blocks, registers);
     index_checks::prune(&mut blocks, registers);
     simplify::remove_dead_code(&mut blocks, registers);
@@ -297,11 +302,11 @@ impl Linker {
         function: usize,
         routine: &Routine,
     ) -> Option<Callable> {
-        let (mut blocks, temporary) = optimize(routine);
+        let source =
+            module.functions[function].body.as_ref().map_or(&[][..], |it| &it.instructions);
+        let (mut blocks, temporary) = optimize(routine, module, source);
         let (entry, mut prelude) = (self.program.ops.len(), 0);
         if entry == 0 {
-            let source =
-                module.functions[function].body.as_ref().map_or(&[][..], |it| &it.instructions);
             self.program.outputs = find_outputs(&blocks, temporary.len(), source);
             tickets::mark_independent_accesses(&mut blocks, temporary.len());
             polling::mark_spins(&mut blocks);

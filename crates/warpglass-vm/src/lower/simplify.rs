@@ -1,7 +1,6 @@
 //! Removes the moves and dead code that decoding into words leaves behind.
 
-use super::liveness::intervals;
-use super::{Action, BasicBlock, Instruction, Value};
+use super::{Action, BasicBlock, Value};
 
 /// How often each register is written and read.
 pub(super) struct Counts {
@@ -23,19 +22,6 @@ impl Counts {
     pub fn is_fixed(&self, value: Value) -> bool {
         value.register().is_none_or(|register| self.writes[register as usize] == 1)
     }
-}
-
-/// Starts every register that could be read before it is written at zero. A run then never depends
-/// on what an earlier block left behind, and a register that is written once is written before
-/// each of its reads, which the other passes rely on.
-pub(super) fn define_everything(blocks: &mut [BasicBlock], temporary: &[bool]) {
-    let undefined = (0..)
-        .zip(intervals(blocks, temporary))
-        .filter(|(_, interval)| interval.is_some_and(|interval| interval.undefined));
-    let zeros = undefined.map(|(register, _)| {
-        Instruction::new(Action::Move, vec![register], vec![Value::word(0)], 0)
-    });
-    blocks[0].code.splice(1..1, zeros);
 }
 
 /// Makes the readers of a copy read the original.

@@ -98,15 +98,25 @@ impl PoisonMap {
     }
 }
 
+/// Where a value that is not initialised comes from.
+#[derive(Debug, Clone)]
+pub(crate) enum Source {
+    /// A load from the memory that is described.
+    Memory(String),
+    /// A variable in a register, with no initial value.
+    Variable,
+    /// A shuffle that read a lane that took no part.
+    AbsentLane,
+}
+
 /// An operation that made a value that is not initialised.
 #[derive(Debug, Clone)]
 pub(crate) struct Origin {
     pub kernel: Arc<dyn KernelInfo>,
     pub op: usize,
-    /// What it loaded from; `None` if it is a shuffle that read a lane that took no part.
-    pub memory: Option<String>,
+    pub source: Source,
     pub in_shared: bool,
-    /// For global and shared memory, whether part of it may have been left unwritten on purpose.
+    /// Unless it is local memory, whether part of it may have been left unwritten on purpose.
     pub is_sparse: Option<bool>,
     /// The first launch in which it made one.
     pub launch: Site,
@@ -115,10 +125,12 @@ pub(crate) struct Origin {
 impl Origin {
     /// The finding for a use of its value, without the place of that use. `usage` says what it does.
     pub fn diagnose(&self, usage: &str) -> Diagnostic {
-        let finding = match &self.memory {
-            Some(memory) => Diagnostic::new(Kind::Uninitialized, format!("an uninitialised value from {memory} {usage}"))
+        let finding = match &self.source {
+            Source::Memory(memory) => Diagnostic::new(Kind::Uninitialized, format!("an uninitialised value from {memory} {usage}"))
                 .with_help("write that memory before it is read, on every path; fresh memory is not zero"),
-            None => Diagnostic::new(Kind::WarpMask, format!("a value shuffled from a lane that took no part {usage}"))
+            Source::Variable => Diagnostic::new(Kind::Uninitialized, format!("a variable that has no value yet {usage}"))
+                .with_help("give it a value where it is declared, as in `float sum = 0`"),
+            Source::AbsentLane => Diagnostic::new(Kind::WarpMask, format!("a value shuffled from a lane that took no part {usage}"))
                 .with_help("the source lane must be in the mask and run the shuffle; launch whole warps, or leave out the values of the others"),
         };
         let cause = if self.in_shared { Cause::UnwrittenSharedMemory } else { Cause::Check };
@@ -127,9 +139,10 @@ impl Origin {
 
     /// Its own place in a finding.
     pub fn side(&self) -> Side {
-        let label = match self.memory {
-            Some(_) => "loaded here, where nothing had been written",
-            None => "this reads a lane that is absent or not in the mask",
+        let label = match self.source {
+            Source::Memory(_) => "loaded here, where nothing had been written",
+            Source::Variable => "read here, with no value on some path",
+            Source::AbsentLane => "this reads a lane that is absent or not in the mask",
         };
         Side::new(Role::Origin, label, self.kernel.frames(&[self.op]))
     }
@@ -146,14 +159,14 @@ impl Origins {
     /// Past this many, an operation's origin no longer tells one allocation from another.
     const DISTINCT: usize = 1 << 16;
 
-    /// The index of an origin, which is added if it is new. `memory` describes the object at `address`.
+    /// The index of an origin, which is added if it is new. `source` describes what is at `address`.
     pub fn index(
         &mut self,
         kernel: &(impl KernelInfo + Clone + 'static),
         op: usize,
         address: u64,
         (is_sparse, launch): (Option<bool>, Site),
-        memory: impl FnOnce() -> Option<String>,
+        source: impl FnOnce() -> Source,
     ) -> u32 {
         // Each origin keeps its kernel alive, so no other can have the same address.
         let key = (kernel.identity(), op, address);
@@ -163,13 +176,15 @@ impl Origins {
             (key.0, op, 0)
         };
         *self.indices.entry(key).or_insert_with(|| {
-            let memory =
-                memory().map(|memory| if key.2 == address { memory } else { "memory".to_owned() });
+            let source = match source() {
+                Source::Memory(_) if key.2 != address => Source::Memory("memory".to_owned()),
+                source => source,
+            };
             let in_shared = address >> 32 == SHARED_BASE >> 32;
             self.all.push(Origin {
                 kernel: Arc::new(kernel.clone()),
                 op,
-                memory,
+                source,
                 in_shared,
                 is_sparse,
                 launch,

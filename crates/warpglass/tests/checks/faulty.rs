@@ -222,6 +222,8 @@ programs! {
     uninitialized_target_of_an_atomic
     uninitialized_through_bulk_copies
     uninitialized_through_copies
+    uninitialized_variable
+    uninitialized_variable_of_spare_lanes
     updates_without_atomics
     value_from_an_absent_lane
     value_from_an_unnamed_lane

@@ -6,8 +6,8 @@ use crate::analysis::checker::Checker;
 use crate::analysis::race::AccessSink;
 use crate::exec::{Group, LaneAddresses, Machine, Span};
 use crate::isa::ones;
-use crate::lower::{Access, Atomic};
-use crate::memory::{Garbage, InitBits, Poison};
+use crate::lower::{Access, Action, Atomic};
+use crate::memory::{Garbage, InitBits, Poison, Source};
 use crate::simd::{first_lane, lanes};
 
 /// One word of a lane's load, with garbage in those of its poisoned bytes that have had none yet.
@@ -71,23 +71,28 @@ impl Machine<'_, Checker> {
         poison
     }
 
-    /// The origin for a load from a variable, or without one, for a shuffle.
+    /// The origin for a load from some memory, or without that, for a shuffle or a variable with no initial value.
     pub fn origin(&mut self, here: Group, from: Option<(&Span, usize)>) -> u32 {
         let (run, key) = (self.run, (here.pc, from.map_or(0, |(span, _)| span.address)));
         if self.worker.analysis.last_origin.0 != key {
-            let memory = || {
-                from.map(|(span, lane)| {
-                    self.object(*span, lane).map_or_else(String::new, |object| object.to_string())
-                })
+            let is_variable = matches!(self.op(here).action, Action::Undefined);
+            let source = || match from {
+                Some((span, lane)) => Source::Memory(
+                    self.object(*span, lane).map_or_else(String::new, |it| it.to_string()),
+                ),
+                None if is_variable => Source::Variable,
+                None => Source::AbsentLane,
             };
             let initialized = &run.heap.initialized;
             let is_sparse = match from {
                 Some((span, _)) if span.is_shared() => Some(run.program.outputs.has_sparse_shared),
+                // As the padding of a struct that is stored whole.
+                None if is_variable => Some(true),
                 _ => initialized.usage(key.1).map(|usage| usage.is_sparse || usage.is_serial()),
             };
             let about = (is_sparse, run.site());
             let index =
-                initialized.history().origins.index(run.kernel, key.0, key.1, about, memory);
+                initialized.history().origins.index(run.kernel, key.0, key.1, about, source);
             self.worker.analysis.last_origin = (key, index);
         }
         self.worker.analysis.last_origin.1

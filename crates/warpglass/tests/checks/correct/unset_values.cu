@@ -65,3 +65,17 @@ __global__ void walk() {
   }
   assert(leaves == 1 << threadIdx.x % 8);
 }
+
+// Variables get their values on only some paths, and are used on no others.
+// buffer whole 4*64
+// launch fill 1 64 whole 64
+// launch some_paths 1 64 whole 7
+__global__ void some_paths(const unsigned* in, int n) {
+  unsigned previous, steps = 0, first;
+  for (int i = 0; i < n; i++) {
+    if (i > 0 && in[i] != previous) steps += in[i] - previous;
+    previous = in[i];
+  }
+  if (threadIdx.x % 32 == 0) first = in[threadIdx.x];
+  assert(__shfl_sync(~0u, first, 0) == mix(threadIdx.x & 32) && steps == mix(n - 1) - mix(0));
+}

@@ -83,8 +83,16 @@ impl Reporter<'_> {
         let race = group[0];
         let overwrites =
             |race: &&Race| self.is_one_write(race) && self.update(self.ops(race)[0]).is_none();
+        let is_single_attempt = |op| {
+            matches!(&self.op(op).action, Action::Atomic(it) if it.operands == 2)
+                && self.run.program.loop_around(op, op).is_none()
+        };
         match race.cause {
             RaceCause::PlainRead => advice![
+                match self.ops(race).into_iter().any(is_single_attempt) {
+                    true => "if the read is a guess for the compare-and-swap, repeat that in a loop until it succeeds. Otherwise ",
+                    false => "",
+                },
                 "an ordinary read can see a stale or partial result; for the final one, ",
                 match reach {
                     Reach::Grid => "read it in a later kernel".into(),
