@@ -51,13 +51,13 @@ def test_its_own_races_are_counted_and_can_be_shown():
     text = """
         import cupy as cp
         from cupyx.scipy import ndimage
-        values = cp.arange(300, dtype="f") % 7
+        values = cp.arange(3000, dtype="f") % 7
         most = cp.zeros(2, "f")
-        cp.maximum.at(most, cp.arange(300) % 2, values)
-        print(most, len(cp.nonzero(values)[0]), ndimage.label(values.reshape(20, 15) > 5)[1])
+        cp.maximum.at(most, cp.arange(3000) % 2, values)
+        print(most, len(cp.nonzero(values)[0]), ndimage.label(values.reshape(20, -1) > 2)[1])
     """
     quiet = script(text)
-    quiet.assert_clean("[6. 6.] 257 42\n")
+    quiet.assert_clean("[6. 6.] 2571 30\n")
     assert quiet.stderr.endswith(" suppressed by built-in rules\n")
     shown = script(text, WARPGLASS_BUILT_IN_SUPPRESSIONS="off").findings
     assert shown and all("a known habit" in finding["notes"][-1] for finding in shown)
