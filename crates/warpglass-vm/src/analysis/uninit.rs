@@ -247,6 +247,7 @@ impl Machine<'_, Checker> {
             || self.block.index + 1 == self.run.launch.blocks()
         {
             let slots = &self.op(here).slots;
+            // The garbage fills exactly the bytes that the variable has.
             let garbage = self.registers(here).word(0, first_lane(here.mask));
             let poison = Poison {
                 bits: !0 >> (garbage.leading_zeros() / 8 * 8),
