@@ -19,6 +19,7 @@ impl WarpAccess<'_> {
 }
 
 /// Whether a whole warp's elements of pinned or managed memory are known to have been written.
+#[cold]
 #[inline(never)]
 fn are_host_lines_written(span: &Span, offset: u64, element: u8) -> bool {
     !span.may_be_untouched(offset, 32 * u64::from(element))

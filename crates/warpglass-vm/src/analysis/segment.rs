@@ -25,13 +25,18 @@ impl LaneAddresses<'_> {
     #[inline(always)]
     pub fn is_initialized(&self, bytes: u8) -> bool {
         let (Some(bits), mut all) = (self.span.bits(), true) else {
-            let is_suspect = |lane| self.span.may_be_untouched(self.offset(lane), bytes.into());
-            return !self.span.on_host || !lanes(self.mask).any(is_suspect);
+            return !self.span.on_host || !{ *self }.may_be_untouched(bytes);
         };
         for lane in lanes(self.mask) {
             all &= bits.has_element(self.span.bit(self.offset(lane), lane), bytes);
         }
         all
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn may_be_untouched(&self, bytes: u8) -> bool {
+        lanes(self.mask).any(|lane| self.span.may_be_untouched(self.offset(lane), bytes.into()))
     }
 
     /// The set of the lanes' addresses, as [`race::flag_bit`] hashes them.
